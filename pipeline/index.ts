@@ -1,0 +1,9 @@
+export type { Aggregator, Aggregators } from './aggregators.js';
+export type { Duration } from './duration.js';
+export { PipelineError, ShardlineError } from './errors.js';
+export type { Context, SourceOptions } from './options.js';
+export type { Override } from './override.js';
+export { Pipeline } from './pipeline.js';
+export type { Stream, StreamWithLate } from './stream.js';
+export type { StepInfo, Visitor } from './traverse.js';
+export { type CountWindow, countWindow, session, sliding, type TimeWindow, tumbling, type Window } from './windows.js';

@@ -1,0 +1,59 @@
+import { PipelineError } from './errors.js';
+import type { Graph } from './graph.js';
+import type { SourceOptions } from './options.js';
+import { copyOverridden, type Override } from './override.js';
+import { Scope } from './scope.js';
+import { Stream } from './stream.js';
+import { traverse, type Visitor } from './traverse.js';
+import { type ValidateOptions, validated } from './validate.js';
+
+/** Registered, so that a pipeline is still recognised when it was built by a bundled copy of this package. */
+const SCOPE = Symbol.for('shardline.scope');
+const scopeOf = (pipeline: unknown) => (pipeline as { [SCOPE]?: Scope } | null | undefined)?.[SCOPE];
+
+/** What is computed, written as if one thread did it. Where and how wide it runs is the config's business. */
+export class Pipeline {
+  readonly #scope = new Scope();
+
+  constructor(readonly name: string) {
+    if (typeof name !== 'string' || name === '') {
+      throw new PipelineError(["A pipeline needs a name, like new Pipeline('suspects')."]);
+    }
+    Object.defineProperty(this, SCOPE, { value: this.#scope });
+  }
+
+  /** Lines of text, each a string unless `parse` turns it into something else. */
+  source<T = string>(name: string, options: SourceOptions<T, string> & { format: 'text' }): Stream<T>;
+  source<T = Record<string, unknown>>(name: string, options?: SourceOptions<T, unknown>): Stream<T>;
+  source<T>(name: string, options?: SourceOptions<T, never>): Stream<T> {
+    return new Stream(this.#scope, this.#scope.add('source', name, [], options));
+  }
+
+  /** Throws a `PipelineError` whose `problems` list everything that is wrong with the graph. */
+  validate(options: ValidateOptions = {}): void {
+    graphOf(this, options);
+  }
+
+  /** Visits every step after its inputs, entering and leaving composites. */
+  traverse(visitor: Visitor): void {
+    traverse(this.#scope.steps, visitor);
+  }
+
+  /** A copy of this pipeline in which the steps that `match` picks are replaced. */
+  override<In = unknown>(override: Override<In>): Pipeline {
+    const copy = new Pipeline(this.name);
+    copyOverridden(this.#scope.steps, override, copy, copy.#scope);
+    return copy;
+  }
+}
+
+export function isPipeline(value: unknown): value is Pipeline {
+  return scopeOf(value) !== undefined;
+}
+
+/** The pipeline's graph, validated. */
+export function graphOf(pipeline: Pipeline, options: ValidateOptions = {}): Graph {
+  const scope = scopeOf(pipeline);
+  if (!scope) throw new PipelineError(['Expected a Pipeline, made with new Pipeline(name).']);
+  return validated(pipeline.name, scope.steps, options);
+}

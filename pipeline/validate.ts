@@ -1,0 +1,67 @@
+import { PipelineError } from './errors.js';
+import { Graph } from './graph.js';
+import { LATE, portsOf, type Step } from './step.js';
+
+export interface ValidateOptions {
+  /** The input is a live stream, so a source without `eventTime` can use arrival time. Files have none. */
+  live?: boolean;
+}
+
+/** Returns the graph, or throws one error that lists every problem. */
+export function validated(name: string, steps: readonly Step[], { live = false }: ValidateOptions): Graph {
+  const graph = new Graph(name, steps);
+  const problems = [
+    ...(graph.sources.length === 0 ? [`pipeline "${name}" has no source. Start with pipeline.source('name').`] : []),
+    ...duplicateNames(steps),
+    ...steps.flatMap((step) => [...foreignInputs(step, steps), ...deadEnds(step, graph), ...clashingFields(step)]),
+    ...(live ? [] : steps.flatMap((step) => missingTime(step, graph))),
+  ];
+  if (problems.length > 0) throw new PipelineError(problems);
+  return graph;
+}
+
+function duplicateNames(steps: readonly Step[]): string[] {
+  const names = steps.map((step) => step.name);
+  const repeated = new Set(names.filter((name, at) => names.indexOf(name) !== at));
+  return [...repeated].map(
+    (name) => `duplicate step name "${name}". A name identifies a step's config and state, so each must be unique.`,
+  );
+}
+
+function foreignInputs(step: Step, steps: readonly Step[]): string[] {
+  return step.inputs
+    .filter((input) => !steps.includes(input.step))
+    .map((input) => `step "${step.name}" reads "${input.step.name}", which belongs to another pipeline.`);
+}
+
+function deadEnds(step: Step, graph: Graph): string[] {
+  const isRoute = step.kind === 'route';
+  return portsOf(step)
+    .filter((port) => (isRoute || port !== LATE) && graph.edgesFrom(step, port).length === 0)
+    .map((port) => `${isRoute ? `branch "${port}" of ` : ''}step "${step.name}" reaches no sink.`)
+    .map((problem) => `${problem} End it with .sink() or .forEach(), or remove it.`);
+}
+
+function clashingFields(step: Step): string[] {
+  if (step.kind !== 'aggregate') return [];
+  const taken = [...step.partitionBy, ...(step.window.kind === 'count' ? [] : ['windowStart', 'windowEnd'])];
+  return step.fields
+    .filter((field) => taken.includes(field.name))
+    .map(
+      (field) => `step "${step.name}": its rows already have a field "${field.name}". Give the aggregate another name.`,
+    );
+}
+
+function missingTime(step: Step, graph: Graph): string[] {
+  const isTimeWindow = step.kind === 'aggregate' && step.window.kind !== 'count';
+  if (!isTimeWindow && step.kind !== 'join' && step.kind !== 'lookup') return [];
+  return graph
+    .sourcesOf(step)
+    .map((number) => graph.sources[number])
+    .filter((source) => source.eventTime === undefined)
+    .map(
+      (source) =>
+        `step "${step.name}" ${isTimeWindow ? 'has a time window' : 'compares times'}, but source "${source.name}" has no eventTime. ` +
+        'Give it one: only a live stream can use arrival time.',
+    );
+}

@@ -1,0 +1,94 @@
+import type { Rules } from '../pipeline/rules.js';
+
+/** How a pipeline runs: a plain JSON value that the planner makes from a graph and a config. */
+export interface Plan {
+  format: 1;
+  pipeline: string;
+  /**
+   * A hash of what frames and stored state depend on: steps, edges, keys, windows, segments and worker lanes.
+   * New code with the same id deploys in place. Batching, `env`, `rules` and input shard counts are not in it.
+   */
+  id: string;
+  target: 'threads' | 'lambda';
+  ordering: 'total' | 'none';
+  /** Every segment has one lane, so they all run as one stage with nothing between them. */
+  collapsed: boolean;
+  /** Split segments first, then each after its inputs. Every step is in exactly one. */
+  segments: Segment[];
+  /** The edges that join two segments. */
+  hops: Hop[];
+  steps: StepPlan[];
+  sources: SourcePlan[];
+  sinks: SinkPlan[];
+  rules: Rules;
+  env: Record<string, string>;
+  /** Cap on threads or concurrent invocations; 0 is none. */
+  maxRunners: number;
+  /** Silence before time moves on by itself; null is never. */
+  idleTimeMs: number | null;
+  /** Epochs that may be between the split and the slowest final lane. */
+  maxInFlight: number;
+  /** Settings that the target could not honour, and what it uses instead. */
+  notes: string[];
+}
+
+export type Ordering = 'round-robin' | 'seqno' | 'seqno+pulses' | 'relaxed-seqno+pulses' | 'none';
+
+export interface Segment {
+  /** Its first step's name; `merge` for the merge. Unique. */
+  name: string;
+  /** A split segment holds one source and only stateless steps. There is at most one merge, and it is last. */
+  role: 'split' | 'worker' | 'merge';
+  steps: string[];
+  /** Safe to replicate. */
+  parallel: boolean;
+  parallelism: number;
+  partitionBy: string[];
+  /** `shards`: as the input arrives. `round-robin`: whole epochs in turn. `hash`: by key. `single`: one lane. */
+  routing: 'shards' | 'round-robin' | 'hash' | 'single';
+  ordering: Ordering;
+  /** The most records in one batch, and the longest wait to fill it. Null leaves the size to the runtime. */
+  batchSize: number | null;
+  batchTimeMs: number;
+  reasons: string[];
+}
+
+export interface Hop {
+  from: string;
+  port: string;
+  to: string;
+  slot: number;
+  /** The fields hashed to pick a lane, as this edge's records name them. Empty unless the routing is `hash`. */
+  partitionBy: string[];
+  /** Set when the receiver provably uses only these fields of a record, and never the record as a whole. */
+  reads?: string[];
+}
+
+export interface StepPlan {
+  name: string;
+  kind: string;
+  state: 'none' | 'keyed' | 'global' | 'unknown';
+  selectivity: 'exactly-one' | 'at-most-one' | 'any';
+  /** Those of its key fields (a join's left ones) that pick its lane, in the order they are hashed. */
+  routedBy: string[];
+  /** Captured variables that its functions change. Lambda cannot keep them. */
+  mutates: string[];
+  /** Other steps whose functions mention one of those variables; only the sequential run interleaves them rightly. */
+  sharesStateWith: string[];
+}
+
+export interface SourcePlan {
+  name: string;
+  /** An existing Kinesis stream, by name or ARN; null has one made. */
+  stream: string | null;
+  shards: number;
+  http: { maxConcurrentRequests: number; maxBodyBytes: number } | null;
+}
+
+/** A destination left null is made by the construct. */
+export type SinkPlan = { name: string } & (
+  | { type: 'kinesis'; stream: string | null }
+  | { type: 's3'; bucket: string | null; prefix: string }
+  | { type: 'dynamodb'; table: string | null; key: string[] }
+  | { type: 'lambda'; function: string | null }
+);
