@@ -1,0 +1,40 @@
+import type { Context } from './context.js';
+import { type Draft, parallelismOf } from './placement.js';
+import type { Segment } from './plan.js';
+
+export const LAMBDA_MAX_BATCH = 10_000;
+const LAMBDA_MAX_WINDOW_MS = 300_000;
+
+type Batching = Pick<Segment, 'batchSize' | 'batchTimeMs'>;
+
+/** The segment's batching as its target can do it. Each change to what the config asked for adds a note. */
+export function batchingOf(context: Context, draft: Draft, notes: Set<string>): Batching {
+  const { config, options } = context;
+  const own = parallelismOf(context, draft.steps);
+  const note = (setting: 'batchSize' | 'batchTimeMs' | 'threads', text: string) => {
+    const isFlag = setting === 'batchSize' && own?.batchSize === undefined && options.batchSize !== undefined;
+    const at = isFlag ? '--batch-size' : (own?.[setting] === undefined ? config.parallelism : own)?.at;
+    notes.add(`${at}: ${text}`);
+  };
+  const size = own?.batchSize ?? options.batchSize ?? config.parallelism?.batchSize ?? null;
+  const timeMs = own?.batchTimeMs ?? config.parallelism?.batchTimeMs ?? 0;
+
+  if (options.target === 'threads') {
+    if (draft.role !== 'split' && (own?.batchSize ?? own?.batchTimeMs) !== undefined) {
+      notes.add(`${own?.at}: on threads a segment takes the source's batches as they come, so its own are not used.`);
+    }
+    return { batchSize: size, batchTimeMs: timeMs };
+  }
+
+  const batchSize = size === null ? null : Math.min(size, LAMBDA_MAX_BATCH);
+  const batchTimeMs = Math.min(Math.floor(timeMs / 1000) * 1000, LAMBDA_MAX_WINDOW_MS);
+  if (batchSize !== size) note('batchSize', `Lambda's largest batch is ${batchSize} records, so ${size} becomes that.`);
+  if (batchTimeMs !== timeMs) {
+    const change = `batch_time ${timeMs / 1000} becomes ${batchTimeMs / 1000}`;
+    note('batchTimeMs', `Lambda's batching window is whole seconds up to 300, so ${change}.`);
+  }
+  if ((own ?? config.parallelism)?.threads) {
+    note('threads', 'on Lambda each of the threads is a lane with its own shard and invocations.');
+  }
+  return { batchSize, batchTimeMs };
+}

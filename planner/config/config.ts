@@ -1,0 +1,59 @@
+import type { Graph } from '../../pipeline/graph.js';
+import { DEFAULT_RULES, type OnError, type Rules } from '../../pipeline/rules.js';
+import type { SinkPlan, SourcePlan } from '../plan.js';
+
+/** A lane owns at least one of the 1024 key groups. */
+export const MAX_LANES = 1024;
+
+/** A `parallelism` setting, in any of its forms. */
+export interface Parallelism {
+  /** Where it was written, as `FILE:LINE`. */
+  at: string;
+  lanes?: number;
+  /** It was written as `threads`. */
+  threads?: boolean;
+  batchSize?: number;
+  batchTimeMs?: number;
+}
+
+export interface StepConfig {
+  /** Where it was written, as `FILE:LINE`. */
+  at: string;
+  startsSegment?: boolean;
+  parallelism?: Parallelism;
+  colocate?: string;
+  onError?: OnError;
+  source?: Pick<SourcePlan, 'stream' | 'http'>;
+  sink?: SinkPlan;
+}
+
+/** A config file, checked and in one form. */
+export interface Config {
+  env: Record<string, string>;
+  parallelism?: Parallelism;
+  maxRunners: number;
+  maxInFlight?: number;
+  idleTimeMs: number | null;
+  ordering: 'total' | 'none';
+  delivery: Rules['delivery'];
+  onError: OnError;
+  maxClockSkewMs: number;
+  /** By step name; only the steps that the file names. */
+  steps: ReadonlyMap<string, StepConfig>;
+}
+
+export const DEFAULT_CONFIG: Config = {
+  env: {},
+  maxRunners: 0,
+  idleTimeMs: 60_000,
+  ordering: 'total',
+  delivery: DEFAULT_RULES.delivery,
+  onError: 'dead_letter',
+  maxClockSkewMs: DEFAULT_RULES.maxClockSkewMs,
+  steps: new Map(),
+};
+
+export function rulesOf(config: Config, graph: Graph): Rules {
+  const onError = graph.steps.map(({ name }) => [name, config.steps.get(name)?.onError ?? config.onError]);
+  return { onError: Object.fromEntries(onError), maxClockSkewMs: config.maxClockSkewMs, delivery: config.delivery };
+}

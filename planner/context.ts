@@ -1,0 +1,63 @@
+import { UsageError } from '../pipeline/errors.js';
+import type { Graph } from '../pipeline/graph.js';
+import type { Step } from '../pipeline/step.js';
+import type { Config, StepConfig } from './config/config.js';
+import type { Plan } from './plan.js';
+import { type Confinement, confinementOf, type Traits, traitsOf } from './traits.js';
+
+export interface PlanOptions {
+  target: Plan['target'];
+  /** The default parallelism on threads. */
+  cores?: number;
+  /** These two replace the config's pipeline-wide settings; a step's own still win. */
+  parallelism?: number;
+  batchSize?: number;
+}
+
+const DEFAULT_LANES = 2;
+
+/** Everything that planning decisions are made from. */
+export class Context {
+  /** The lanes of a parallel segment that the config does not name. */
+  readonly lanes: number;
+  readonly #traits: Map<Step, Traits>;
+
+  constructor(
+    readonly graph: Graph,
+    readonly config: Config,
+    readonly options: PlanOptions,
+  ) {
+    const cores = options.target === 'threads' ? options.cores : undefined;
+    this.lanes = options.parallelism ?? config.parallelism?.lanes ?? cores ?? DEFAULT_LANES;
+    this.#traits = traitsOf(graph);
+  }
+
+  traits(step: Step): Traits {
+    return this.#traits.get(step) as Traits;
+  }
+
+  settings(step: Step): Partial<StepConfig> {
+    return this.config.steps.get(step.name) ?? {};
+  }
+
+  confinement(step: Step): Confinement | undefined {
+    return confinementOf(step, this.traits(step));
+  }
+
+  /** Throws if the config gives a step that must stay in one lane more than one. */
+  refuseWidening(step: Step, { why, fix }: Confinement): void {
+    const { at, lanes = 1 } = this.settings(step).parallelism ?? {};
+    if (lanes === 1) return;
+    throw new UsageError(
+      `${at}: step "${step.name}" cannot run at parallelism ${lanes}: ${why}.\n${fix}, or remove its parallelism.`,
+    );
+  }
+
+  next(step: Step): Step[] {
+    return this.graph.edgesFrom(step).map((edge) => edge.to);
+  }
+
+  upstream(step: Step): Step[] {
+    return this.graph.steps.filter((other) => other !== step && this.graph.downstream(other).has(step));
+  }
+}

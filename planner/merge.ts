@@ -1,0 +1,58 @@
+import type { Step } from '../pipeline/step.js';
+import { colocationError, type Group } from './colocation.js';
+import type { Context } from './context.js';
+import { functionsOf, isOutput, whyOneLane } from './traits.js';
+
+/** The steps that run in the merge, each with the reason. None under `ordering: none`. */
+export function mergeSteps(context: Context, groups: Map<Step, Group>): Map<Step, string> {
+  const merged = new Map<Step, string>();
+  if (context.config.ordering === 'none') return merged;
+  const { steps } = context.graph;
+
+  for (const step of steps.filter(isOutput)) {
+    const fix = 'Set ordering: none';
+    context.refuseWidening(step, { why: 'under ordering: total one lane writes every output, in order', fix });
+    merged.set(step, `"${step.name}" gets its records in the order of the sequential run.`);
+  }
+
+  // The merge is last, so whatever follows a step that is colocated with an output must run there too.
+  const pulled = new Set(steps.filter(isOutput));
+  for (const step of pulled) {
+    const group = groups.get(step) as Group;
+    if (group.some((mate) => mate.kind === 'source')) {
+      throw colocationError(context, group, 'a source runs in the split, but outputs run in the merge.');
+    }
+    for (const other of [...group, ...context.next(step)]) pulled.add(other);
+    if (merged.has(step)) continue;
+    context.refuseWidening(step, { why: 'colocate puts it in the merge, which has one lane', fix: 'Remove the tag' });
+    merged.set(step, `"${step.name}" runs here because colocate ties it, or a step before it, to an output.`);
+  }
+
+  for (const step of steps.toReversed()) {
+    const reason = merged.has(step) || groups.get(step)?.length !== 1 ? undefined : whyFused(context, step, merged);
+    if (reason) merged.set(step, reason);
+  }
+  return merged;
+}
+
+/** A step that gains nothing from lanes of its own saves a hop by running in the merge. */
+function whyFused(context: Context, step: Step, merged: Map<Step, string>): string | undefined {
+  const isLast = context.next(step).every((next) => merged.has(next) && !context.settings(next).startsSegment);
+  if (!isLast || step.kind === 'source' || mustCommitBeforeCall(context, step)) return undefined;
+  if (step.kind === 'union' && !context.settings(step).parallelism) {
+    return `"${step.name}" only interleaves records, which the merge does anyway.`;
+  }
+  const confined = context.confinement(step);
+  return confined && whyOneLane(step, confined);
+}
+
+/**
+ * Lambda retries a failed invocation from its start. User code in the same invocation as a `forEach` that it feeds
+ * could then give the repeated call another record under the same number.
+ */
+export function mustCommitBeforeCall(context: Context, step: Step): boolean {
+  const { config, graph, options } = context;
+  if (options.target !== 'lambda' || config.delivery !== 'at_least_once' || config.ordering === 'none') return false;
+  if (step.kind === 'forEach' || functionsOf(step).length === 0) return false;
+  return [...graph.downstream(step)].some((later) => later.kind === 'forEach');
+}

@@ -1,0 +1,100 @@
+import { debug } from '../pipeline/debug.js';
+import { UsageError } from '../pipeline/errors.js';
+import type { Graph } from '../pipeline/graph.js';
+import type { Step } from '../pipeline/step.js';
+import { type Config, MAX_LANES, rulesOf } from './config/config.js';
+import { Context, type PlanOptions } from './context.js';
+import { planId } from './identity.js';
+import { keyOnEdge } from './keys.js';
+import { mustCommitBeforeCall } from './merge.js';
+import { place } from './placement.js';
+import type { Hop, Plan, Segment, SourcePlan, StepPlan } from './plan.js';
+import { segmentsOf } from './segments.js';
+import { hiddenStateOf } from './traits.js';
+import { counted } from './words.js';
+
+const LEAST_IN_FLIGHT = 64;
+const IN_FLIGHT_PER_LANE = 8;
+
+/** Decides how a pipeline runs. Pure: the same graph, config and options always give the same plan. */
+export function makePlan(graph: Graph, config: Config, options: PlanOptions): Plan {
+  const context = new Context(graph, config, options);
+  if (!Number.isInteger(context.lanes) || context.lanes < 1 || context.lanes > MAX_LANES) {
+    throw new UsageError(`parallelism must be a whole number from 1 to ${MAX_LANES}, not ${context.lanes}.`);
+  }
+  const notes = new Set<string>();
+  const segments = segmentsOf(context, place(context), notes);
+  const segmentOf = (step: Step) => segments.find((segment) => segment.steps.includes(step.name)) as Segment;
+  const collapsed = collapses(context, segments, notes);
+  for (const { name, parallelism, routing, ordering } of segments) {
+    debug(`plan: segment "${name}" has ${counted(parallelism, 'lane')}, routing ${routing}, ordering ${ordering}.`);
+  }
+  if (collapsed) debug('plan: every segment has one lane, so they run as one stage.');
+
+  const widest = Math.max(...segments.map((segment) => segment.parallelism));
+  return {
+    format: 1,
+    pipeline: graph.name,
+    id: planId(graph, { ordering: config.ordering, collapsed, segments }),
+    target: options.target,
+    ordering: config.ordering,
+    collapsed,
+    segments,
+    hops: hopsOf(context, segmentOf),
+    steps: graph.steps.map((step) => stepPlanOf(context, step, segmentOf(step))),
+    sources: graph.sources.map((source) => sourcePlanOf(context, source)),
+    sinks: graph.sinks.map((sink) => context.settings(sink).sink ?? { name: sink.name, type: 'kinesis', stream: null }),
+    rules: rulesOf(config, graph),
+    env: config.env,
+    maxRunners: config.maxRunners,
+    idleTimeMs: config.idleTimeMs,
+    maxInFlight: config.maxInFlight ?? Math.max(LEAST_IN_FLIGHT, IN_FLIGHT_PER_LANE * widest),
+    notes: [...notes],
+  };
+}
+
+/** Throws for a plan with state that Lambda would lose between invocations. */
+export function refuseHiddenState(plan: Plan): void {
+  const problems = plan.steps
+    .filter((step) => step.mutates.length > 0)
+    .map((step) => {
+      const { why, fix } = hiddenStateOf(step);
+      return `step "${step.name}" cannot run on Lambda: ${why}, which is lost whenever a container is.\n${fix}.`;
+    });
+  if (problems.length > 0) throw new UsageError(problems.join('\n'));
+}
+
+function collapses(context: Context, segments: readonly Segment[], notes: Set<string>): boolean {
+  if (segments.some((segment) => segment.parallelism > 1)) return false;
+  const keepApart = (why: string) => {
+    notes.add(`Every segment has one lane, but they stay apart: ${why}.`);
+    return false;
+  };
+  if (context.options.target === 'lambda' && context.graph.sources.length > 1) {
+    return keepApart('each source has its own input stream');
+  }
+  const unsure = context.graph.steps.find((step) => mustCommitBeforeCall(context, step));
+  return !unsure || keepApart(`what "${unsure.name}" gives is stored before forEach sees it, so a retry sees the same`);
+}
+
+function hopsOf(context: Context, segmentOf: (step: Step) => Segment): Hop[] {
+  return context.graph.edges
+    .filter((edge) => segmentOf(edge.from) !== segmentOf(edge.to))
+    .map((edge) => ({
+      from: edge.from.name,
+      port: edge.port,
+      to: edge.to.name,
+      slot: edge.slot,
+      partitionBy: keyOnEdge(segmentOf(edge.to).partitionBy, edge),
+    }));
+}
+
+function stepPlanOf(context: Context, step: Step, segment: Segment): StepPlan {
+  const traits = context.traits(step);
+  return { name: step.name, kind: step.kind, ...traits, routedBy: traits.state === 'keyed' ? segment.partitionBy : [] };
+}
+
+function sourcePlanOf(context: Context, step: Step): SourcePlan {
+  const { source, parallelism } = context.settings(step);
+  return { name: step.name, stream: null, shards: parallelism?.lanes ?? 1, http: null, ...source };
+}

@@ -1,0 +1,80 @@
+import type { Graph } from '../pipeline/graph.js';
+import { isStateful, keyFieldsOf, type Step } from '../pipeline/step.js';
+import type { StepPlan } from './plan.js';
+import { listed, quoted } from './words.js';
+
+/** What the planner knows of a step before placing it. */
+export type Traits = Pick<StepPlan, 'state' | 'selectivity' | 'mutates' | 'sharesStateWith'>;
+
+export function traitsOf(graph: Graph): Map<Step, Traits> {
+  return new Map(
+    graph.steps.map((step) => [
+      step,
+      { state: declaredState(step), selectivity: selectivityOf(step), mutates: [], sharesStateWith: [] },
+    ]),
+  );
+}
+
+function declaredState(step: Step): Traits['state'] {
+  if (!isStateful(step)) return 'none';
+  return keyFieldsOf(step).length > 0 ? 'keyed' : 'global';
+}
+
+function selectivityOf(step: Step): Traits['selectivity'] {
+  switch (step.kind) {
+    case 'source':
+      return step.parse ? 'at-most-one' : 'exactly-one';
+    case 'map':
+    case 'mapAsync':
+    case 'scan':
+    case 'union':
+    case 'sink':
+    case 'forEach':
+      return 'exactly-one';
+    case 'filter':
+    case 'route':
+    case 'distinct':
+      return 'at-most-one';
+    default:
+      return 'any';
+  }
+}
+
+export function isOutput(step: Step): boolean {
+  return step.kind === 'sink' || step.kind === 'forEach';
+}
+
+/** The user's functions that run for the step's records. */
+export function functionsOf(step: Step): ((...values: never[]) => unknown)[] {
+  const holders: object[] = step.kind === 'aggregate' ? [...step.fields] : [step];
+  return holders.flatMap((holder) => Object.values(holder)).filter((value) => typeof value === 'function');
+}
+
+/** Why a step is confined to one lane, and what would free it. */
+export interface Confinement {
+  why: string;
+  fix: string;
+}
+
+export function confinementOf(step: Step, traits: Traits): Confinement | undefined {
+  if (traits.state === 'unknown') return hiddenStateOf(traits);
+  if (traits.state !== 'global') return undefined;
+  return step.kind === 'batch'
+    ? { why: 'it gathers records of every key into one batch', fix: 'Use a keyed aggregate with a.collect()' }
+    : { why: 'it has one global state', fix: 'Give it a partitionBy' };
+}
+
+export function hiddenStateOf({ mutates, sharesStateWith }: Traits): Confinement {
+  const variables = `variable${mutates.length > 1 ? 's' : ''} ${listed(mutates.map((name) => `\`${name}\``))}`;
+  return {
+    why:
+      mutates.length > 0
+        ? `it changes the captured ${variables}`
+        : `it uses a variable changed by ${quoted(sharesStateWith)}`,
+    fix: 'Keep that state in a scan, or say { stateless: true } if it never affects results (a cache, a client)',
+  };
+}
+
+export function whyOneLane(step: Step, { why, fix }: Confinement): string {
+  return `"${step.name}" runs in one lane because ${why}. To run it in parallel: ${fix[0].toLowerCase()}${fix.slice(1)}.`;
+}
