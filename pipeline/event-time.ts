@@ -1,0 +1,75 @@
+import { Rejection } from './dead-letter.js';
+import { describeType } from './keys.js';
+
+const MAX_DATE_MS = 8.64e15;
+const MONTHS = ['jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'];
+
+const ZONE = String.raw` ?(?:Z|UTC|GMT)?(?:(?<sign>[+-])(?<zoneHour>\d\d):?(?<zoneMinute>\d\d)?)?`;
+const CLOCK = String.raw`(?<hour>\d\d?)(?::(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?)?${ZONE}`;
+const SPELLINGS = [
+  // ISO 8601 and SQL, also with slashes.
+  String.raw`(?<year>\d{4})[-/](?<month>\d\d?)[-/](?<day>\d\d?)(?:[T ]${CLOCK})?`,
+  // ISO 8601's basic form.
+  String.raw`(?<year>\d{4})(?<month>\d\d)(?<day>\d\d)T(?<hour>\d\d)(?<minute>\d\d)(?:(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?${ZONE}`,
+  // Mail and HTTP headers, and web servers' logs.
+  String.raw`(?:[a-z]{3}, )?(?<day>\d\d?)[ /-](?<month>[a-z]{3})[ /-](?<year>\d{4})(?:[ :]${CLOCK})?`,
+].map((pattern) => new RegExp(`^${pattern}$`, 'i'));
+
+/** Epoch milliseconds. Throws a `Rejection` for anything that is not clearly one time. */
+export function eventTimeMs(value: unknown, unit: 'ms' | 's'): number {
+  if (typeof value === 'number' || typeof value === 'bigint') return fromNumber(Number(value), unit);
+  if (typeof value === 'string') return fromText(value.trim(), unit);
+  if (!(value instanceof Date)) {
+    throw new Rejection('time', `the event time is ${value === undefined ? 'missing' : describeType(value)}`);
+  }
+  if (Number.isNaN(value.getTime())) throw new Rejection('time', 'the event time is an invalid Date');
+  return value.getTime();
+}
+
+function fromNumber(number: number, unit: 'ms' | 's'): number {
+  // Rounded to microseconds, or 1.001 s would be 1000.9999999999999 ms.
+  const ms = unit === 'ms' ? number : Number.isInteger(number) ? number * 1000 : Math.round(number * 1e6) / 1000;
+  if (Math.abs(ms) <= MAX_DATE_MS) return ms + 0;
+  throw new Rejection(
+    'time',
+    `the event time ${number} is out of range; convert it to milliseconds in an eventTime function`,
+  );
+}
+
+function fromText(text: string, unit: 'ms' | 's'): number {
+  for (const spelling of SPELLINGS) {
+    const parts = spelling.exec(text)?.groups;
+    if (parts) return fromParts(parts) ?? refuse(text, 'is not a date on the calendar');
+  }
+  if (/^-?\d+(\.\d+)?(e\+?\d+)?$/i.test(text)) return fromNumber(Number(text), unit);
+  if (/^\d\d?[-/.]\d\d?[-/.]\d\d/.test(text)) {
+    refuse(text, 'could be day-first or month-first, which is never guessed; convert it in an eventTime function');
+  }
+  return refuse(text, 'is not an epoch number, ISO 8601 or YYYY-MM-DD HH:MM:SS; convert it in an eventTime function');
+}
+
+function refuse(text: string, why: string): never {
+  throw new Rejection('time', `the event time ${JSON.stringify(text.slice(0, 80))} ${why}`);
+}
+
+function fromParts(parts: Record<string, string | undefined>): number | undefined {
+  const number = (name: string) => Number(parts[name] ?? 0);
+  const month = Number.isNaN(number('month')) ? MONTHS.indexOf(String(parts.month).toLowerCase()) : number('month') - 1;
+  const date = new Date(0);
+  date.setUTCFullYear(number('year'), month, number('day'));
+  const seconds = (number('hour') * 60 + number('minute')) * 60 + number('second');
+  const isOnClock = seconds <= 86_400 && number('minute') < 60 && number('second') <= 60;
+  if (date.getUTCMonth() !== month || !isOnClock || number('zoneHour') > 23 || number('zoneMinute') > 59)
+    return undefined;
+  const zoneSeconds = (parts.sign === '-' ? -60 : 60) * (number('zoneHour') * 60 + number('zoneMinute'));
+  return date.getTime() + (seconds - zoneSeconds) * 1000 + Number((parts.fraction ?? '').padEnd(3, '0').slice(0, 3));
+}
+
+/** Advice when a numeric time looks to be in the wrong unit. Such a time is still used as given. */
+export function unitHint(ms: number, unit: 'ms' | 's'): string | undefined {
+  const inSeconds = unit === 'ms' && ms >= 5e8 && ms < 5e9;
+  if (!inSeconds && ms < 5e14) return undefined;
+  const seen = `has event times in the year ${new Date(ms).getUTCFullYear()}.`;
+  if (inSeconds) return `${seen} If they are seconds, set timeUnit: 's'.`;
+  return `${seen} If they are ${unit === 's' ? "milliseconds, remove timeUnit: 's'" : 'microseconds, divide them in an eventTime function'}.`;
+}

@@ -1,0 +1,123 @@
+import { isAscii } from 'node:buffer';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { noCounts, type StepCounts } from './counts.js';
+import { Rejection, type Trouble } from './dead-letter.js';
+import { messageOf } from './errors.js';
+import { eventTimeMs, unitHint } from './event-time.js';
+import type { EntriesChunk, Entry, LinesChunk, Origin } from './input.js';
+import { fieldOf } from './keys.js';
+import type { Rules } from './rules.js';
+import type { Step } from './step.js';
+import { parseJson } from './values/json-in.js';
+
+/** A record on its way through the steps. */
+export interface Item {
+  value: unknown;
+  time: number;
+  origin: Origin;
+}
+
+/** What became of an entry: a record, trouble, or nothing because `parse` skipped it. */
+export type Reading = Item | Trouble | undefined;
+
+export function entriesOf(chunk: LinesChunk | EntriesChunk): Entry[] {
+  if (chunk.kind === 'entries') return chunk.entries;
+  const bytes = Buffer.from(chunk.bytes.buffer, chunk.bytes.byteOffset, chunk.bytes.length);
+  const lines = bytes.toString(isAscii(bytes) ? 'latin1' : 'utf8').split('\n');
+  if (lines.at(-1) === '') lines.pop();
+  const entries: Entry[] = [];
+  for (let at = 0; at < lines.length; at++) {
+    const line = lines[at].charCodeAt(lines[at].length - 1) === 13 ? lines[at].slice(0, -1) : lines[at];
+    if (chunk.format === 'text') entries.push({ origin: chunk.origin + at, value: line });
+    else if (line.charCodeAt(0) > 32 || line.trim() !== '') entries.push({ origin: chunk.origin + at, json: line });
+  }
+  return entries;
+}
+
+/** Turns a source's raw entries into records: JSON, then `parse`, `schema` and `eventTime`. */
+export class SourceReader {
+  constructor(
+    private readonly step: Step<'source'>,
+    private readonly rules: Rules,
+    private readonly counts: StepCounts = noCounts(),
+  ) {}
+
+  /** A promise only when the schema is asynchronous. */
+  read(entry: Entry): Reading | Promise<Reading> {
+    const { origin } = entry;
+    const { parse, schema } = this.step;
+    let record: unknown;
+    this.counts.in++;
+    if ('json' in entry) {
+      try {
+        record = parseJson(entry.json);
+      } catch (error) {
+        return { thrown: new Rejection('unreadable', messageOf(error)), record: entry.json, origin };
+      }
+    } else if ('value' in entry) record = entry.value;
+    else return { thrown: new Rejection('unreadable', entry.unreadable), record: entry.text, origin };
+
+    try {
+      if (parse) {
+        record = parse(record);
+        if (record === undefined) {
+          this.counts.skipped++;
+          return undefined;
+        }
+      }
+      return schema ? this.#validated(schema, record, entry) : this.#timed(record, entry);
+    } catch (thrown) {
+      return { thrown, record, origin };
+    }
+  }
+
+  /** The entry's event time, if it becomes a record that has one. */
+  async timeOf(entry: Entry): Promise<number | undefined> {
+    const reading = await this.read(entry);
+    return reading && 'time' in reading && this.hasTime(entry) ? reading.time : undefined;
+  }
+
+  /** False for a file's record when there is no `eventTime`: its time is 0 and does not move the clock. */
+  hasTime(entry: Entry): boolean {
+    return this.step.eventTime !== undefined || entry.arrivalMs !== undefined;
+  }
+
+  #validated(schema: StandardSchemaV1, record: unknown, entry: Entry): Reading | Promise<Reading> {
+    const trouble = (thrown: unknown) => ({ thrown, record, origin: entry.origin });
+    const settle = (result: StandardSchemaV1.Result<unknown>) =>
+      result.issues
+        ? trouble(new Rejection('schema', result.issues.map(describeIssue).join('; ')))
+        : this.#timed(result.value, entry);
+    const result = schema['~standard'].validate(record);
+    return result instanceof Promise ? result.then(settle, trouble) : settle(result);
+  }
+
+  #timed(value: unknown, { origin, arrivalMs }: Entry): Reading {
+    const { eventTime, timeUnit } = this.step;
+    if (eventTime === undefined) return { value, time: arrivalMs ?? 0, origin };
+    try {
+      const given = typeof eventTime === 'string' ? timeField(value, eventTime) : eventTime(value);
+      const time = eventTimeMs(given, timeUnit);
+      if (arrivalMs !== undefined && time > arrivalMs + this.rules.maxClockSkewMs) {
+        const when = new Date(time).toISOString();
+        throw new Rejection('time', `the event time ${when} is more than max_clock_skew ahead of the record's arrival`);
+      }
+      if (time < 5e9 || time >= 5e14) this.counts.hint ??= unitHint(time, timeUnit);
+      return { value, time, origin };
+    } catch (thrown) {
+      return { thrown, record: value, origin };
+    }
+  }
+}
+
+function timeField(record: unknown, field: string): unknown {
+  const value =
+    typeof record === 'object' && record !== null ? fieldOf(record as Record<string, unknown>, field) : undefined;
+  if (value === undefined) throw new Rejection('time', `the event time field "${field}" is missing`);
+  return value;
+}
+
+function describeIssue({ path = [], message }: StandardSchemaV1.Issue): string {
+  const place = path.map((part) => String(typeof part === 'object' ? part.key : part)).join('.');
+  return place ? `${place}: ${message}` : message;
+}

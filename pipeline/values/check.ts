@@ -1,0 +1,86 @@
+/** Twice what input may have, so that steps can wrap any record. A cycle ends here too. */
+const MAX_DEPTH = 1000;
+
+/** Thrown for something that could not survive a hop or a restart unchanged. The message describes it. */
+export class NotAValue extends Error {}
+
+export type Shape = 'object' | 'bare' | 'array' | 'date' | 'map' | 'set' | 'bytes' | 'buffer';
+
+const SHAPES = new Map<unknown, Shape>([
+  [null, 'bare'],
+  [Date.prototype, 'date'],
+  [Map.prototype, 'map'],
+  [Set.prototype, 'set'],
+  [Uint8Array.prototype, 'bytes'],
+  [Buffer.prototype, 'buffer'],
+]);
+
+/** Which kind of value an object is. Throws `NotAValue` for anything else, functions and symbols included. */
+export function shapeOf(value: unknown, depth: number): Shape {
+  if (typeof value !== 'object') throw new NotAValue(`a ${typeof value}`);
+  if (depth > MAX_DEPTH) throw new NotAValue(`a cycle, or more than ${MAX_DEPTH} levels of nesting`);
+  const prototype = Object.getPrototypeOf(value);
+  if (prototype === Object.prototype) return 'object';
+  if (prototype === Array.prototype) return arrayShape(value as unknown[]);
+  const shape = SHAPES.get(prototype);
+  if (!shape) throw new NotAValue(`an instance of ${prototype.constructor?.name || 'a class'}`);
+  return shape;
+}
+
+function arrayShape(array: unknown[]): Shape {
+  // Names sort after indexes. Long arrays are spared the listing, which costs a string per element.
+  const last = array.length <= 16 || 'index' in array ? Object.keys(array).at(-1) : undefined;
+  if (last !== undefined && !/^\d+$/.test(last)) throw new NotAValue(`an array with a property "${last}"`);
+  return 'array';
+}
+
+/** Whether `shapeOf` has nothing to say about it. */
+export function isPrimitive(value: unknown): boolean {
+  return typeof value === 'object' ? value === null : typeof value !== 'function' && typeof value !== 'symbol';
+}
+
+/** A deep copy. Throws `NotAValue`. */
+export function copyValue<T>(value: T, depth = 0): T {
+  if (isPrimitive(value)) return value;
+  const shape = shapeOf(value, depth);
+  if (shape === 'object' || shape === 'bare') {
+    const copy = shape === 'object' ? { ...value } : Object.assign(Object.create(null), value);
+    for (const key in copy) if (!isPrimitive(copy[key])) copy[key] = copyValue(copy[key], depth + 1);
+    return copy;
+  }
+  return copyContainer(value, shape, (item) => copyValue(item, depth + 1)) as T;
+}
+
+function copyContainer(value: unknown, shape: Shape, copy: (item: unknown) => unknown): unknown {
+  switch (shape) {
+    case 'array':
+      return (value as unknown[]).map(copy);
+    case 'date':
+      return new Date(value as Date);
+    case 'map':
+      return new Map(Array.from(value as Map<unknown, unknown>, ([key, item]) => [copy(key), copy(item)]));
+    case 'set':
+      return new Set(Array.from(value as Set<unknown>, copy));
+    default:
+      return shape === 'buffer' ? Buffer.from(value as Buffer) : (value as Uint8Array).slice();
+  }
+}
+
+/** What in it is not a value, like "an instance of Money"; undefined when all of it is. */
+export function whyNotValue(value: unknown): string | undefined {
+  try {
+    copyValue(value);
+    return undefined;
+  } catch (error) {
+    if (error instanceof NotAValue) return error.message;
+    throw error;
+  }
+}
+
+/** The sentence that follows a step's name when it `did` ("emitted", "stored") something that is not a value. */
+export function notAValueProblem(did: string, what: string): string {
+  return (
+    `${did} ${what}, which cannot be sent between lanes or stored. ` +
+    'Use plain objects, arrays, primitives, Date, Map, Set and Uint8Array.'
+  );
+}
