@@ -1,0 +1,2 @@
+pipeline:
+  ordering: none

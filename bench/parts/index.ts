@@ -1,0 +1,9 @@
+import type { Part } from '../harness/part.js';
+import { firstOutput } from './first-output.js';
+import { jobs } from './jobs.js';
+import { keys } from './keys.js';
+import { memory } from './memory.js';
+import { nexmark } from './nexmark.js';
+import { options } from './options.js';
+
+export const PARTS: readonly Part[] = [jobs, firstOutput, memory, options, keys, nexmark];
