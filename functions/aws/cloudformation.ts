@@ -1,0 +1,41 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../pipeline/errors.js';
+
+const MAX_TRIES = 5;
+const REQUEST_TIMEOUT_MS = 5000;
+/** A whole answer may be 4,096 bytes. */
+const MAX_REASON_LENGTH = 800;
+
+/** The part of a custom resource's request that is read. */
+export interface ResourceEvent {
+  RequestType: 'Create' | 'Update' | 'Delete';
+  ResponseURL: string;
+  StackId: string;
+  RequestId: string;
+  LogicalResourceId: string;
+  PhysicalResourceId?: string;
+}
+
+/** Serves a custom resource that only checks something: the deploy fails with the message that `check` throws. */
+export async function answerCloudFormation(event: ResourceEvent, check: () => Promise<unknown>): Promise<void> {
+  const { StackId, RequestId, LogicalResourceId, PhysicalResourceId = LogicalResourceId } = event;
+  let outcome: { Status: string; Reason?: string } = { Status: 'SUCCESS' };
+  try {
+    if (event.RequestType !== 'Delete') await check();
+  } catch (error) {
+    outcome = { Status: 'FAILED', Reason: messageOf(error).slice(0, MAX_REASON_LENGTH) };
+  }
+  // Bytes, because fetch gives text a content type, which the URL's signature does not cover.
+  const body = Buffer.from(JSON.stringify({ ...outcome, StackId, RequestId, LogicalResourceId, PhysicalResourceId }));
+  for (let tries = 1; ; tries++) {
+    try {
+      const signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
+      const response = await fetch(event.ResponseURL, { method: 'PUT', body, signal });
+      if (!response.ok) throw new Error(`CloudFormation refused the answer with status ${response.status}.`);
+      return;
+    } catch (error) {
+      if (tries === MAX_TRIES) throw error;
+      await sleep(100 * 2 ** tries);
+    }
+  }
+}
