@@ -1,0 +1,108 @@
+import { UsageError } from '../../pipeline/errors.js';
+import type { Graph } from '../../pipeline/graph.js';
+import { type Config, DEFAULT_CONFIG, type Parallelism, type StepConfig } from './config.js';
+import { ConfigDocument, type Env, type Path } from './document.js';
+import { didYouMean, type Problem, problemsOf } from './problems.js';
+import { configSchema, timeMs, type WrittenConfig, type WrittenParallelism, type WrittenStep } from './schema.js';
+import { sinkOf, sourceOf, whyMisplaced } from './steps.js';
+
+export interface ParseOptions {
+  /** What errors call the text. */
+  file: string;
+  graph: Graph;
+  /** For `${envvar:NAME}`. */
+  env: Env;
+}
+
+/** Reads a config, or throws a `UsageError` with a `FILE:LINE` line for each problem. */
+export function parseConfig(text: string, { file, graph, env }: ParseOptions): Config {
+  const document = new ConfigDocument(text, file, env);
+  const checked = configSchema.safeParse(document.value, { reportInput: true });
+  const reader = new Reader(document, graph);
+  const config = checked.success ? reader.config(checked.data) : undefined;
+  const problems = checked.success ? reader.problems : problemsOf(checked.error.issues);
+  if (config && problems.length === 0) return config;
+  problems.sort((a, b) => document.line(a.path) - document.line(b.path));
+  throw new UsageError([...new Set(problems.map(({ path, text }) => `${document.at(path)}: ${text}`))].join('\n'));
+}
+
+/** Turns a config that fits the schema into a `Config`, noting what does not fit the pipeline. */
+class Reader {
+  readonly problems: Problem[] = [];
+  readonly #steps = new Map<string, StepConfig>();
+
+  constructor(
+    private readonly document: ConfigDocument,
+    private readonly graph: Graph,
+  ) {}
+
+  config({ env = {}, pipeline = {} }: WrittenConfig): Config {
+    for (const [index, segment] of (pipeline.segments ?? []).entries()) {
+      for (const [name, step] of Object.entries(segment.steps_config ?? {})) {
+        this.#step(name, step, ['pipeline', 'segments', index, 'steps_config', name]);
+      }
+    }
+    const idle = pipeline.runner_idle_time;
+    return {
+      env,
+      parallelism: this.#parallelism(pipeline.parallelism, ['pipeline', 'parallelism']),
+      maxRunners: pipeline.max_runners ?? DEFAULT_CONFIG.maxRunners,
+      maxInFlight: pipeline.max_in_flight,
+      idleTimeMs: idle === -1 ? null : (timeMs(idle) ?? DEFAULT_CONFIG.idleTimeMs),
+      ordering: pipeline.ordering ?? DEFAULT_CONFIG.ordering,
+      delivery: pipeline.delivery ?? DEFAULT_CONFIG.delivery,
+      onError: pipeline.on_error ?? DEFAULT_CONFIG.onError,
+      maxClockSkewMs: timeMs(pipeline.max_clock_skew) ?? DEFAULT_CONFIG.maxClockSkewMs,
+      steps: this.#steps,
+    };
+  }
+
+  #step(name: string, written: WrittenStep, path: Path): void {
+    const step = this.graph.step(name);
+    const earlier = this.#steps.get(name);
+    if (!step || earlier) {
+      const text = earlier ? `step "${name}" is already set at ${earlier.at}. Keep one.` : this.#unknownStep(name);
+      this.problems.push({ path, text });
+      return;
+    }
+    for (const key of Object.keys(written) as (keyof WrittenStep)[]) {
+      const text = whyMisplaced(step, written, key);
+      if (text) this.problems.push({ path: [...path, key], text });
+    }
+    this.#steps.set(name, {
+      at: this.document.at(path),
+      startsSegment: written.starts_segment,
+      parallelism: this.#parallelism(written.parallelism, [...path, 'parallelism']),
+      colocate: written.colocate,
+      onError: written.on_error,
+      source: step.kind === 'source' ? sourceOf(written) : undefined,
+      sink: step.kind === 'sink' ? sinkOf(name, written) : undefined,
+    });
+  }
+
+  #unknownStep(name: string): string {
+    const names = this.graph.steps.map((step) => step.name);
+    const inside = names.find((other) => other.startsWith(`${name}/`));
+    if (inside) return `"${name}" is a composite. Name the steps inside it, like "${inside}".`;
+    const nested = names.filter((other) => other.endsWith(`/${name}`));
+    return `pipeline "${this.graph.name}" has no step "${name}". ${didYouMean(name, nested.length > 0 ? nested : names)}`;
+  }
+
+  #parallelism(written: WrittenParallelism | undefined, path: Path): Parallelism | undefined {
+    if (written === undefined) return undefined;
+    const at = this.document.at(path);
+    if (typeof written === 'number') return { at, lanes: written };
+    const { threads, multi_process: processes } = written;
+    if (threads !== undefined && processes) {
+      this.problems.push({ path, text: '"parallelism" takes threads or multi_process, not both.' });
+    }
+    if (threads !== undefined) return { at, lanes: threads, threads: true };
+    if (!processes) return undefined;
+    return {
+      at,
+      lanes: processes.processes,
+      batchSize: processes.batch_size,
+      batchTimeMs: timeMs(processes.batch_time),
+    };
+  }
+}

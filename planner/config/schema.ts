@@ -1,0 +1,109 @@
+import { z } from 'zod';
+import { parseDuration } from '../../pipeline/duration.js';
+import { DEFAULT_CONFIG, MAX_LANES } from './config.js';
+
+// An `error` says what a value must be, or which keys are valid. The message around it is written in problems.ts.
+
+const whole = (least: number, most?: number) => {
+  const error = most === undefined ? `a whole number, ${least} or more` : `a whole number from ${least} to ${most}`;
+  const number = z.int({ error }).min(least, { error });
+  return most === undefined ? number : number.max(most, { error });
+};
+const choice = <const T extends string>(...choices: T[]) => z.enum(choices, { error: `one of ${choices.join(', ')}` });
+const text = z.string({ error: 'text' }).min(1, { error: 'text that is not empty' });
+const flag = z.boolean({ error: 'true or false' });
+const section = <Shape extends z.ZodRawShape>(shape: Shape) =>
+  z
+    .strictObject(shape, {
+      error: (issue) =>
+        `${issue.code === 'invalid_type' ? 'a mapping with keys from ' : ''}${Object.keys(shape).join(', ')}`,
+    })
+    .partial();
+
+/** Milliseconds of a bare number of seconds or of a duration. */
+export function timeMs(time: number | string | undefined): number | undefined {
+  return typeof time === 'number' ? Math.round(time * 1000) : parseDuration(time);
+}
+
+const TIME = 'seconds, or a duration like 250ms, 5s, 10m or 1h';
+const seconds = z.number({ error: TIME }).min(0, { error: TIME }).max(1e9, { error: TIME });
+const duration = z
+  .string({ error: TIME })
+  .regex(/^\d+(\.\d+)?(ms|s|m|h|d)$/, { error: TIME })
+  .refine((it) => parseDuration(it) !== undefined, { error: TIME });
+const time = z.union([seconds, duration], { error: TIME });
+
+const lanes = whole(1, MAX_LANES);
+const parallelism = z.union(
+  [
+    lanes,
+    section({
+      threads: lanes.describe('The number of lanes.'),
+      multi_process: section({
+        processes: lanes.describe('The number of lanes.'),
+        batch_size: whole(1).describe('The most records in one batch.'),
+        batch_time: time.describe('The longest wait to fill a batch. Lambda rounds it down to whole seconds.'),
+      }).describe('Lanes with their batching.'),
+    }),
+  ],
+  { error: `a whole number from 1 to ${MAX_LANES}, or a mapping with threads or multi_process` },
+);
+
+const onError = choice('dead_letter', 'skip', 'fail').describe('What becomes of a record that fails.');
+
+const step = section({
+  starts_segment: flag.describe('Cut before this step. Later steps are chained to it where that is safe.'),
+  parallelism: parallelism.describe("The lanes of this step's segment. For a source, its shard count."),
+  colocate: text.describe('Steps with the same tag share a segment.'),
+  on_error: onError,
+  stream: text.describe('Source or kinesis sink: an existing Kinesis stream, by name or ARN.'),
+  http: z
+    .union(
+      [
+        flag,
+        section({
+          max_concurrent_requests: whole(1).describe('Requests handled at once.'),
+          max_body_bytes: whole(1, 6 * 1024 * 1024).describe('The largest request body.'),
+        }),
+      ],
+      { error: 'true, false, or a mapping with max_concurrent_requests or max_body_bytes' },
+    )
+    .describe('Source: also take records over HTTP.'),
+  type: choice('kinesis', 's3', 'dynamodb', 'lambda').describe('Sink: where its records go.'),
+  bucket: text.describe('s3 sink: an existing bucket.'),
+  prefix: z.string({ error: 'text' }).describe('s3 sink: what object keys start with.'),
+  table: text.describe('dynamodb sink: an existing table.'),
+  key: z
+    .union([text, z.array(text).min(1).max(2)], { error: 'a field name, or a list of one or two' })
+    .describe("dynamodb sink: the record fields that are the table's partition key and sort key."),
+  function: text.describe('lambda sink: the function to call, by name or ARN.'),
+});
+
+const named = <Value extends z.ZodType>(value: Value) =>
+  z.record(z.string(), value, { error: 'a mapping of names to values' });
+
+/** The config file as it is written. `config.schema.json` is generated from this. */
+export const configSchema = section({
+  env: named(z.string({ error: 'a single value' })).describe("The functions' environment. Values stay as typed."),
+  pipeline: section({
+    parallelism: parallelism.describe('The lanes of every parallel segment that has none of its own.'),
+    max_runners: whole(0).describe('A cap on threads or concurrent invocations; 0 is none.'),
+    max_in_flight: whole(1).describe('Epochs that may be between the split and the slowest final lane.'),
+    runner_idle_time: z
+      .union([z.literal(-1), seconds, duration], { error: `${TIME}, or -1 for never` })
+      .describe('Silence before time moves on by itself; -1 is never.'),
+    max_clock_skew: time.describe('How far an event time may be ahead of its arrival on a live stream.'),
+    ordering: choice('total', 'none').describe(`none drops the merge. Default ${DEFAULT_CONFIG.ordering}.`),
+    delivery: choice('at_least_once', 'at_most_once').describe('For sinks that cannot be exactly-once.'),
+    on_error: onError,
+    segments: z
+      .array(section({ steps_config: named(step).describe('Settings by step name.') }), {
+        error: 'a list, each item starting with "- steps_config:"',
+      })
+      .describe('Per-step settings. How they are divided among the items makes no difference.'),
+  }).describe('Where and how wide the pipeline runs.'),
+}).meta({ title: 'Shardline config' });
+
+export type WrittenConfig = z.infer<typeof configSchema>;
+export type WrittenStep = z.infer<typeof step>;
+export type WrittenParallelism = z.infer<typeof parallelism>;

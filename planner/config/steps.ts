@@ -1,0 +1,55 @@
+import type { Step } from '../../pipeline/step.js';
+import type { SinkPlan, SourcePlan } from '../plan.js';
+import type { WrittenStep } from './schema.js';
+
+type Key = keyof WrittenStep;
+
+const SINK_KEYS: Record<SinkPlan['type'], Key[]> = {
+  kinesis: ['stream'],
+  s3: ['bucket', 'prefix'],
+  dynamodb: ['table', 'key'],
+  lambda: ['function'],
+};
+const SOURCE_KEYS: Key[] = ['stream', 'http'];
+
+const DEFAULT_HTTP = { maxConcurrentRequests: 10, maxBodyBytes: 1024 * 1024 };
+
+/** Why `key` means nothing on this step; undefined when it applies. */
+export function whyMisplaced(step: Step, written: WrittenStep, key: Key): string | undefined {
+  const type = written.type ?? 'kinesis';
+  const forType = Object.entries(SINK_KEYS).find(([, keys]) => keys.includes(key))?.[0];
+  const isForSource = SOURCE_KEYS.includes(key);
+  const isForSink = key === 'type' || forType !== undefined;
+  if (step.kind === 'sink' && forType && forType !== type) {
+    return `"${key}" is for a sink of type ${forType}, but "${step.name}" has type ${type}. Set its type, or remove "${key}".`;
+  }
+  const kinds = [...(isForSource ? ['source'] : []), ...(isForSink ? ['sink'] : [])];
+  if (kinds.length === 0 || kinds.includes(step.kind)) return undefined;
+  return `"${key}" is for a ${kinds.join(' or ')}, but "${step.name}" is a step of kind ${step.kind}. Remove it.`;
+}
+
+export function sourceOf({ stream, http }: WrittenStep): Pick<SourcePlan, 'stream' | 'http'> {
+  if (!http) return { stream: stream ?? null, http: null };
+  const limits = http === true ? {} : http;
+  return {
+    stream: stream ?? null,
+    http: {
+      maxConcurrentRequests: limits.max_concurrent_requests ?? DEFAULT_HTTP.maxConcurrentRequests,
+      maxBodyBytes: limits.max_body_bytes ?? DEFAULT_HTTP.maxBodyBytes,
+    },
+  };
+}
+
+export function sinkOf(name: string, written: WrittenStep): SinkPlan {
+  const { type = 'kinesis' } = written;
+  switch (type) {
+    case 'kinesis':
+      return { name, type, stream: written.stream ?? null };
+    case 's3':
+      return { name, type, bucket: written.bucket ?? null, prefix: written.prefix ?? `${name}/` };
+    case 'dynamodb':
+      return { name, type, table: written.table ?? null, key: [written.key ?? []].flat() };
+    case 'lambda':
+      return { name, type, function: written.function ?? null };
+  }
+}
