@@ -1,21 +1,47 @@
+/** A shard, and the last of its records that had been sequenced when it was found to hold no more. */
+export interface ShardEnd {
+  shard: string;
+  sequence: string | null;
+}
+
 /** What moves a source's clock. Signals are part of the sequenced input, so every lane computes the same clock. */
 export type Signal =
   /** A shard has shown this event time. A file's shard is ''. */
   | { kind: 'time'; shard: string; time: number }
   /** The source has no more input. */
-  | { kind: 'end' };
+  | { kind: 'end' }
+  /** The records that follow, up to `sequence`, were taken from a live shard at this wall time. */
+  | { kind: 'read'; shard: string; sequence: string; atMs: number }
+  /** The stream's shards, and those among them that are closed and read to the end. */
+  | { kind: 'shards'; listed: string[]; closed: ShardEnd[] }
+  /** At this wall time these shards, and no others, were silent and read to the end. */
+  | { kind: 'tick'; atMs: number; idle: ShardEnd[] };
+
+interface ShardState {
+  highest: number;
+  sequence: string | null;
+  status: 'active' | 'idle' | 'closed';
+}
 
 /** A value, so that it can be stored. */
 export interface ClockState {
   now: number;
-  highest: Map<string, number>;
+  shards: Map<string, ShardState>;
+  /** The highest event time of any shard, expired ones too. */
+  highest: number;
+  /** The wall time up to which silence has been accounted for. */
+  quietSinceMs: number;
 }
 
-/** One source's clock: the lowest of its shards' highest event times, less the lateness. It never falls. */
+/** Shard ids rise, so one that is missing from a list with a higher id has expired, rather than not yet begun. */
+export const hasExpired = (shard: string, listed: readonly string[]): boolean =>
+  !listed.includes(shard) && listed.some((id) => id > shard);
+
+/** One source's clock: the lowest of its active shards' highest event times, less the lateness. It never falls. */
 export class SourceClock {
   constructor(
     private readonly latenessMs: number,
-    readonly state: ClockState = { now: -Infinity, highest: new Map() },
+    readonly state: ClockState = { now: -Infinity, shards: new Map(), highest: -Infinity, quietSinceMs: -Infinity },
   ) {}
 
   get now(): number {
@@ -24,15 +50,68 @@ export class SourceClock {
 
   /** Returns whether the clock moved. */
   apply(signal: Signal): boolean {
-    const { state } = this;
-    let now = Infinity;
-    if (signal.kind === 'time') {
-      if (signal.time <= (state.highest.get(signal.shard) ?? -Infinity)) return false;
-      state.highest.set(signal.shard, signal.time);
-      for (const time of state.highest.values()) now = Math.min(now, time - this.latenessMs);
-    }
-    if (now <= state.now) return false;
-    state.now = now;
+    const now = this.#timeAfter(signal);
+    if (now <= this.state.now) return false;
+    this.state.now = now;
     return true;
+  }
+
+  #timeAfter(signal: Signal): number {
+    const { state } = this;
+    switch (signal.kind) {
+      case 'end':
+        return Infinity;
+      case 'time': {
+        const shard = this.#shard(signal.shard);
+        if (signal.time <= shard.highest) return state.now;
+        shard.highest = signal.time;
+        state.highest = Math.max(state.highest, signal.time);
+        return this.#lowestActive() ?? state.now;
+      }
+      case 'read':
+        Object.assign(this.#shard(signal.shard), { sequence: signal.sequence, status: 'active' });
+        state.quietSinceMs = Math.max(state.quietSinceMs, signal.atMs);
+        return state.now;
+      case 'shards':
+        for (const id of signal.listed) this.#shard(id);
+        for (const id of state.shards.keys()) if (hasExpired(id, signal.listed)) state.shards.delete(id);
+        for (const end of signal.closed) this.#mark(end, 'closed');
+        return this.#lowestActive() ?? state.now;
+      case 'tick':
+        for (const shard of state.shards.values()) if (shard.status === 'idle') shard.status = 'active';
+        for (const end of signal.idle) this.#mark(end, 'idle');
+        return this.#lowestActive() ?? this.#passSilence(signal.atMs);
+    }
+  }
+
+  #shard(id: string): ShardState {
+    let shard = this.state.shards.get(id);
+    if (!shard) {
+      shard = { highest: -Infinity, sequence: null, status: 'active' };
+      this.state.shards.set(id, shard);
+    }
+    return shard;
+  }
+
+  /** A mark that later records have overtaken on the way to the sequencer does not count. */
+  #mark(end: ShardEnd, status: 'idle' | 'closed'): void {
+    const shard = this.#shard(end.shard);
+    if (shard.status !== 'closed' && BigInt(end.sequence ?? -1) >= BigInt(shard.sequence ?? -1)) shard.status = status;
+  }
+
+  #lowestActive(): number | undefined {
+    let lowest: number | undefined;
+    for (const { highest, status } of this.state.shards.values()) {
+      if (status === 'active' && (lowest === undefined || highest < lowest)) lowest = highest;
+    }
+    return lowest === undefined ? undefined : lowest - this.latenessMs;
+  }
+
+  /** With every shard idle, time goes on from the highest seen, at the pace of the wall clock. */
+  #passSilence(atMs: number): number {
+    const { state } = this;
+    const silenceMs = state.quietSinceMs === -Infinity ? 0 : Math.max(0, atMs - state.quietSinceMs);
+    state.quietSinceMs = Math.max(state.quietSinceMs, atMs);
+    return Math.max(state.now, state.highest - this.latenessMs) + silenceMs;
   }
 }
