@@ -1,0 +1,193 @@
+import type { Random } from '../../examples/random.js';
+
+/** A step apart from its place in the graph. Its functions take any value, and mostly give `{ a, b, v }`. */
+export interface Drawn {
+  args: string;
+  /** Ports that must be read; by default the main one. */
+  ports?: string[];
+  hasLate?: boolean;
+  /** How many streams it reads; by default one. */
+  arity?: number;
+  /** About how many outputs each input gives; by default one. */
+  growth?: number;
+  needsTime?: boolean;
+  isGlobal?: boolean;
+  keyedBy?: string[];
+}
+
+const KEYS = [['a'], ['a'], ['a'], ['b'], ['b'], ['a', 'b'], ['b', 'a']];
+const json = JSON.stringify;
+const ms = (random: Random, ...choices: number[]) => `'${random.pick(choices)}ms'`;
+const maybe = (random: Random, probability: number, text: string) => (random.chance(probability) ? text : '');
+
+/** `value`, as an expression that in some pipelines throws for some records. */
+function risky(random: Random, value: string, of = 'r'): string {
+  return random.chance(0.3) ? `unless(digest(${of}) % ${random.pick([5, 13, 41])} === 0, ${value})` : value;
+}
+
+/** An expression that makes a record from `r`, and a true `forwards` for it. */
+function reshape(random: Random, v: string): { record: string; forwards: string[] } {
+  const [record, kept] = random.pick<[string, string[]]>([
+    [`({ ...r, v: ${v} })`, ['a', 'b']],
+    [`({ a: r?.a, b: r?.b, v: ${v} })`, ['a', 'b']],
+    [`({ a: r?.a, b: r?.b, v: ${v}, x: exotic(digest(r)) })`, ['a', 'b']],
+    [`({ a: r?.a, b: digest(r) % 4, v: ${v} })`, ['a']],
+    [`({ a: r?.b, b: r?.a, v: ${v} })`, []],
+    [`({ v: ${v}, b: r?.b, a: [new Date(1), 1, 1n, NaN, -0, 0, undefined, new Set()][digest(r) % 8] })`, ['b']],
+  ]);
+  return { record, forwards: kept.filter(() => random.chance(0.8)) };
+}
+
+function keyed(random: Random) {
+  const key = random.chance(0.12) ? [] : random.pick(KEYS);
+  return { key, isGlobal: key.length === 0, option: key.length > 0 ? `partitionBy: ${json(key)}, ` : '' };
+}
+
+const ttl = (random: Random) => maybe(random, 0.35, `ttl: ${ms(random, 1, 8, 30)}, `);
+
+function pairing(random: Random): string {
+  const on = random.pick([
+    "'a'",
+    "'a'",
+    "'b'",
+    "['a', 'b']",
+    "{ left: 'a', right: 'b' }",
+    "{ left: ['a', 'b'], right: ['b', 'a'] }",
+  ]);
+  return `on: ${on}, combine: (l, r) => ${risky(random, '({ a: l.a, b: r?.b, v: digest(l, r) })', 'l, r')}`;
+}
+
+export const STEPS: Record<string, (random: Random) => Drawn> = {
+  map(random) {
+    if (random.chance(0.08)) return { args: "(r) => [r, r, r, null, undefined, 'text', 5, [r]][digest(r) % 8]" };
+    const { record, forwards } = reshape(random, 'digest(r)');
+    return { args: `(r) => ${risky(random, record)}, { forwards: ${json(forwards)} }` };
+  },
+
+  flatMap(random) {
+    const { record, forwards } = reshape(random, 'digest(r, i)');
+    const fn = random.chance(0.5)
+      ? `(r) => Array.from({ length: digest(r) % 4 }, (_, i) => ${risky(random, record)})`
+      : `function* (r) { for (let i = 0; i < digest(r) % 4; i++) yield ${risky(random, record, 'r, i')}; }`;
+    return { args: `${fn}, { forwards: ${json(forwards)} }`, growth: 1.5 };
+  },
+
+  filter: (random) => ({ args: `(r) => ${risky(random, `digest(r) % ${random.int(2, 6)} > 0`)}` }),
+
+  mapAsync(random) {
+    const { record, forwards } = reshape(random, 'digest(r)');
+    const options = `{ concurrency: ${random.int(1, 5)}, forwards: ${json(forwards)} }`;
+    return {
+      args: `async (r) => { for (let i = digest(r) % 9; i > 0; i--) await 0; return ${risky(random, record)}; }, ${options}`,
+    };
+  },
+
+  route(random) {
+    const names = random.chance(0.2) ? "['x', 'y', 'x', 'y', 'nowhere']" : "['x', 'y', 'y', 'x', 'y']";
+    return { args: `(r) => ${risky(random, `${names}[digest(r) % 5]`)}, ['x', 'y']`, ports: ['x', 'y'], growth: 0.5 };
+  },
+
+  union: (random) => ({ args: '', arity: random.pick([2, 2, 3]) }),
+
+  scan(random) {
+    const { key, isGlobal, option } = keyed(random);
+    const { record, forwards } = reshape(random, 'digest(s, r)');
+    const body = random.pick([
+      `init: () => 0, step: (s, r) => [digest(s, r), ${risky(random, record)}]`,
+      `init: () => new Map(), step: (s, r) => [s.set(digest(r) % 3, exotic(digest(s))), ${risky(random, record)}]`,
+      // These name the fields that they read, so only those need to travel.
+      'init: () => 0, step: (s, r) => [digest(s, r.v), { a: r.a, b: r.b, v: digest(s, r.v, r.x) }]',
+      'init: () => ({ v: 0 }), step: (s, { a, b, v }) => [Object.assign(s, { a, b, v: digest(s.v, v) }), s]',
+    ]);
+    const keyedBy = key.every((field) => forwards.includes(field)) ? key : undefined;
+    return { args: `{ ${option}${ttl(random)}forwards: ${json(forwards)}, ${body} }`, isGlobal, keyedBy };
+  },
+
+  process(random) {
+    const { key, isGlobal, option } = keyed(random);
+    const hasTimers = random.chance(0.75);
+    const emit = 'c.emit({ a: digest(c.state) % 3, b: c.time % 2, ...c.key, v: digest(c.state, c.time) });';
+    const some = (...statements: string[]) => statements.filter(() => random.chance(0.6)).join(' ');
+    const onRecord = [
+      'const d = digest(c.state, r); c.state.seen = [c.state.seen.at(-1), exotic(d)];',
+      some(`if (d % 3 > 0) ${emit}`, `if (d % 4 === 0) ${emit}`),
+      hasTimers
+        ? `c.setTimer(${random.pick(['c.time + d % 20', 'c.time + d % 20 - 8', 'c.time - c.time % 10 + 10'])});`
+        : '',
+      hasTimers ? some('c.clearTimer(c.time + d % 5);') : '',
+      some(`${risky(random, 'd')};`, 'if (d % 11 === 0) c.clear();', `if (d % 5 === 0) ${emit}`),
+    ];
+    const onTimer = [
+      `const d = digest(c.state, time); c.state.fired += 1; ${emit}`,
+      // The count in the state ends a chain of timers that never leaves the past.
+      some('if (d % 2 && c.state.fired < 6) c.setTimer(time + d % 13 - 3);', `${risky(random, 'd', 'd')};`),
+      some('if (d % 7 === 0) c.clear();'),
+    ];
+    const forwards = key.filter(() => random.chance(0.8));
+    const functions = `onRecord(r, c) { ${onRecord.join(' ')} }${hasTimers ? `, onTimer(time, c) { ${onTimer.join(' ')} }` : ''}`;
+    // A key is a normal form (-0 is 0, missing is null), which `forwards` treats as unchanged.
+    const args = `{ ${option}${ttl(random)}forwards: ${json(forwards)}, init: () => ({ seen: [], fired: 0 }), ${functions} }`;
+    return { args, isGlobal, keyedBy: key, growth: 2 };
+  },
+
+  aggregate(random) {
+    const { key, isGlobal, option } = keyed(random);
+    const window = random.pick([
+      `tumbling(${ms(random, 1, 5, 10, 30)})`,
+      `tumbling(${ms(random, 10, 20)})`,
+      `sliding(${ms(random, 10, 12, 25)}, ${ms(random, 4, 5, 10)})`,
+      `session(${ms(random, 1, 5, 15)})`,
+      `countWindow(${random.int(1, 4)})`,
+    ]);
+    const named = ['n: a.count()', "sum: a.sum('v')", "min: a.min('v')", "max: a.max('x')", "mean: a.mean('v')"];
+    const kept = ["all: a.collect('v')", "x: a.first('x')", "kinds: a.countDistinct('b')"];
+    const computed = [
+      `tenths: a.sum((r) => ${risky(random, 'digest(r) / 10')})`,
+      `f: a.fold({ init: () => 0, add: (s, r) => ${risky(random, 'digest(s, r)')}, result: (r) => ${risky(random, 'r')} })`,
+    ];
+    const fields = [
+      ...['a', 'b'].filter((field) => !key.includes(field)).map((field) => `${field}: a.last('${field}')`),
+      "v: a.first('v')",
+      ...[...named, ...kept, ...computed].filter(() => random.chance(0.3)),
+    ];
+    const args = `{ ${option}window: ${window}, fields: (a) => ({ ${fields.join(', ')} }) }`;
+    const growth = window.startsWith('sliding') ? 2 : 0.7;
+    return { args, hasLate: true, needsTime: !window.startsWith('count'), isGlobal, keyedBy: key, growth };
+  },
+
+  distinct(random) {
+    const key = random.pick([...KEYS, ['v'], ['a', 'v']]);
+    return {
+      args: `{ ${maybe(random, 0.7, `ttl: ${ms(random, 1, 8, 30)}, `)}partitionBy: ${json(key)} }`,
+      keyedBy: key,
+    };
+  },
+
+  batch(random) {
+    const [size, time] = [`size: ${random.int(1, 5)}`, `time: ${ms(random, 1, 7, 20)}`];
+    return { args: `{ ${random.pick([size, time, `${size}, ${time}`])} }`, isGlobal: true, growth: 0.5 };
+  },
+
+  join(random) {
+    const args = `{ within: ${ms(random, 0, 3, 10)}, ${pairing(random)} }`;
+    return { args, arity: 2, hasLate: true, needsTime: true, growth: 6 };
+  },
+
+  lookup: (random) => ({ args: `{ ${pairing(random)} }`, arity: 2, hasLate: true, needsTime: true }),
+
+  sink: () => ({ args: '', ports: [], isGlobal: true }),
+
+  // What it was called with shows in its dead letters.
+  forEach: () => ({ args: '(r, n) => unless(digest(r) % 6 === 0, [r, n]), { retries: 0 }', ports: [], isGlobal: true }),
+};
+
+export function drawSource(random: Random, isTimed: boolean): string {
+  const reading = random.pick([
+    ...['', '', ''],
+    "format: 'text', parse: (line) => (line.length % 9 === 0 ? undefined : JSON.parse(line)), ",
+    `parse: (r) => ${risky(random, '({ ...r, x: exotic(digest(r)) })')}, `,
+    "schema: { '~standard': { version: 1, vendor: 'test', validate: (r) => (digest(r) % 12 ? { value: r } : { issues: [{ message: 'no' }] }) } }, ",
+  ]);
+  const time = `eventTime: ${random.pick(["'t'", "'t'", '(r) => r?.t'])}, lateness: ${ms(random, 0, 0, 2, 7, 25)}`;
+  return `{ ${reading}${isTimed ? time : ''} }`;
+}
