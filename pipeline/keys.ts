@@ -55,3 +55,8 @@ export function describeType(value: unknown): string {
   if (Array.isArray(value)) return 'an array';
   return typeof value === 'object' ? 'an object' : `a ${typeof value}`;
 }
+
+/** Such a key never matches in a join or a lookup. */
+export function hasNullField(id: KeyId): boolean {
+  return id === null || (typeof id === 'string' && id.charCodeAt(0) === 0 && keyValuesOf(id).includes(null));
+}

@@ -1,0 +1,136 @@
+import type { FieldSpec } from '../aggregators.js';
+import { describeType, fieldOf, isRecord, type KeyId, keyObjectOf } from '../keys.js';
+import type { Step } from '../step.js';
+import { copyValue } from '../values/check.js';
+import { encodeValue } from '../values/codec.js';
+import { type Outlet, settled } from './operator.js';
+
+type Numeric = number | bigint;
+type Field = FieldSpec & { name: string };
+
+/** One kind of aggregate. `add` cannot throw: `inputOf` has already refused what it could not take. */
+interface Accumulator<Total = never, Input = never> {
+  init(): unknown;
+  add(total: Total, input: Input): unknown;
+  result?(total: Total): unknown;
+}
+
+function plus(a: Numeric, b: Numeric): Numeric {
+  if (typeof a === 'number' && typeof b === 'number') return a + b;
+  const isWhole = (it: Numeric) => typeof it === 'bigint' || Number.isInteger(it);
+  return isWhole(a) && isWhole(b) ? BigInt(a) + BigInt(b) : Number(a) + Number(b);
+}
+
+const extreme = (beats: (a: Numeric, b: Numeric) => boolean): Accumulator<Numeric | null, Numeric | null> => ({
+  init: () => null,
+  add: (best, input) => (input !== null && (best === null || Number.isNaN(input) || beats(input, best)) ? input : best),
+});
+
+const ACCUMULATORS: Record<Exclude<FieldSpec['kind'], 'fold'>, Accumulator> = {
+  count: { init: () => 0, add: (count: number) => count + 1 },
+  sum: { init: () => 0, add: (sum: Numeric, input: Numeric | null) => (input === null ? sum : plus(sum, input)) },
+  min: extreme((a, b) => a < b),
+  max: extreme((a, b) => a > b),
+  mean: {
+    init: () => [0, 0],
+    add: (pair: [Numeric, number], input: Numeric | null) =>
+      input === null ? pair : [plus(pair[0], input), pair[1] + 1],
+    result: ([sum, count]: [Numeric, number]) => (count === 0 ? null : Number(sum) / count),
+  },
+  first: { init: () => undefined, add: (first: unknown, input: unknown) => (first === undefined ? input : first) },
+  last: { init: () => null, add: (_last, input) => input },
+  collect: {
+    init: () => [],
+    add(list: unknown[], input: unknown) {
+      list.push(input);
+      return list;
+    },
+  },
+  countDistinct: {
+    init: () => new Set(),
+    add: (seen: Set<unknown>, input: unknown) => seen.add(input),
+    result: (seen: Set<unknown>) => seen.size,
+  },
+};
+
+const NUMERIC = new Set(['sum', 'min', 'max', 'mean']);
+
+/** Reads what one aggregate takes from a record. */
+function inputOf(field: Field): (record: unknown) => unknown {
+  if (field.kind === 'count') return () => null;
+  if (field.kind === 'fold') return (record) => record;
+  const { of, kind, name } = field;
+  const isNumeric = NUMERIC.has(kind);
+  return (record) => {
+    const input =
+      (typeof of !== 'string' ? settled(of(record)) : isRecord(record) ? fieldOf(record, of) : null) ?? null;
+    if (input === null || typeof input === 'number' || typeof input === 'bigint') return input;
+    if (isNumeric) throw new TypeError(`field "${name}": ${kind} needs numbers, but was given ${describeType(input)}`);
+    // Encoded, so that equal objects are one entry in a Set and no string is mistaken for one.
+    return kind === 'countDistinct' ? encodeValue(input) : input;
+  };
+}
+
+/** An `aggregate` step's fields: what they take from a record, how they add up, and the row they make. */
+export class Totals {
+  /** Counts merge by adding, so they need no record of what went into them. */
+  readonly onlyCounts: boolean;
+  readonly #readers: ((record: unknown) => unknown)[];
+  readonly #accumulators: Accumulator<unknown, unknown>[];
+  readonly #hasFolds: boolean;
+
+  constructor(
+    private readonly step: Step<'aggregate'>,
+    private readonly outlet: Outlet,
+  ) {
+    this.onlyCounts = step.fields.every((field) => field.kind === 'count');
+    this.#hasFolds = step.fields.some((field) => field.kind === 'fold');
+    this.#readers = step.fields.map(inputOf);
+    this.#accumulators = step.fields.map((field) => (field.kind === 'fold' ? field : ACCUMULATORS[field.kind]));
+  }
+
+  /** Throws before any total has changed, so that a window takes a record whole or not at all. */
+  inputsOf(record: unknown): unknown[] {
+    return this.#readers.map((read) => read(record));
+  }
+
+  start(): unknown[] {
+    return this.#accumulators.map((accumulator) => settled(accumulator.init()));
+  }
+
+  add(totals: unknown[], inputs: readonly unknown[]): void {
+    const accumulators = this.#accumulators;
+    // Folds are the user's and may throw, so they all run before anything is assigned.
+    const folded = this.#hasFolds ? this.#fold(totals, inputs) : undefined;
+    for (let at = 0; at < accumulators.length; at++) {
+      totals[at] = folded?.has(at) ? folded.get(at) : accumulators[at].add(totals[at], inputs[at]);
+    }
+  }
+
+  /** Emits a window's row. `start` and `end` are left out for a count window. */
+  emit(id: KeyId, totals: readonly unknown[], time: number, start?: number, end?: number): void {
+    const { fields, partitionBy } = this.step;
+    const row = keyObjectOf(id, partitionBy);
+    if (start !== undefined) {
+      row.windowStart = start;
+      row.windowEnd = end;
+    }
+    try {
+      for (let at = 0; at < fields.length; at++) {
+        const { result } = this.#accumulators[at];
+        row[fields[at].name] = copyValue(result ? settled(result(totals[at])) : totals[at]);
+      }
+      this.outlet.emit(row, time, null);
+    } catch (thrown) {
+      this.outlet.reject(thrown, row, null);
+    }
+  }
+
+  #fold(totals: readonly unknown[], inputs: readonly unknown[]): Map<number, unknown> {
+    const folded = new Map<number, unknown>();
+    this.step.fields.forEach((field, at) => {
+      if (field.kind === 'fold') folded.set(at, settled(field.add(totals[at], inputs[at])));
+    });
+    return folded;
+  }
+}

@@ -1,0 +1,159 @@
+import { type Signal, SourceClock } from './clock.js';
+import { type Counts, emptyCounts } from './counts.js';
+import { type DeadLetter, ErrorPolicy, unwritable } from './dead-letter.js';
+import { RunError } from './errors.js';
+import type { Graph } from './graph.js';
+import type { Chunk, Origin } from './input.js';
+import { keyObjectOf } from './keys.js';
+import { callForEach, callMapAsync } from './operators/calls.js';
+import { createOperator } from './operators/create.js';
+import { type Operator, Outlet } from './operators/operator.js';
+import type { Order } from './order.js';
+import type { Rules } from './rules.js';
+import { entriesOf, type Item, SourceReader } from './source.js';
+import { keyFieldsOf, type Step } from './step.js';
+
+export interface SequentialOptions {
+  rules: Rules;
+  /** The names that origins refer to. */
+  files: readonly string[];
+  /** If it throws, the record could not be written, and the run fails. */
+  output(sink: Step<'sink'>, record: unknown): void;
+  deadLetter(letter: DeadLetter): void;
+  /** Sees every record that leaves a step. */
+  inspect?(step: Step, port: string, record: unknown, origin: Origin): void;
+}
+
+/** Collects what one call of an operator gives, to be passed on when the call has returned. */
+class Collector extends Outlet {
+  results: ((Item & { port: string }) | DeadLetter | RunError)[] = [];
+
+  stamp(): Order {
+    return [this.counts.in];
+  }
+
+  firing(): void {}
+
+  protected send(port: string, value: unknown, time: number, origin: Origin): void {
+    this.results.push({ port, value, time, origin });
+  }
+
+  protected report(outcome: DeadLetter | RunError): void {
+    this.results.push(outcome);
+  }
+}
+
+interface Node {
+  outlet: Collector;
+  operator: Operator | undefined;
+  sources: number[];
+  edges: Graph['edges'];
+}
+
+/** The definition of what a pipeline gives: one record at a time, depth first. */
+export class SequentialRun {
+  readonly counts: Counts;
+  readonly #nodes = new Map<Step, Node>();
+  readonly #clocks: SourceClock[];
+
+  constructor(
+    private readonly graph: Graph,
+    private readonly options: SequentialOptions,
+  ) {
+    const policy = new ErrorPolicy(options.rules, options.files);
+    this.counts = emptyCounts(graph.steps);
+    this.#clocks = graph.sources.map((source) => new SourceClock(source.latenessMs));
+    for (const step of graph.steps) {
+      const outlet = new Collector(step, graph, this.counts[step.name], policy);
+      const operator = createOperator(outlet);
+      this.#nodes.set(step, { outlet, operator, sources: graph.sourcesOf(step), edges: graph.edgesFrom(step) });
+    }
+  }
+
+  /** Throws a `RunError` when the run fails, having given everything that comes before the failure. */
+  async feed(chunks: readonly Chunk[]): Promise<void> {
+    for (const chunk of chunks) {
+      if (chunk.kind === 'signal') {
+        await this.#signal(chunk.source, chunk.signal);
+        continue;
+      }
+      const source = this.graph.sources[chunk.source];
+      const node = this.#nodes.get(source) as Node;
+      const reader = new SourceReader(source, this.options.rules, node.outlet.counts);
+      const shard = ('shard' in chunk && chunk.shard) || '';
+      for (const entry of entriesOf(chunk)) {
+        const reading = await reader.read(entry);
+        if (!reading) continue;
+        if ('thrown' in reading) node.outlet.reject(reading.thrown, reading.record, reading.origin);
+        else node.outlet.emit(reading.value, reading.time, reading.origin);
+        await this.#passOn(node);
+        if ('time' in reading && reader.hasTime(entry)) {
+          await this.#signal(chunk.source, { kind: 'time', shard, time: reading.time });
+        }
+      }
+    }
+  }
+
+  /** Every cell of state, as it would be stored. */
+  *states(): Iterable<{ step: Step; key: Record<string, unknown>; state: unknown }> {
+    for (const [step, { operator }] of this.#nodes) {
+      for (const cells of operator?.table?.parts.values() ?? []) {
+        for (const [id, state] of cells) yield { step, key: keyObjectOf(id, keyFieldsOf(step)), state };
+      }
+    }
+  }
+
+  async #signal(source: number, signal: Signal): Promise<void> {
+    if (!this.#clocks[source].apply(signal)) return;
+    for (const node of this.#nodes.values()) {
+      if (!node.operator?.advance) continue;
+      const clock = Math.min(...node.sources.map((number) => this.#clocks[number].now));
+      if (clock <= node.outlet.clock) continue;
+      node.outlet.clock = clock;
+      node.operator.advance();
+      if (node.outlet.results.length > 0) await this.#passOn(node);
+    }
+  }
+
+  async #passOn({ outlet, edges }: Node): Promise<void> {
+    for (const result of outlet.results.splice(0)) {
+      if (result instanceof RunError) throw result;
+      if ('code' in result) {
+        this.options.deadLetter(result);
+        continue;
+      }
+      this.options.inspect?.(outlet.step, result.port, result.value, result.origin);
+      for (const edge of edges) if (edge.port === result.port) await this.#process(edge.to, edge.slot, result);
+    }
+  }
+
+  async #process(step: Step, slot: number, item: Item): Promise<void> {
+    const node = this.#nodes.get(step) as Node;
+    const { outlet } = node;
+    const number = outlet.counts.in++;
+    try {
+      if (step.kind === 'sink') this.#write(step, item.value);
+      else if (step.kind === 'mapAsync') {
+        const outcome = await callMapAsync(step, item.value);
+        if ('thrown' in outcome) throw outcome.thrown;
+        outlet.emit(outcome.result, item.time, item.origin);
+      } else if (step.kind === 'forEach') {
+        const outcome = await callForEach(step, item.value, number, this.options.rules);
+        if ('thrown' in outcome) throw outcome.thrown;
+        outlet.counts.out++;
+      } else node.operator?.onRecord(item, slot);
+    } catch (thrown) {
+      outlet.reject(thrown, item.value, item.origin);
+    }
+    if (outlet.results.length > 0) await this.#passOn(node);
+  }
+
+  #write(sink: Step<'sink'>, record: unknown): void {
+    try {
+      this.options.output(sink, record);
+    } catch (error) {
+      throw unwritable(error);
+    }
+    this.counts[sink.name].out++;
+  }
+}
