@@ -1,0 +1,62 @@
+import { constants, createReadStream, fstatSync, openSync, statSync } from 'node:fs';
+import { open } from 'node:fs/promises';
+import { addAbortSignal, type Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+const FOLLOW_POLL_MS = 50;
+
+export interface BlockOptions {
+  blockBytes: number;
+  /** Waits at the end of a regular file for more. */
+  follow: boolean;
+  signal?: AbortSignal;
+}
+
+/** The size of a regular file; null for a pipe or device. */
+export function sizeOf(path: string): number | null {
+  const stats = path === '-' ? fstatSync(0) : statSync(path);
+  return stats.isFile() ? stats.size : null;
+}
+
+/** The bytes of a file, a pipe or '-', as soon as there are any. A block is valid until the next is asked for. */
+export function blocksOf(path: string, options: BlockOptions): AsyncGenerator<Buffer> {
+  if (path === '-') return streamBlocks(async () => process.stdin, options);
+  return sizeOf(path) === null ? streamBlocks(() => openSpecial(path), options) : fileBlocks(path, options);
+}
+
+async function openSpecial(path: string): Promise<Readable> {
+  if (path === '/dev/stdin') return process.stdin;
+  if (!statSync(path).isFIFO()) return createReadStream(path);
+  // A read that blocks in Node's thread pool could not be cancelled, and would keep the process from ending.
+  const { Socket } = await import('node:net');
+  return new Socket({ fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), writable: false });
+}
+
+async function* streamBlocks(openStream: () => Promise<Readable>, { signal }: BlockOptions): AsyncGenerator<Buffer> {
+  const stream = await openStream();
+  yield* signal ? addAbortSignal(signal, stream) : stream;
+}
+
+async function* fileBlocks(path: string, { blockBytes, follow, signal }: BlockOptions): AsyncGenerator<Buffer> {
+  const block = Buffer.allocUnsafeSlow(blockBytes);
+  const file = await open(path);
+  try {
+    for (let position = 0; ; ) {
+      signal?.throwIfAborted();
+      const { bytesRead } = await file.read(block, 0, blockBytes, position);
+      position += bytesRead;
+      if (bytesRead > 0) yield block.subarray(0, bytesRead);
+      else if (!follow) return;
+      else {
+        await sleep(FOLLOW_POLL_MS, undefined, { signal });
+        const { size, ino } = await file.stat();
+        if (size < position) throw new Error('it became shorter while it was followed. Only append to it.');
+        if (size === position && statSync(path, { throwIfNoEntry: false })?.ino !== ino) {
+          throw new Error('it was moved or replaced while it was followed. For rotated logs, pipe in `tail -F`.');
+        }
+      }
+    }
+  } finally {
+    await file.close();
+  }
+}

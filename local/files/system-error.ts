@@ -1,0 +1,22 @@
+import { messageOf } from '../../pipeline/errors.js';
+
+const CAUSES: Record<string, string> = {
+  ENOENT: 'there is no such file or directory. Check the path.',
+  ENOTDIR: 'a part of the path is not a directory. Check the path.',
+  EISDIR: 'it is a directory. Name a file.',
+  EACCES: 'permission is denied.',
+  EPERM: 'permission is denied.',
+  EROFS: 'the file system is read-only. Choose another place.',
+  ENOSPC: 'the disk is full. Free some space and run again.',
+  EDQUOT: 'the disk quota is used up. Free some space and run again.',
+  EFBIG: 'the file has reached the largest size allowed. Raise the limit and run again.',
+  EPIPE: 'the program reading it has closed the pipe.',
+};
+
+export const codeOf = (error: unknown) => (error as NodeJS.ErrnoException | undefined)?.code;
+
+/** A sentence for a failed system call, such as `Cannot write out.csv: the disk is full. ...`. */
+export function cannot(verb: 'read' | 'write', path: string, error: unknown): string {
+  const name = path !== '-' ? path : verb === 'read' ? 'standard input' : 'to standard output';
+  return `Cannot ${verb} ${name}: ${CAUSES[codeOf(error) ?? ''] ?? messageOf(error)}`;
+}

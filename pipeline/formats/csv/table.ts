@@ -1,0 +1,90 @@
+import type { Entry } from '../../input.js';
+import type { ColumnType } from '../../options.js';
+import { BadCell, cellReader, cellsOf } from './cells.js';
+import type { Dialect } from './rows.js';
+
+export interface TextRow {
+  origin: number;
+  row: string;
+}
+
+interface Column {
+  name: string;
+  /** A column without a name, such as a trailing delimiter makes, is left out of a record where it is empty. */
+  unnamed: boolean;
+  read(cell: string): unknown;
+}
+
+/** Turns the rows under one header into records. */
+export class Table {
+  readonly #columns: Column[];
+  /** Copied for each record, which gives them all one shape and makes `__proto__` a field like any other. */
+  readonly #blank: Record<string, unknown>;
+
+  constructor(
+    names: readonly string[],
+    private readonly dialect: Dialect,
+    types: Readonly<Record<string, ColumnType>> = {},
+  ) {
+    const taken = new Set(names);
+    const seen = new Set<string>();
+    this.#columns = names.map((given, place) => {
+      let name = given;
+      if (given === '' || seen.has(given)) {
+        for (name = `${given || 'column'}_${place + 1}`; taken.has(name); ) name += '_';
+      }
+      seen.add(given);
+      const type = Object.hasOwn(types, name) ? types[name] : undefined;
+      return { name, unnamed: given === '', read: cellReader(type, dialect.delimiter) };
+    });
+    this.#blank = Object.fromEntries(this.#columns.filter((it) => !it.unnamed).map(({ name }) => [name, null]));
+  }
+
+  /** Entries that are unreadable already keep their places. Rows of empty cells are left out. */
+  entries(rows: readonly (TextRow | Entry)[]): Entry[] {
+    const { delimiter, padded } = this.dialect;
+    const needsParser = (row: string) => padded || row.includes('"');
+    const hard = rows.flatMap((it) => ('row' in it && needsParser(it.row) ? [it.row] : []));
+    const parsed = this.#parse(hard).values();
+    const entries: Entry[] = [];
+    for (const item of rows) {
+      if (!('row' in item)) entries.push(item);
+      else {
+        const cells = needsParser(item.row) ? parsed.next().value : item.row.split(delimiter);
+        if (!cells) entries.push(refused(item, 'its quotes are not in order; write a quote inside a cell as ""'));
+        else if (cells.length === 1 || cells.some((cell) => cell.trim() !== '')) entries.push(this.#entry(item, cells));
+      }
+    }
+    return entries;
+  }
+
+  /** All at once, which is far faster; one by one only to find a row that the parser refuses. */
+  #parse(rows: string[]): (string[] | undefined)[] {
+    if (rows.length === 0) return [];
+    try {
+      const cells = cellsOf(rows, this.dialect);
+      if (cells.length === rows.length) return cells;
+    } catch {
+      // The row at fault is found below.
+    }
+    return rows.length === 1 ? [undefined] : rows.flatMap((row) => this.#parse([row]));
+  }
+
+  #entry(item: TextRow, cells: string[]): Entry {
+    if (cells.length !== this.#columns.length) {
+      return refused(item, `the row has ${cells.length} cells, but the header has ${this.#columns.length}`);
+    }
+    const value = { ...this.#blank };
+    for (let place = 0; place < cells.length; place++) {
+      const { name, unnamed, read } = this.#columns[place];
+      const cell = read(cells[place]);
+      if (cell instanceof BadCell) {
+        return refused(item, `column "${name}": ${JSON.stringify(cells[place].slice(0, 60))} ${cell.problem}`);
+      }
+      if (!unnamed || cell !== '') value[name] = cell;
+    }
+    return { origin: item.origin, value };
+  }
+}
+
+const refused = ({ origin, row }: TextRow, reason: string): Entry => ({ origin, text: row, unreadable: reason });
