@@ -5,5 +5,6 @@ import { keys } from './keys.js';
 import { memory } from './memory.js';
 import { nexmark } from './nexmark.js';
 import { options } from './options.js';
+import { peers } from './peers.js';
 
-export const PARTS: readonly Part[] = [jobs, firstOutput, memory, options, keys, nexmark];
+export const PARTS: readonly Part[] = [jobs, firstOutput, memory, options, keys, nexmark, peers];

@@ -1,0 +1,44 @@
+import { PARTS } from '../parts/index.js';
+import { table } from './format.js';
+import { type PartResult, type Results, tableOf, targetsOf } from './results.js';
+
+const BLOCK = /(<!-- bench:([\w-]+) -->\n)[\s\S]*?(<!-- \/bench -->)/g;
+const NOT_MEASURED = 'Not measured yet.';
+
+function provenance({ machine, commit, date, rounds, scale }: PartResult): string {
+  const runs = rounds === 1 ? 'one run of each' : `median of ${rounds} runs`;
+  return `${machine}; commit ${commit}, ${date}; ${runs}${scale === 1 ? '' : `; inputs scaled by ${scale}`}`;
+}
+
+function setUp(results: Results): string {
+  const measured = PARTS.filter((part) => results[part.name]);
+  const lines = [...new Set(measured.map((part) => provenance(results[part.name])))].map((line) => {
+    const names = measured.filter((part) => provenance(results[part.name]) === line).map((part) => `\`${part.name}\``);
+    return `- ${names.join(', ')}: ${line}.`;
+  });
+  return lines.join('\n') || NOT_MEASURED;
+}
+
+function misses(results: Results): string {
+  const targets = PARTS.flatMap((part) => (results[part.name] ? targetsOf(part, results[part.name]) : []));
+  if (targets.length === 0) return NOT_MEASURED;
+  const missed = targets.filter(({ met }) => !met).map(({ what, measured, target }) => [what, measured, target]);
+  const tally = `The run met ${targets.length - missed.length} of the ${targets.length} targets that it checked.`;
+  return missed.length === 0
+    ? tally
+    : `${tally} It missed these:\n\n${table(['figure', 'measured', 'target'], missed)}`;
+}
+
+function block(name: string, results: Results): string {
+  if (name === 'set-up') return setUp(results);
+  if (name === 'misses') return misses(results);
+  if (name === 'chart') return '![Bar chart of the jobs and peers tables below](performance.svg)';
+  const part = PARTS.find((candidate) => candidate.name === name);
+  if (!part) throw new Error(`The page has a block "bench:${name}", but no part has that name.`);
+  return results[name] ? tableOf(part, results[name]) : NOT_MEASURED;
+}
+
+/** The page with every `<!-- bench:NAME -->` block written afresh. The prose between blocks is kept. */
+export function pageWith(page: string, results: Results): string {
+  return page.replace(BLOCK, (_, open, name, close) => `${open}\n${block(name, results)}\n\n${close}`);
+}
