@@ -12,7 +12,9 @@ export function mergeSteps(context: Context, groups: Map<Step, Group>): Map<Step
   for (const step of steps.filter(isOutput)) {
     const fix = 'Set ordering: none';
     context.refuseWidening(step, { why: 'under ordering: total one lane writes every output, in order', fix });
-    merged.set(step, `"${step.name}" gets its records in the order of the sequential run.`);
+    const confined = context.confinement(step);
+    const also = confined ? ` It needs one lane anyway: ${confined.why}.` : '';
+    merged.set(step, `"${step.name}" gets its records in the order of the sequential run.${also}`);
   }
 
   // The merge is last, so whatever follows a step that is colocated with an output must run there too.

@@ -9,6 +9,7 @@ import { keyOnEdge } from './keys.js';
 import { mustCommitBeforeCall } from './merge.js';
 import { place } from './placement.js';
 import type { Hop, Plan, Segment, SourcePlan, StepPlan } from './plan.js';
+import { readsOf } from './reads.js';
 import { segmentsOf } from './segments.js';
 import { hiddenStateOf } from './traits.js';
 import { counted } from './words.js';
@@ -80,13 +81,12 @@ function collapses(context: Context, segments: readonly Segment[], notes: Set<st
 function hopsOf(context: Context, segmentOf: (step: Step) => Segment): Hop[] {
   return context.graph.edges
     .filter((edge) => segmentOf(edge.from) !== segmentOf(edge.to))
-    .map((edge) => ({
-      from: edge.from.name,
-      port: edge.port,
-      to: edge.to.name,
-      slot: edge.slot,
-      partitionBy: keyOnEdge(segmentOf(edge.to).partitionBy, edge),
-    }));
+    .map((edge) => {
+      const { from, port, to, slot } = edge;
+      const reads = readsOf(context.graph, to, context.options.target);
+      const partitionBy = keyOnEdge(segmentOf(to).partitionBy, edge);
+      return { from: from.name, port, to: to.name, slot, partitionBy, ...(reads && { reads }) };
+    });
 }
 
 function stepPlanOf(context: Context, step: Step, segment: Segment): StepPlan {

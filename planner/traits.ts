@@ -1,5 +1,7 @@
 import type { Graph } from '../pipeline/graph.js';
 import { isStateful, keyFieldsOf, type Step } from '../pipeline/step.js';
+import { capturesOf } from './code/captures.js';
+import type { UserFunction } from './code/syntax.js';
 import type { StepPlan } from './plan.js';
 import { listed, quoted } from './words.js';
 
@@ -7,11 +9,19 @@ import { listed, quoted } from './words.js';
 export type Traits = Pick<StepPlan, 'state' | 'selectivity' | 'mutates' | 'sharesStateWith'>;
 
 export function traitsOf(graph: Graph): Map<Step, Traits> {
+  const uses = graph.steps.map((step) => {
+    const captures = step.stateless ? [] : functionsOf(step).map(capturesOf);
+    const mutates = [...new Set(captures.flatMap(({ changed }) => [...changed]))];
+    return { step, mutates, mentions: (name: string) => captures.some(({ mentioned }) => mentioned.has(name)) };
+  });
   return new Map(
-    graph.steps.map((step) => [
-      step,
-      { state: declaredState(step), selectivity: selectivityOf(step), mutates: [], sharesStateWith: [] },
-    ]),
+    uses.map(({ step, mutates, mentions }) => {
+      const sharesStateWith = uses
+        .filter((other) => other.step !== step && (mutates.some(other.mentions) || other.mutates.some(mentions)))
+        .map((other) => other.step.name);
+      const state = mutates.length > 0 || sharesStateWith.length > 0 ? 'unknown' : declaredState(step);
+      return [step, { state, selectivity: selectivityOf(step), mutates, sharesStateWith }];
+    }),
   );
 }
 
@@ -45,9 +55,11 @@ export function isOutput(step: Step): boolean {
 }
 
 /** The user's functions that run for the step's records. */
-export function functionsOf(step: Step): ((...values: never[]) => unknown)[] {
+export function functionsOf(step: Step): UserFunction[] {
   const holders: object[] = step.kind === 'aggregate' ? [...step.fields] : [step];
-  return holders.flatMap((holder) => Object.values(holder)).filter((value) => typeof value === 'function');
+  // A source's schema can be callable, but it is a library's code.
+  const options = holders.flatMap((holder) => Object.entries(holder)).filter(([option]) => option !== 'schema');
+  return options.map(([, value]) => value).filter((value) => typeof value === 'function');
 }
 
 /** Why a step is confined to one lane, and what would free it. */
