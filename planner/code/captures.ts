@@ -56,7 +56,8 @@ class CaptureReader {
     if (node.type === 'MemberExpression' && this.#isFree(node.object) && NAMESPACE.test(node.object.name)) {
       return staticName(node.property, node.computed) ?? node.object.name;
     }
-    return this.#isFree(node) && !NAMESPACE.test(node.name) && !HARMLESS.has(node.name) ? node.name : undefined;
+    if (!this.#isFree(node) || HARMLESS.has(node.name)) return undefined;
+    return NAMESPACE.test(node.name) && this.syntax.parent(node)?.type === 'MemberExpression' ? undefined : node.name;
   }
 
   /** The outer variables that evaluating this one node assigns to or mutates. */
