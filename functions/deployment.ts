@@ -19,11 +19,18 @@ export interface Deployment {
   bindings?: Record<string, string>;
 }
 
-/** What a function does. `stage` is a place in `Topology.stages`, and `source` a place in `Plan.sources`. */
-export type Duty = { kind: 'stage'; stage: number } | { kind: 'tick' } | { kind: 'http'; source: number };
+/**
+ * What a function does. `stage` is a place in `Topology.stages`, and `source` a place in `Plan.sources`.
+ * The guard answers CloudFormation, and stops the deployment of a plan that `upgrade` has not prepared.
+ */
+export type Duty =
+  { kind: 'stage'; stage: number } | { kind: 'tick' } | { kind: 'http'; source: number } | { kind: 'guard' };
 
 /** The partition key of the deployment's table, a string. It has no sort key. */
 export const TABLE_KEY = 'id';
+
+/** The partition key of a table made for a sink: the record's key fields as a JSON array, since their types are unknown. */
+export const SINK_KEY = '_key';
 
 const MAX_NAME_LENGTH = 128;
 const MAX_FUNCTION_NAME_LENGTH = 64;
@@ -75,6 +82,15 @@ export function sinkTarget(deployment: Deployment, sink: SinkPlan): string {
     case 'lambda':
       return sink.function ?? derived;
   }
+}
+
+/** Whether a DynamoDB sink's table is made with the deployment, and so is keyed by `SINK_KEY`. */
+export function ownsTable(deployment: Deployment, sink: SinkPlan & { type: 'dynamodb' }): boolean {
+  return sink.table === null && bindingOf(deployment, sink.name) === undefined;
+}
+
+export function sinkNamed(plan: Plan, name: string): SinkPlan {
+  return plan.sinks.find((sink) => sink.name === name) as SinkPlan;
 }
 
 /** The name in a stream's ARN; a plain name is returned as it is. */

@@ -1,0 +1,12 @@
+export const EMULATOR_REGION = 'us-east-1';
+/** Accepted by emulators, and by nothing else. */
+export const EMULATOR_CREDENTIALS = { accessKeyId: 'test', secretAccessKey: 'test' };
+
+const SERVICE_HOST = /(^|\.)(amazonaws\.(com|com\.cn|eu)|aws|amazonwebservices\.(com\.cn|eu))\.?$/;
+/** Link-local addresses and `fd00:ec2::`, where instances and containers are given their credentials. */
+const METADATA_HOST = /^(169\.254\.\d+\.\d+|\[fd00:ec2:.*\]|\[::ffff:a9fe:.*\])$/;
+
+/** Whether a URL's `hostname` is one of AWS's own, as opposed to an emulator's. */
+export function isAwsHost(hostname: string): boolean {
+  return SERVICE_HOST.test(hostname) || METADATA_HOST.test(hostname);
+}

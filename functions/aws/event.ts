@@ -1,0 +1,34 @@
+import { RunError } from '../../pipeline/errors.js';
+import type { Plan } from '../../planner/plan.js';
+import { type Deployment, sourceStream, streamNameOf } from '../deployment.js';
+import type { Batch } from '../ports.js';
+
+/** The part of Lambda's Kinesis event that is read. It is never empty, and all of it is from one shard. */
+export interface KinesisEvent {
+  Records: {
+    /** `SHARD:SEQUENCE`, and the only place where the shard is named. */
+    eventID: string;
+    eventSourceARN: string;
+    kinesis: { sequenceNumber: string; data: string; approximateArrivalTimestamp: number };
+  }[];
+}
+
+export function batchOf({ Records }: KinesisEvent): Batch {
+  return {
+    shard: Records[0].eventID.split(':')[0],
+    records: Records.map(({ kinesis }) => ({
+      sequence: kinesis.sequenceNumber,
+      data: Buffer.from(kinesis.data, 'base64'),
+      arrivalMs: Math.round(kinesis.approximateArrivalTimestamp * 1000),
+    })),
+  };
+}
+
+/** The name of the source that the event's stream feeds. */
+export function sourceOf({ Records }: KinesisEvent, deployment: Deployment, plan: Plan): string {
+  const arn = Records[0].eventSourceARN.replace(/\/consumer\/.*/, '');
+  const reading = (stream: string) => plan.sources.find((source) => sourceStream(deployment, source) === stream);
+  const source = reading(arn) ?? reading(streamNameOf(arn));
+  if (!source) throw new RunError(`no source of "${plan.pipeline}" reads ${arn}. Remove that event source mapping.`);
+  return source.name;
+}

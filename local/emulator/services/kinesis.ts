@@ -1,0 +1,130 @@
+import type { Readable } from 'node:stream';
+import { promisify } from 'node:util';
+import { streamNameOf } from '../../../functions/deployment.js';
+import { mount } from './mount.js';
+import { jsonOf, operationOf, type Request, type Response, type Service, withJson } from './service.js';
+
+type Done = (error?: Error) => void;
+
+interface Store {
+  db: { open(done: Done): void; close(done: Done): void };
+  getStreamDb(stream: string): {
+    createKeyStream(range: object): Readable;
+    createValueStream(range: object): Readable;
+    batch(operations: { type: 'del'; key: string }[], done: Done): void;
+  };
+}
+
+interface Input {
+  StreamName?: string;
+  StreamARN?: string;
+  ShardId?: string;
+  ShardIteratorType?: string;
+  Timestamp?: number;
+  Limit?: number;
+}
+
+interface Stored {
+  ShardId: string;
+  SequenceNumber: string;
+}
+
+/** How much of each stream is kept in memory. */
+export interface Retention {
+  bytesPerStream: number;
+  /** A record that this refuses is kept, whatever the size of its stream. */
+  mayDrop(stream: string, shard: string, sequence: string): boolean;
+}
+
+const MAX_PAGE_RECORDS = 10_000;
+const READS_AND_WRITES = ['GetRecords', 'PutRecord', 'PutRecords'];
+
+/** kinesalite, in `directory` or else in memory, with its differences from Kinesis mended where readers would suffer. */
+export async function embeddedKinesis(
+  directory: string | undefined,
+  retention: Retention,
+): Promise<{ service: Service; close(): Promise<void> }> {
+  const options = { path: directory, shardLimit: Infinity, createStreamMs: 0, deleteStreamMs: 0, updateStreamMs: 0 };
+  const { service, store } = mount<Store>('kinesalite', options);
+  const notePut = directory === undefined ? trimmer(store, retention) : undefined;
+
+  async function serve(request: Request): Promise<Response> {
+    const input = jsonOf<Input>(request);
+    if (!input) return service(request);
+    const mended = await mendInput(store, input);
+    const response = await service(mended === input ? request : withJson(request, mended));
+    if (response.status !== 200) return response;
+    const operation = operationOf(request);
+    if (operation.startsWith('PutRecord')) await notePut?.(String(mended.StreamName), request, response);
+    return operation === 'GetRecords' ? withLag(response, input.Limit ?? MAX_PAGE_RECORDS) : response;
+  }
+
+  // An empty page moves its iterator to the present, past a record whose put is still under way. So they take turns.
+  let turn: Promise<unknown> = Promise.resolve();
+  return {
+    service(request) {
+      if (!READS_AND_WRITES.includes(operationOf(request))) return serve(request);
+      const served = turn.then(() => serve(request));
+      turn = served.catch(() => {});
+      return served;
+    },
+    async close() {
+      await turn;
+      await promisify(store.db.close).call(store.db);
+    },
+  };
+}
+
+/** kinesalite keys a record by its shard's number, in hexadecimal, and its sequence number. */
+function rangeOf(shard: string, lastSequence = '~'): { gte: string; lte: string } {
+  const prefix = `${Number(shard.split('-').at(-1)).toString(16).padStart(8, '0')}/`;
+  return { gte: prefix, lte: prefix + lastSequence };
+}
+
+/** kinesalite knows no `StreamARN`, and never answers `AT_TIMESTAMP` when no record is that recent. */
+async function mendInput(store: Store, given: Input): Promise<Input> {
+  const { StreamARN, ...rest } = given;
+  const input = typeof StreamARN === 'string' ? { ...rest, StreamName: streamNameOf(StreamARN) } : given;
+  if (input.ShardIteratorType !== 'AT_TIMESTAMP' || typeof input.Timestamp !== 'number') return input;
+  if (!/^[\w.-]+$/.test(String(input.StreamName))) return input;
+  const newest = { ...rangeOf(String(input.ShardId)), reverse: true, limit: 1 };
+  const [last] = await store.getStreamDb(String(input.StreamName)).createValueStream(newest).toArray();
+  if (last?.ApproximateArrivalTimestamp >= input.Timestamp) return input;
+  return { ...input, ShardIteratorType: 'LATEST', Timestamp: undefined };
+}
+
+/** kinesalite says that every page is the end of its shard, even a full one. */
+function withLag(response: Response, limit: number): Response {
+  const page = jsonOf<{ Records: { ApproximateArrivalTimestamp: number }[] }>(response);
+  const last = page?.Records[limit - 1];
+  if (!last) return response;
+  const lagMs = Math.max(1, Math.round(Date.now() - last.ApproximateArrivalTimestamp * 1000));
+  return withJson(response, { ...page, MillisBehindLatest: lagMs });
+}
+
+/** Returns a function that notes each put, and drops the oldest ones of a stream that has outgrown its retention. */
+function trimmer(store: Store, { bytesPerStream, mayDrop }: Retention) {
+  const streams = new Map<string, { bytes: number; puts: { bytes: number; ends: [string, string][] }[] }>();
+  return async (stream: string, request: Request, response: Response): Promise<void> => {
+    const output = jsonOf<Stored & { Records?: Stored[] }>(response);
+    if (!output) return;
+    const ends = new Map((output.Records ?? [output]).map((record) => [record.ShardId, record.SequenceNumber]));
+    const kept = streams.get(stream) ?? { bytes: 0, puts: [] };
+    streams.set(stream, kept);
+    kept.puts.push({ bytes: request.body.length, ends: [...ends] });
+    kept.bytes += request.body.length;
+
+    const db = store.getStreamDb(stream);
+    while (kept.bytes > bytesPerStream && kept.puts[0].ends.every((end) => mayDrop(stream, ...end))) {
+      const [oldest] = kept.puts.splice(0, 1);
+      kept.bytes -= oldest.bytes;
+      for (const end of oldest.ends) {
+        const keys: string[] = await db.createKeyStream(rangeOf(...end)).toArray();
+        await promisify(db.batch).call(
+          db,
+          keys.map((key) => ({ type: 'del' as const, key })),
+        );
+      }
+    }
+  };
+}
