@@ -1,0 +1,64 @@
+import { describe, expect, test } from 'vitest';
+import { layOut } from '../../dist/planner/views/layout.js';
+import { planMermaid } from '../../dist/planner/views/mermaid.js';
+import { planSvg } from '../../dist/planner/views/svg.js';
+import { planText } from '../../dist/planner/views/text.js';
+import { type Build, graphFrom, keyed, planned } from './planned.js';
+
+const named =
+  (name: string): Build =>
+  (s) =>
+    s
+      .scan(name, keyed(['a']))
+      .scan('second', keyed(['b']))
+      .sink('out');
+const views = (build: Build) => {
+  const [plan, graph] = [planned(build, '', { parallelism: 3 }), graphFrom(build)];
+  return { text: planText(plan), mermaid: planMermaid(plan, graph), svg: planSvg(plan, graph) };
+};
+
+describe.each(['text', 'mermaid', 'svg'] as const)('the %s view', (format) => {
+  test('shows steps, lanes, shuffles and the merge', () => {
+    const view = views(named('first'))[format];
+    for (const words of ['first', 'scan, keyed state', 'worker, 3 lanes', 'shuffle', 'by b', 'merge, 1 lane']) {
+      expect(view).toContain(words);
+    }
+  });
+
+  test("does not pass on a name's control characters", () => {
+    const view = views(named('a\u001b[2J\nb'))[format];
+    expect(view).not.toContain('\u001b');
+    expect(view).not.toContain('\nb');
+  });
+});
+
+test('markup in a name stays text in SVG', () => {
+  const { svg } = views(named('</text><b>R&D'));
+  expect(svg).toContain('>&#60;/text&#62;&#60;b&#62;R&#38;D</text>');
+  expect(svg).not.toContain('<b>');
+});
+
+test('markup in a name stays text in Mermaid', () => {
+  expect(views(named('a") --> `<b>` #1;')).mermaid).toContain(
+    'step1("a#34;#41; --#62; #96;#60;b#62;#96; #35;1#59;<br/>scan, keyed state")',
+  );
+});
+
+test('the layout keeps boxes apart and in order, whatever their ids', () => {
+  const ids = ['__proto__', 'constructor', '', '0'];
+  const links = [
+    [0, 1],
+    [0, 2],
+    [1, 3],
+    [2, 3],
+  ].map(([from, to]) => ({ from: ids[from], to: ids[to] }));
+  const { boxes, width } = layOut(
+    ids.map((id) => ({ id, width: 100, height: 40 })),
+    links,
+  );
+  const [first, upper, lower, last] = [...boxes.values()];
+  expect(upper.x).toBeGreaterThan(first.x + 100);
+  expect(Math.abs(upper.y - lower.y)).toBeGreaterThan(40);
+  expect(last.x).toBeGreaterThan(lower.x + 100);
+  expect(last.x + 100).toBeLessThanOrEqual(width);
+});
