@@ -41,6 +41,11 @@ export class ConfigDocument {
     const masked = text.replace(/\r\n?/g, '\n').replace(VARIABLE, '$$\uE000envvar:$1\uE001');
     this.#document = parseDocument(masked, { lineCounter: this.#counter, uniqueKeys: false, prettyErrors: false });
     const [error] = this.#document.errors;
+    const noBreak = error ? masked.search(/^[ \w/-]*:?\u00a0/m) : -1;
+    if (noBreak >= 0) {
+      const { line } = this.#counter.linePos(noBreak);
+      throw new UsageError(`${file}:${line}: YAML does not take a no-break space (U+00A0) for a space. Retype it.`);
+    }
     if (error) {
       const cause = error.code === 'MULTIPLE_DOCS' ? 'A config is one document; remove this "---"' : error.message;
       throw new UsageError(`${file}:${this.#counter.linePos(error.pos[0]).line}: this is not valid YAML. ${cause}.`);
@@ -120,7 +125,7 @@ export class ConfigDocument {
     if (path[0] === 'env' && path.length === 2) return text;
     if (node.value === null) return undefined;
     if (TEXT_KEYS.has(path.findLast((key) => typeof key === 'string'))) return text;
-    if (text === typed) return node.value;
+    if (typeof node.value !== 'string') return node.value;
     if (/^(true|false)$/i.test(text)) return text.toLowerCase() === 'true';
     return /^-?\d+(\.\d+)?$/.test(text) ? Number(text) : text;
   }

@@ -26,7 +26,9 @@ export function problemsOf(issues: readonly z.core.$ZodIssue[], above: Path = []
     const isInside = (inner: z.core.$ZodIssue) => inner.path.length > 0 || inner.code === 'unrecognized_keys';
     const meant = issue.code === 'invalid_union' && issue.errors.find((branch) => branch.some(isInside));
     if (meant) return problemsOf(meant, path);
-    return [{ path, text: `${nameOf(path)} must be ${issue.message}, not ${shown(issue.input)}.` }];
+    const text = `${nameOf(path)} must be ${issue.message}, not ${shown(issue.input)}.`;
+    if (issue.code !== 'invalid_value' || typeof issue.input !== 'string') return [{ path, text }];
+    return [{ path, text: `${text} ${didYouMean(issue.input, issue.values.map(String))}` }];
   });
 }
 

@@ -47,6 +47,11 @@ describe('settings', () => {
     expect(parse('pipeline: { runner_idle_time: -1 }').idleTimeMs).toBeNull();
   });
 
+  test('a number or a flag in quotes is still one', () => {
+    const config = parse(steps({ sums: `parallelism: "4", starts_segment: 'true'` }));
+    expect(config.steps.get('sums')).toMatchObject({ parallelism: { lanes: 4 }, startsSegment: true });
+  });
+
   test('text stays as typed', () => {
     const env = 'env:\n  account: 012345670123\n  stage: no\n  version: 1.10\n  on: True\n  none: null\n  empty:\n';
     const config = parse(env + steps({ out: 'type: s3, bucket: 0070, prefix: 1e3' }));
@@ -107,6 +112,8 @@ describe('errors name the line and the fix', () => {
     [`env:\n  a: ${variable('NOPE')}`, ':2: the environment variable NOPE is not set.'],
     ['pipeline:\n\tordering: none', 'test.yaml:2: this is not valid YAML. Tabs'],
     ['env: {}\n---\nenv: {}', 'test.yaml:2: this is not valid YAML. A config is one document'],
+    ['pipeline:\n  on_error: Dead-Letter', 'Did you mean "dead_letter"?'],
+    ['pipeline:\n  ordering:\u00a0none\n  max_runners: 1', ':2: YAML does not take a no-break space'],
     ['env: &a\n  b: *a', 'Does an alias contain itself?'],
     ['env: &a\n  <<: *a', ':1: "<<" takes the alias of an earlier mapping'],
   ])('%j', (text, message) => expect(() => parse(text)).toThrow(message));
