@@ -1,0 +1,166 @@
+import type { Counts } from '../../pipeline/counts.js';
+import type { DeadLetter } from '../../pipeline/dead-letter.js';
+import { UsageError } from '../../pipeline/errors.js';
+import type { Graph } from '../../pipeline/graph.js';
+import { type Chunk, type Entry, fileOrigin } from '../../pipeline/input.js';
+import { graphOf, type Pipeline } from '../../pipeline/pipeline.js';
+import { DEFAULT_RULES } from '../../pipeline/rules.js';
+import { SourceReader } from '../../pipeline/source.js';
+import { copyValue, whyNotValue } from '../../pipeline/values/check.js';
+import { DEFAULT_CONFIG, rulesOf } from '../../planner/config/config.js';
+import { findConfig } from '../../planner/config/load.js';
+import { parseConfig } from '../../planner/config/parse.js';
+import { CheckedRun } from '../verify/checked-run.js';
+
+export interface TestOptions {
+  /** A config file, or an object shaped like one. Only `on_error` and `delivery` can change a test's result. */
+  config?: string | object;
+  /**
+   * By default the input runs twice, which finds hidden state and non-determinism; `forEach` is called only once.
+   * Set false for a mock that counts its calls or answers differently each time.
+   */
+  repeat?: boolean;
+}
+
+export interface TestResult {
+  /** The records that reached each sink, by its name. */
+  readonly outputs: Readonly<Record<string, readonly unknown[]>>;
+  /** An origin's `file` is the source's name, and its `line` counts the source's records from 1. */
+  readonly deadLetters: readonly DeadLetter[];
+  readonly counts: Counts;
+}
+
+/** A test in progress. Its results grow with each call, and a call rejects if a check or the run fails. */
+export interface TestRun extends TestResult {
+  /** The values go through the source's `parse`, `schema` and `eventTime`, and move its clock as usual. */
+  send(source: string, ...records: unknown[]): Promise<void>;
+  /** Moves the clock of one source, or of all, to `time`. Records without an event time then arrive at that time. */
+  advanceTo(time: number | Date, source?: string): Promise<void>;
+  /** Ends one source, or all, which makes its clock infinite. */
+  end(source?: string): Promise<void>;
+}
+
+const UNREPEATABLE =
+  'gave another result when the input was run again: it keeps hidden state or is not deterministic. ' +
+  'Keep state in scan or process, and take time from the record. For a mock, pass { repeat: false }.';
+
+class Driver implements TestRun {
+  readonly outputs: Record<string, unknown[]>;
+  readonly deadLetters: DeadLetter[] = [];
+  readonly #graph: Graph;
+  readonly #run: CheckedRun;
+  readonly #feeds: { sent: number; arrivalMs: number; hasEnded: boolean }[];
+  /** Calls that are not awaited still run in order, and none runs after a failure. */
+  #done = Promise.resolve();
+
+  constructor(graph: Graph, { config, repeat = true }: TestOptions) {
+    const found = findConfig(undefined, config);
+    const settings = found ? parseConfig(found.text, { file: found.file, graph, env: process.env }) : DEFAULT_CONFIG;
+    this.#graph = graph;
+    this.#feeds = graph.sources.map(() => ({ sent: 0, arrivalMs: 0, hasEnded: false }));
+    this.outputs = Object.fromEntries(graph.sinks.map((sink) => [sink.name, []]));
+    this.#run = new CheckedRun(graph, repeat ? [{ graphs: [graph], problem: UNREPEATABLE }] : [], {
+      rules: rulesOf(settings, graph),
+      files: graph.sources.map((source) => source.name),
+      output: (sink, record) => this.outputs[sink.name].push(copyValue(record)),
+      deadLetter: (letter) => this.deadLetters.push(letter),
+    });
+  }
+
+  get counts(): Counts {
+    return this.#run.counts;
+  }
+
+  async send(name: string, ...records: unknown[]): Promise<void> {
+    const [source] = this.#open(name);
+    const { eventTime } = this.#graph.sources[source];
+    const arrival = eventTime === undefined ? { arrivalMs: this.#feeds[source].arrivalMs } : {};
+    const entries = records.map((record) => ({ ...this.#entry(source, record), ...arrival }));
+    return this.#feed([{ kind: 'entries', source, entries }]);
+  }
+
+  async advanceTo(time: number | Date, name?: string): Promise<void> {
+    const clock = Number(time);
+    if (!Number.isFinite(clock)) throw new UsageError(`advanceTo takes epoch milliseconds or a Date, not ${time}.`);
+    const chunks = this.#open(name).map((source): Chunk => {
+      const feed = this.#feeds[source];
+      feed.arrivalMs = Math.max(feed.arrivalMs, clock);
+      const highest = clock + this.#graph.sources[source].latenessMs;
+      return { kind: 'signal', source, signal: { kind: 'time', shard: '', time: highest } };
+    });
+    return this.#feed(chunks);
+  }
+
+  async end(name?: string): Promise<void> {
+    return this.#feed(this.#open(name).map((source) => this.#ending(source)));
+  }
+
+  /** Reads the arrays as `run` reads files: the earliest next record first, and each source ends when it runs out. */
+  async sendAll(inputs: Readonly<Record<string, readonly unknown[]>>): Promise<void> {
+    const queues = this.#graph.sources.map((): Entry[] => []);
+    for (const [name, records] of Object.entries(inputs)) {
+      const [source] = this.#open(name);
+      queues[source] = records.map((record) => this.#entry(source, record)).reverse();
+    }
+    const readers = this.#graph.sources.map((source) => new SourceReader(source, DEFAULT_RULES));
+    const chunks: Chunk[] = [];
+    const times: number[] = [];
+    const look = async (source: number) => {
+      const next = queues[source].at(-1);
+      if (!next) chunks.push(this.#ending(source));
+      times[source] = !next
+        ? Infinity
+        : ((queues.length > 1 ? await readers[source].timeOf(copyValue(next)) : 0) ?? -Infinity);
+    };
+    for (const source of queues.keys()) await look(source);
+    while (queues.some((queue) => queue.length > 0)) {
+      const source = times.indexOf(Math.min(...times));
+      chunks.push({ kind: 'entries', source, entries: queues[source].splice(-1) });
+      await look(source);
+    }
+    return this.#feed(chunks);
+  }
+
+  /** The number of the named source, or of all that have not ended. */
+  #open(name: string | undefined): number[] {
+    const names = this.#graph.sources.map((source) => source.name);
+    if (name === undefined) return [...names.keys()].filter((source) => !this.#feeds[source].hasEnded);
+    const source = names.indexOf(name);
+    if (source < 0) throw new UsageError(`there is no source "${name}". The pipeline has ${names.join(', ')}.`);
+    if (this.#feeds[source].hasEnded) throw new UsageError(`source "${name}" has ended. Start another test.`);
+    return [source];
+  }
+
+  #entry(source: number, value: unknown): Entry {
+    const what = whyNotValue(value);
+    if (what)
+      throw new UsageError(`source "${this.#graph.sources[source].name}" was sent ${what}, which no input can hold.`);
+    return { origin: fileOrigin(source, ++this.#feeds[source].sent), value: copyValue(value) };
+  }
+
+  #ending(source: number): Chunk {
+    this.#feeds[source].hasEnded = true;
+    return { kind: 'signal', source, signal: { kind: 'end' } };
+  }
+
+  #feed(chunks: Chunk[]): Promise<void> {
+    this.#done = this.#done.then(() => this.#run.feed(chunks));
+    return this.#done;
+  }
+}
+
+/** Starts a test that is driven by a script of records and clock moves, as a live stream would drive it. */
+export function startTest(pipeline: Pipeline, options: TestOptions = {}): TestRun {
+  return new Driver(graphOf(pipeline, { live: true }), options);
+}
+
+/** Runs the pipeline over each source's records to the end of input. A source that is left out is empty. */
+export async function runTest(
+  pipeline: Pipeline,
+  inputs: Readonly<Record<string, readonly unknown[]>>,
+  options: TestOptions = {},
+): Promise<TestResult> {
+  const driver = new Driver(graphOf(pipeline), options);
+  await driver.sendAll(inputs);
+  return { outputs: driver.outputs, deadLetters: driver.deadLetters, counts: driver.counts };
+}

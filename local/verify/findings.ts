@@ -1,0 +1,60 @@
+import { inspect } from 'node:util';
+import { RunError } from '../../pipeline/errors.js';
+import { decodeValue } from '../../pipeline/values/codec.js';
+import type { Call, Violation } from './watcher.js';
+
+const SHOWN_CHARS = 300;
+
+/** Long text cut down to the part around `at`. */
+export function excerpt(text: string, at = 0): string {
+  const start = Math.max(0, Math.min(at - SHOWN_CHARS / 2, text.length - SHOWN_CHARS));
+  return `${start > 0 ? '...' : ''}${text.slice(start, start + SHOWN_CHARS)}${start + SHOWN_CHARS < text.length ? '...' : ''}`;
+}
+
+/** Both texts, each cut down to the part where they first differ. */
+export function contrast(a: string, b: string): [string, string] {
+  let at = 0;
+  while (at < a.length && a[at] === b[at]) at++;
+  return [excerpt(a, at), excerpt(b, at)];
+}
+
+const show = (encoded: string) =>
+  inspect(decodeValue(encoded), {
+    depth: null,
+    compact: true,
+    breakLength: Infinity,
+    maxArrayLength: null,
+    maxStringLength: null,
+  });
+
+const resultsOf = (call: Call | undefined) =>
+  call?.results.map(([what, encoded]) => `${what} ${show(encoded)}`).join(', ') || 'gave nothing';
+
+function finding({ step, origin, records }: Call, problem: string, details: string[] = []): RunError {
+  const lines = [
+    `step "${step}" ${problem}`,
+    `at:     ${origin && 'file' in origin ? `${origin.file}:${origin.line}` : 'a move of the clock, or the end of input'}`,
+    ...records.map((record) => `given:  ${excerpt(show(record))}`),
+    ...details,
+  ];
+  return new RunError(lines.join('\n  '), step);
+}
+
+export const violationError = ({ call, problem }: Violation): RunError => finding(call, problem);
+
+const isSame = (a: Call, b: Call | undefined) =>
+  a.step === b?.step &&
+  a.results.length === b.results.length &&
+  a.results.every(([what, encoded], at) => what === b.results[at][0] && encoded === b.results[at][1]);
+
+/** The engine adds nothing of its own, so the first call that differs between two runs is the one to blame. */
+export function differenceError(
+  first: readonly Call[],
+  second: readonly Call[],
+  problem: string,
+): RunError | undefined {
+  const at = first.findIndex((call, index) => !isSame(call, second[index]));
+  if (at < 0) return undefined;
+  const [once, again] = contrast(resultsOf(first[at]), resultsOf(second[at]));
+  return finding(first[at], problem, [`first:  ${once}`, `again:  ${again}`]);
+}

@@ -1,0 +1,187 @@
+import type { FieldSpec } from '../../pipeline/aggregators.js';
+import { messageOf } from '../../pipeline/errors.js';
+import type { Context } from '../../pipeline/options.js';
+import type { Step } from '../../pipeline/step.js';
+import type { Call, Watcher } from './watcher.js';
+
+type Fn = (record: unknown) => unknown;
+type AnyContext = Context<unknown, unknown>;
+
+/** Wraps one step's functions so that a watcher hears of each call. The wrappers change no result. */
+class Probe {
+  constructor(
+    private readonly step: string,
+    private readonly watcher: Watcher,
+  ) {}
+
+  /** Runs `body`, which may read `records` but not change them. */
+  watch<R>(records: unknown[], body: (call: Call) => R): R {
+    const call = this.watcher.begin(this.step, records);
+    try {
+      return body(call);
+    } catch (thrown) {
+      this.watcher.note(call, 'threw', messageOf(thrown));
+      throw thrown;
+    } finally {
+      this.watcher.end(call, records);
+    }
+  }
+
+  /** A promise is left for the engine to refuse, as it has the better message. */
+  gave<R>(call: Call, result: R, seenAs: (result: R) => unknown = (it) => it): R {
+    if (!(result instanceof Promise)) this.watcher.note(call, 'returned', seenAs(result));
+    return result;
+  }
+
+  returning(fn: (...records: unknown[]) => unknown, seenAs?: (result: unknown) => unknown) {
+    return (...records: unknown[]) => this.watch(records, (call) => this.gave(call, fn(...records), seenAs));
+  }
+
+  iterating(fn: Fn): Fn {
+    return (record) =>
+      this.watch([record], (call) => {
+        const results = fn(record) as Iterable<unknown> | undefined;
+        return typeof results?.[Symbol.iterator] === 'function' ? this.#each(call, record, results) : results;
+      });
+  }
+
+  awaiting(fn: Fn): Fn {
+    let failed: Call | undefined;
+    return async (record) => {
+      // Only the last attempt counts: a retry may make up for the others.
+      if (failed && this.watcher.calls.at(-1) === failed) this.watcher.calls.pop();
+      const call = this.watcher.begin(this.step, [record]);
+      try {
+        return this.gave(call, await fn(record));
+      } catch (thrown) {
+        failed = call;
+        this.watcher.note(call, 'threw', messageOf(thrown));
+        throw thrown;
+      } finally {
+        this.watcher.end(call, [record]);
+      }
+    };
+  }
+
+  /** An effect happens in one run only, so its calls are checked but not compared. */
+  effect(fn: Step<'forEach'>['fn']): Step<'forEach'>['fn'] {
+    return async (record, number) => {
+      const call = this.watcher.begin(this.step, [record]);
+      this.watcher.calls.pop();
+      try {
+        await fn(record, number);
+      } finally {
+        this.watcher.end(call, [record]);
+      }
+    };
+  }
+
+  scanning(step: Step<'scan'>['step']): Step<'scan'>['step'] {
+    return (state, record) =>
+      this.watch([record], (call) => {
+        const pair = step(state, record);
+        if (!Array.isArray(pair)) return pair;
+        this.gave(call, pair[1]);
+        this.watcher.noteState(call, pair[0]);
+        return pair;
+      });
+  }
+
+  processing<First>(fn: (first: First, context: AnyContext) => unknown) {
+    return (first: First, context: AnyContext) =>
+      this.watch([first], (call) => {
+        // Reading a state that the function never touched would create it.
+        let touched: { state: unknown } | undefined;
+        const noting =
+          <A>(what: string, act: (argument: A) => void, seenAs: (argument: A) => unknown) =>
+          (argument: A) => {
+            this.watcher.note(call, what, seenAs(argument));
+            act(argument);
+          };
+        const watched: AnyContext = {
+          key: context.key,
+          time: context.time,
+          get state() {
+            touched = { state: context.state };
+            return touched.state;
+          },
+          set state(state) {
+            touched = { state };
+            context.state = state;
+          },
+          emit: noting('emitted', context.emit, (output) => output),
+          setTimer: noting('set a timer for', context.setTimer, Number),
+          clearTimer: noting('cleared the timer for', context.clearTimer, Number),
+          clear: () => {
+            touched = undefined;
+            this.watcher.note(call, 'cleared the key', context.key);
+            context.clear();
+          },
+        };
+        try {
+          return fn(first, watched);
+        } finally {
+          if (touched) this.watcher.noteState(call, touched.state);
+        }
+      });
+  }
+
+  field<F extends FieldSpec>(field: F): F {
+    if ('of' in field && typeof field.of === 'function') return { ...field, of: this.returning(field.of) };
+    if (field.kind !== 'fold') return field;
+    const { init, add, result } = field;
+    return {
+      ...field,
+      init: this.returning(init),
+      add: (total: unknown, record: unknown) =>
+        this.watch([record], (call) => {
+          const next = add(total, record);
+          if (!(next instanceof Promise)) this.watcher.noteState(call, next);
+          return next;
+        }),
+      result: result && ((total: unknown) => this.watch([], (call) => this.gave(call, result(total)))),
+    };
+  }
+
+  /** A generator's body runs only as its results are taken. */
+  *#each(call: Call, record: unknown, results: Iterable<unknown>): Iterable<unknown> {
+    try {
+      for (const result of results) yield this.gave(call, result);
+    } finally {
+      this.watcher.end(call, [record]);
+    }
+  }
+}
+
+/** The step, with functions that report to `watcher`. */
+export function instrumented(step: Step, watcher: Watcher): Step {
+  const probe = new Probe(step.name, watcher);
+  switch (step.kind) {
+    case 'source':
+      return typeof step.eventTime === 'function' ? { ...step, eventTime: probe.returning(step.eventTime) } : step;
+    case 'map':
+    case 'route':
+      return { ...step, fn: probe.returning(step.fn) };
+    case 'filter':
+      return { ...step, fn: probe.returning(step.fn, Boolean) };
+    case 'flatMap':
+      return { ...step, fn: probe.iterating(step.fn) };
+    case 'mapAsync':
+      return { ...step, fn: probe.awaiting(step.fn) };
+    case 'forEach':
+      return { ...step, fn: probe.effect(step.fn) };
+    case 'scan':
+      return { ...step, init: probe.returning(step.init), step: probe.scanning(step.step) };
+    case 'process': {
+      const onTimer = step.onTimer && probe.processing(step.onTimer);
+      return { ...step, init: probe.returning(step.init), onRecord: probe.processing(step.onRecord), onTimer };
+    }
+    case 'aggregate':
+      return { ...step, fields: step.fields.map((field) => probe.field(field)) };
+    case 'join':
+    case 'lookup':
+      return { ...step, combine: probe.returning(step.combine) };
+    default:
+      return step;
+  }
+}

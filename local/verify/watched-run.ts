@@ -1,0 +1,72 @@
+import type { Counts } from '../../pipeline/counts.js';
+import { RunError } from '../../pipeline/errors.js';
+import type { Graph } from '../../pipeline/graph.js';
+import { describeOrigin, type EntriesChunk, type SignalChunk } from '../../pipeline/input.js';
+import { type SequentialOptions, SequentialRun } from '../../pipeline/sequential.js';
+import { copyValue, notAValueProblem, whyNotValue } from '../../pipeline/values/check.js';
+import { violationError } from './findings.js';
+import { instrumented } from './instrument.js';
+import { mapSteps } from './map-steps.js';
+import { type Call, Watcher } from './watcher.js';
+
+/** One entry, or one signal. */
+export type Move = EntriesChunk | SignalChunk;
+
+/** A sequential run that notes each call of the user's functions. */
+export class WatchedRun {
+  readonly #watcher = new Watcher();
+  readonly #run: SequentialRun;
+  /** Stands for `parse` and `schema` together, on the entry being read. */
+  #reading: Call | undefined;
+
+  constructor(
+    private readonly graph: Graph,
+    private readonly options: Omit<SequentialOptions, 'inspect'>,
+  ) {
+    const noteReading = (step: string, what: string, value: unknown) => {
+      if (step === this.#reading?.step) this.#watcher.note(this.#reading, what, value);
+    };
+    this.#run = new SequentialRun(
+      mapSteps(graph, (step) => instrumented(step, this.#watcher)),
+      {
+        ...options,
+        inspect: (step, _port, record) => noteReading(step.name, 'gave', record),
+        deadLetter(letter) {
+          noteReading(letter.step, 'refused it:', letter.reason);
+          options.deadLetter(letter);
+        },
+      },
+    );
+  }
+
+  get counts(): Counts {
+    return this.#run.counts;
+  }
+
+  /** Throws a `RunError` for a broken rule. A failure of the run itself is returned, after the calls that led to it. */
+  async take(move: Move): Promise<{ calls: Call[]; failure?: RunError }> {
+    const watcher = this.#watcher;
+    const entry = move.kind === 'entries' ? move.entries[0] : undefined;
+    watcher.origin = describeOrigin(entry?.origin ?? null, this.options.files);
+    const raw = entry && ('value' in entry ? entry.value : 'json' in entry ? entry.json : entry.text);
+    this.#reading = entry && watcher.begin(this.graph.sources[move.source].name, [raw]);
+    let failure: RunError | undefined;
+    try {
+      // Copied, because `parse` may change its raw value, and other runs read the same one.
+      if (!watcher.violation) await this.#run.feed([copyValue(move)]);
+    } catch (error) {
+      if (!(error instanceof RunError)) throw error;
+      failure = error;
+    }
+    if (watcher.violation) throw violationError(watcher.violation);
+    return { calls: watcher.calls.splice(0), failure };
+  }
+
+  /** Covers the large states that were only sampled on the way. */
+  checkStates(): void {
+    for (const { step, state } of this.#run.states()) {
+      const what = whyNotValue(state);
+      if (what) throw new RunError(`step "${step.name}" ${notAValueProblem('stored', what)}`, step.name);
+    }
+  }
+}

@@ -1,0 +1,73 @@
+import type { OriginInfo } from '../../pipeline/input.js';
+import { NotAValue, notAValueProblem } from '../../pipeline/values/check.js';
+import { encodeValue } from '../../pipeline/values/codec.js';
+
+/** One call of a user's function. Records and results are encoded, so later changes cannot touch them. */
+export interface Call {
+  step: string;
+  /** The input record that was being processed; null when the clock or the end of input caused the call. */
+  origin: OriginInfo;
+  records: string[];
+  results: [what: string, encoded: string][];
+}
+
+/** A broken rule. `problem` continues a sentence that begins with the step's name. */
+export interface Violation {
+  call: Call;
+  problem: string;
+}
+
+/** A state is looked at again after one call for each this many characters that it took. */
+const STATE_CHARS_PER_CALL = 4096;
+
+/** Notes what a run's functions are given and give, and the first rule that one of them breaks. */
+export class Watcher {
+  calls: Call[] = [];
+  violation: Violation | undefined;
+  origin: OriginInfo = null;
+  readonly #callsUntilState = new Map<string, number>();
+
+  begin(step: string, records: readonly unknown[]): Call {
+    const call: Call = { step, origin: this.origin, records: [], results: [] };
+    call.records = records.map((record) => this.#encode(call, 'was given', record));
+    this.calls.push(call);
+    return call;
+  }
+
+  /** `what` is a verb like "returned". */
+  note(call: Call, what: string, value: unknown): void {
+    call.results.push([what, this.#encode(call, what, value)]);
+  }
+
+  /** Large states are sampled, or checking would take time quadratic in the input. */
+  noteState(call: Call, state: unknown): void {
+    const wait = this.#callsUntilState.get(call.step) ?? 0;
+    if (wait > 0) return void this.#callsUntilState.set(call.step, wait - 1);
+    const encoded = this.#encode(call, 'stored', state);
+    call.results.push(['stored', encoded]);
+    this.#callsUntilState.set(call.step, Math.floor(encoded.length / STATE_CHARS_PER_CALL));
+  }
+
+  /** Checks that the call left its records as they were. */
+  end(call: Call, records: readonly unknown[]): void {
+    if (
+      records.every(
+        (record, at) => this.#encode(call, 'changed the record it was given to hold', record) === call.records[at],
+      )
+    )
+      return;
+    const problem =
+      'changed the record it was given, which other steps may share. Make a new one, like { ...record, field }.';
+    this.violation ??= { call, problem };
+  }
+
+  #encode(call: Call, did: string, value: unknown): string {
+    try {
+      return encodeValue(value);
+    } catch (error) {
+      if (!(error instanceof NotAValue)) throw error;
+      this.violation ??= { call, problem: notAValueProblem(did, error.message) };
+      return encodeValue(error.message);
+    }
+  }
+}
