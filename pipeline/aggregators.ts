@@ -6,7 +6,9 @@ export interface Aggregator<R> {
 }
 
 type Numeric = number | bigint | null | undefined;
-type NumericField<T> = { [K in keyof T & string]-?: T[K] extends Numeric ? K : never }[keyof T & string];
+type NumericField<T> = {
+  [K in keyof T & string]-?: unknown extends T[K] ? K : T[K] extends Numeric ? K : never;
+}[keyof T & string];
 type Selector<T> = (keyof T & string) | ((record: T) => unknown);
 type NumericSelector<T> = NumericField<T> | ((record: T) => Numeric);
 type Selected<T, S> = S extends (record: T) => infer V ? V : S extends keyof T ? T[S] : never;
@@ -25,7 +27,8 @@ export interface Aggregators<T> {
   last<S extends Selector<T>>(of: S): Aggregator<Kept<Selected<T, S>>>;
   collect<S extends Selector<T>>(of: S): Aggregator<Kept<Selected<T, S>>[]>;
   countDistinct(of: Selector<T>): Aggregator<number>;
-  fold<A, R = A>(fold: { init: () => A; add: (total: A, record: T) => A; result?: (total: A) => R }): Aggregator<R>;
+  fold<A, R>(fold: { init: () => A; add: (total: A, record: T) => A; result: (total: A) => R }): Aggregator<R>;
+  fold<A>(fold: { init: () => A; add: (total: A, record: T) => A }): Aggregator<NoInfer<A>>;
 }
 
 export type Results<F> = { -readonly [K in keyof F]: F[K] extends Aggregator<infer R> ? R : never };

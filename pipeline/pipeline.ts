@@ -11,6 +11,8 @@ import { type ValidateOptions, validated } from './validate.js';
 const SCOPE = Symbol.for('shardline.scope');
 const scopeOf = (pipeline: unknown) => (pipeline as { [SCOPE]?: Scope } | null | undefined)?.[SCOPE];
 
+type Validated<T, Raw> = Omit<SourceOptions<T>, 'parse'> & { schema: object; parse(raw: Raw): unknown };
+
 /** What is computed, written as if one thread did it. Where and how wide it runs is the config's business. */
 export class Pipeline {
   readonly #scope = new Scope();
@@ -22,6 +24,9 @@ export class Pipeline {
     Object.defineProperty(this, SCOPE, { value: this.#scope });
   }
 
+  /** With a schema, `parse` may return anything: the schema's output is the record. */
+  source<T>(name: string, options: Validated<T, string> & { format: 'text' }): Stream<T>;
+  source<T>(name: string, options: Validated<T, unknown>): Stream<T>;
   /** Lines of text, each a string unless `parse` turns it into something else. */
   source<T = string>(name: string, options: SourceOptions<T, string> & { format: 'text' }): Stream<T>;
   source<T = Record<string, unknown>>(name: string, options?: SourceOptions<T, unknown>): Stream<T>;

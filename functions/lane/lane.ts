@@ -1,0 +1,203 @@
+import { type Counts, noCounts } from '../../pipeline/counts.js';
+import { ErrorPolicy } from '../../pipeline/dead-letter.js';
+import { RunError } from '../../pipeline/errors.js';
+import type { Chunk } from '../../pipeline/input.js';
+import type { Step } from '../../pipeline/step.js';
+import { Dispatcher } from './dispatch.js';
+import { encodeOutput } from './encode-output.js';
+import { callLater, callNow, takeCalls } from './for-each.js';
+import type { HotKey } from './hot-keys.js';
+import { type Lines, linesBefore } from './lines.js';
+import { LETTERS, Memory } from './memory.js';
+import { isEmpty, type Parcel, packParcel, unpackParcel } from './parcel.js';
+import { Split } from './split.js';
+import { type BeforeCall, Station } from './station.js';
+import type { Address, Topology } from './topology.js';
+import { Work } from './work.js';
+
+export interface LaneOptions {
+  /** The names that origins refer to. */
+  files?: readonly string[];
+  /** `flow`: a failure travels to the merge, which cuts the output there. `throw`: the call throws, to be retried. */
+  onFailure: 'flow' | 'throw';
+  /** Slow: it is for finding the record that keeps killing the process. Calls then never overlap. */
+  beforeCall?: BeforeCall;
+  /** Set when all lanes share a process. Parcels for the lanes it holds for are handed over without encoding. */
+  sharesThread?(receiver: Address): boolean;
+  /** Nothing is committed, so `at_most_once` has nothing to wait for. */
+  neverCommits?: boolean;
+}
+
+/** JSON lines, numbered on from `first`. */
+export interface Numbered {
+  first: number;
+  count: number;
+  bytes: Uint8Array;
+}
+
+/** What a lane makes of one epoch. */
+export interface Produced<Sent = Uint8Array> {
+  /** `parcels[i]` is for `topology.lanesIn(stage, epoch)[i]`; null is a pulse. */
+  sends: { stage: number; parcels: (Sent | null)[] }[];
+  outputs: (Numbered & { sink: string })[];
+  deadLetters: Numbered | null;
+  failure: RunError | null;
+  /** The `forEach` calls that `at_most_once` holds back until the epoch is committed. */
+  afterCommit: (() => Promise<void>) | null;
+}
+
+/** One copy of a stage: it merges by position, runs the steps and routes the results. It does no I/O. */
+export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
+  readonly #stations = new Map<Step, Station>();
+  /** Its own steps, in the graph's order. */
+  readonly #own: Station[];
+  readonly #policy: ErrorPolicy;
+  readonly #split: Split | undefined;
+  readonly #dispatcher: Dispatcher;
+  readonly #memory: Memory;
+  readonly #writesLetters: boolean;
+  #work = new Work(0);
+
+  constructor(
+    private readonly topology: Topology,
+    address: Address,
+    private readonly options: LaneOptions,
+  ) {
+    const { graph, plan } = topology;
+    const stage = topology.stages[address.stage];
+    this.#policy = new ErrorPolicy(plan.rules, options.files ?? []);
+    this.#own = stage.steps.map((step) => this.#station(step));
+    this.#writesLetters = plan.ordering === 'none' || stage.outputs.length === 0;
+    this.#memory = new Memory(topology, address, this.#own, this.#writesLetters);
+    if (stage.role === 'split')
+      this.#split = new Split(graph, plan.rules, (step) => this.#station(step), !!options.beforeCall);
+    this.#dispatcher = new Dispatcher(topology, address, {
+      pass: (step, records) => {
+        this.#station(step).outlet.counts.in += records;
+        this.#station(step).outlet.counts.out += records;
+      },
+      refuse: (step, row, thrown) => {
+        const outcome = this.#policy.decide(step.name, noCounts(), { thrown, record: row.value, origin: row.origin });
+        if (outcome) this.#work.report(row, outcome);
+      },
+    });
+  }
+
+  /** The split's turn. Only a collapsed plan, or one whose lanes share a process, needs the epoch. */
+  async read(chunks: readonly Chunk[], epoch = 0): Promise<Produced<Sent>> {
+    await this.#split?.read(chunks, this.#begin(epoch));
+    return this.#run();
+  }
+
+  /** Runs an epoch, given the parcels of all its senders in any order. */
+  async receive(epoch: number, parcels: readonly Sent[]): Promise<Produced<Sent>> {
+    const work = this.#begin(epoch);
+    const isStored = !this.options.sharesThread;
+    for (const parcel of parcels) work.add(parcel instanceof Uint8Array ? unpackParcel(parcel, isStored) : parcel);
+    return this.#run();
+  }
+
+  /** A snapshot, or the changes since the last save; null when there is nothing. */
+  save(all: boolean): Uint8Array | null {
+    return this.#memory.save(all);
+  }
+
+  /** Takes its own steps and keys from a snapshot or a delta, whichever lane of whichever plan saved it. */
+  restore(bytes: Uint8Array): void {
+    this.#memory.restore(bytes);
+  }
+
+  /** The counts since they were last taken. */
+  takeCounts(): Counts {
+    const taken = [...this.#stations].map(([step, { outlet }]) => {
+      const counts = { ...outlet.counts };
+      Object.assign(outlet.counts, noCounts());
+      return [step.name, counts];
+    });
+    return Object.fromEntries(taken);
+  }
+
+  hotKeys(): HotKey[] {
+    return this.#own.flatMap((station) => station.hotKeys?.hottest() ?? []);
+  }
+
+  /** The lowest of the clocks that its steps follow; null when they follow none. */
+  get clockMs(): number | null {
+    return this.#memory.clocks.isEmpty ? null : this.#memory.clocks.lowest();
+  }
+
+  #station(step: Step): Station {
+    const station =
+      this.#stations.get(step) ?? new Station(step, this.topology.graph, this.#policy, this.options.beforeCall);
+    this.#stations.set(step, station);
+    return station;
+  }
+
+  #begin(epoch: number): Work {
+    this.#memory.settle();
+    this.#work = new Work(epoch);
+    for (const { outlet } of this.#own) outlet.begin(this.#work);
+    return this.#work;
+  }
+
+  async #run(): Promise<Produced<Sent>> {
+    const work = this.#work;
+    const movesOf = this.#memory.clocks.apply(work.marks);
+    for (const station of this.#own) {
+      const { step } = station;
+      if (step.kind === 'sink') {
+        const rows = work.take(station.inputs);
+        if (rows.length > 0)
+          work.addOutput(
+            step.name,
+            encodeOutput(rows, (row, thrown) => station.reject(row, thrown)),
+          );
+      } else if (step.kind !== 'source' && step.kind !== 'forEach') await station.run(work, movesOf(step));
+    }
+    const dealt = this.#dispatcher.deal(work, !this.#writesLetters);
+    const afterCommit = await this.#callForEach(work);
+    const failure = work.failure ? new RunError(work.failure.message, work.failure.step) : null;
+    if (failure && this.options.onFailure === 'throw') throw failure;
+    return {
+      sends: dealt.map(({ stage, parcels }) => ({ stage, parcels: this.#pack(stage, parcels, work.epoch) })),
+      outputs: this.#own.flatMap((station) => this.#output(station, work)),
+      deadLetters: this.#writesLetters ? this.#number(LETTERS, work.letters(), work) : null,
+      failure: this.#writesLetters ? failure : null,
+      afterCommit,
+    };
+  }
+
+  async #callForEach(work: Work): Promise<Produced['afterCommit']> {
+    const { rules } = this.topology.plan;
+    const stations = this.#own.filter(({ step }) => step.kind === 'forEach');
+    const calls = takeCalls(stations, work);
+    // An epoch that is about to throw will run again, and its calls with it.
+    if (calls.length === 0 || (work.failure && this.options.onFailure === 'throw')) return null;
+    const draw = (step: string) => this.#memory.draw(step, 1);
+    if (rules.delivery === 'at_most_once' && !this.options.neverCommits) return callLater(calls, work, rules, draw);
+    await callNow(calls, work, rules, draw);
+    return null;
+  }
+
+  #pack(stage: number, parcels: Parcel[], epoch: number): (Sent | null)[] {
+    const { sharesThread } = this.options;
+    return this.topology.lanesIn(stage, epoch).map((lane, at) => {
+      if (isEmpty(parcels[at])) return null;
+      if (sharesThread?.({ stage, lane })) return parcels[at] as Sent;
+      return packParcel(parcels[at], sharesThread && this.#dispatcher.columns) as Sent;
+    });
+  }
+
+  #output({ step, outlet }: Station, work: Work): Produced['outputs'] {
+    const numbered = this.#number(step.name, work.output(step.name), work);
+    if (!numbered) return [];
+    outlet.counts.in += numbered.count;
+    outlet.counts.out += numbered.count;
+    return [{ sink: step.name, ...numbered }];
+  }
+
+  #number(name: string, lines: Lines | undefined, { failure }: Work): Numbered | null {
+    const kept = lines && linesBefore(lines, failure);
+    return kept?.count ? { first: this.#memory.draw(name, kept.count), ...kept } : null;
+  }
+}

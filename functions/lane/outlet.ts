@@ -1,0 +1,106 @@
+import type { StepCounts } from '../../pipeline/counts.js';
+import type { DeadLetter, ErrorPolicy } from '../../pipeline/dead-letter.js';
+import type { RunError } from '../../pipeline/errors.js';
+import type { Edge, Graph } from '../../pipeline/graph.js';
+import type { Origin } from '../../pipeline/input.js';
+import { Outlet } from '../../pipeline/operators/operator.js';
+import type { Order } from '../../pipeline/order.js';
+import { LATE, OUT, portsOf, type Step } from '../../pipeline/step.js';
+import { NO_PATH, Row } from './position.js';
+import { Work } from './work.js';
+
+/** Steps whose output is their input. A `map` is not trusted with that even when it returns the same object. */
+export const passesOn = (step: Step, port: string): boolean =>
+  port === LATE || ['filter', 'route', 'union', 'distinct'].includes(step.kind);
+
+interface Port {
+  edges: Edge[];
+  queues: Row[][];
+  keepsText: boolean;
+}
+
+/** Gives each of an operator's results its position, and queues it on the edges that it leaves by. */
+export class LaneOutlet extends Outlet {
+  /** Whether the results of one record must be numbered. */
+  many = false;
+  readonly #rank: number;
+  readonly #ports = new Map<string, Port>();
+  readonly #main: Port | undefined;
+  #work = new Work(0);
+  #row: Row | undefined;
+  #index = 0;
+  #path = NO_PATH;
+  #results = 0;
+
+  constructor(step: Step, graph: Graph, counts: StepCounts, policy: ErrorPolicy) {
+    super(step, graph, counts, policy);
+    this.#rank = graph.steps.indexOf(step);
+    for (const port of portsOf(step)) {
+      const keepsText = step.kind === 'source' || passesOn(step, port);
+      this.#ports.set(port, { edges: graph.edgesFrom(step, port), queues: [], keepsText });
+    }
+    this.#main = this.#ports.get(OUT);
+  }
+
+  begin(work: Work): void {
+    this.#work = work;
+    for (const port of this.#ports.values()) port.queues = port.edges.map((edge) => work.queue(edge.id));
+  }
+
+  /** What follows comes of this row. */
+  at(row: Row): void {
+    this.#row = row;
+    this.#index = row.index;
+    this.#path = row.path;
+    this.#results = 0;
+  }
+
+  atMark(index: number, clock: number): void {
+    this.#row = undefined;
+    this.#index = index;
+    this.clock = clock;
+  }
+
+  firing(due: number, order: Order): void {
+    this.#path = [this.#rank, due, ...order];
+    this.#results = 0;
+  }
+
+  stamp(): Order {
+    return this.#path.length === 0 ? [this.#work.epoch, this.#index] : [this.#work.epoch, this.#index, ...this.#path];
+  }
+
+  override reject(cause: unknown, record: unknown, origin: Origin): void {
+    const row = this.#row;
+    super.reject(cause, typeof row?.text === 'function' && record === row.value ? row.text(row.index) : record, origin);
+  }
+
+  protected send(name: string, value: unknown, time: number, origin: Origin): void {
+    const { queues, keepsText } = (name === OUT ? this.#main : this.#ports.get(name)) as Port;
+    const row = this.#row;
+    const text = keepsText ? row?.text : undefined;
+    if (row && !this.many && queues.length === 1) {
+      row.value = value;
+      row.time = time;
+      row.origin = origin;
+      row.text = text;
+      row.slot = 0;
+      queues[0].push(row);
+      return;
+    }
+    const path = this.#nextPath();
+    for (let branch = 0; branch < queues.length; branch++) {
+      queues[branch].push(
+        new Row(this.#index, queues.length > 1 ? [...path, branch] : path, value, time, origin, text),
+      );
+    }
+  }
+
+  protected report(outcome: DeadLetter | RunError): void {
+    this.#work.report({ index: this.#index, path: this.#nextPath() }, outcome);
+  }
+
+  #nextPath(): Order {
+    return this.many ? [...this.#path, this.#results++] : this.#path;
+  }
+}

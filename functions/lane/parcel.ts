@@ -1,0 +1,73 @@
+import type { Lines } from './lines.js';
+import type { Marks } from './marks.js';
+import type { Position, Row } from './position.js';
+import { packSections, readSections, type Section, type SectionReader } from './sections.js';
+import { packPositions, packRows, type RowsHeader, unpackPositions, unpackRows } from './wire-rows.js';
+
+const FORMAT = { name: 'a parcel', letter: 'P', version: 1 };
+
+/** What ends the run, and where: the output is exactly what comes before it. */
+export interface Failure extends Position {
+  message: string;
+  step: string | undefined;
+}
+
+/** Everything one lane has for another in one epoch. */
+export interface Parcel {
+  /** By edge id. */
+  rows: [edge: number, rows: Row[]][];
+  outputs: [sink: string, lines: Lines][];
+  letters?: Lines;
+  marks?: Marks;
+  failure?: Failure;
+}
+
+interface Header {
+  rows: [edge: number, header: RowsHeader][];
+  outputs: string[];
+  hasLetters: boolean;
+  signals: Marks['signals'] | null;
+  failure: Failure | null;
+}
+
+export const isEmpty = ({ rows, outputs, letters, marks, failure }: Parcel): boolean =>
+  rows.length === 0 && outputs.length === 0 && !letters && !marks && !failure;
+
+/**
+ * Throws `NotAValue`. `columns` names, by edge id, the fields that its receiver reads. Only parcels between
+ * threads have it, and they also go without a checksum.
+ */
+export function packParcel(parcel: Parcel, columns: Map<number, string[]> | undefined): Uint8Array {
+  const { rows, outputs, letters, marks, failure } = parcel;
+  const sections: Section[] = [];
+  const header: Header = {
+    rows: rows.map(([edge, list]) => [edge, packRows(list, columns?.get(edge), sections)]),
+    outputs: outputs.map(([sink]) => sink),
+    hasLetters: letters !== undefined,
+    signals: marks?.signals ?? null,
+    failure: failure ?? null,
+  };
+  for (const lines of [...outputs.map((output) => output[1]), ...(letters ? [letters] : [])]) {
+    sections.push(...packPositions(lines.indexes, lines.paths), ...packPositions(lines.ends, undefined), lines.bytes);
+  }
+  if (marks) sections.push(new Uint32Array(marks.kinds), new Uint32Array(marks.indexes), new Float64Array(marks.times));
+  return packSections(FORMAT, header, sections, !columns);
+}
+
+const unpackLines = (sections: SectionReader): Lines => ({
+  ...unpackPositions(sections),
+  ends: unpackPositions(sections).indexes,
+  bytes: sections.bytes(),
+});
+
+export function unpackParcel(bytes: Uint8Array, isStored: boolean): Parcel {
+  return readSections(FORMAT, bytes, isStored, ({ rows, outputs, hasLetters, signals, failure }: Header, sections) => ({
+    rows: rows.map(([edge, header]) => [edge, unpackRows(header, sections)]),
+    outputs: outputs.map((sink) => [sink, unpackLines(sections)]),
+    letters: hasLetters ? unpackLines(sections) : undefined,
+    marks: signals
+      ? { signals, kinds: sections.uint32s(), indexes: sections.uint32s(), times: sections.float64s() }
+      : undefined,
+    failure: failure ?? undefined,
+  }));
+}

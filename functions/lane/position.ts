@@ -1,0 +1,72 @@
+import { compareOrders, type Order } from '../../pipeline/order.js';
+import type { Item } from '../../pipeline/source.js';
+
+/**
+ * A place in the sequential run, within an epoch. `index` is that of the input record or mark that led here.
+ * `path` gains a number wherever one record becomes several, and what a mark closes has the path
+ * `[step's rank, due time, ...when it was opened]`.
+ */
+export interface Position {
+  index: number;
+  path: Order;
+}
+
+export const NO_PATH: Order = [];
+
+export const comparePositions = (a: Position, b: Position): number =>
+  a.index - b.index || compareOrders(a.path, b.path);
+
+/** Finds the whole record behind a row that holds only the fields its step reads. */
+export type Recall = (index: number) => unknown;
+
+/** A record in a lane. It belongs to one edge at a time, so the step that takes it may reuse it. */
+export class Row implements Item, Position {
+  slot = 0;
+
+  constructor(
+    readonly index: number,
+    readonly path: Order,
+    public value: unknown,
+    public time: number,
+    public origin: Item['origin'],
+    /** The JSON that `value` was read from, while it is still that value: cheaper to send than to write it again. */
+    public text: string | Recall | undefined,
+  ) {}
+}
+
+/** The places in `indexes`, by position. A counting sort, so the cost does not depend on the number of senders. */
+export function sortPositions(indexes: Uint32Array, pathAt: ((at: number) => Order) | undefined): Uint32Array {
+  let highest = 0;
+  for (let at = 0; at < indexes.length; at++) if (indexes[at] > highest) highest = indexes[at];
+  const starts = new Uint32Array(highest + 2);
+  for (let at = 0; at < indexes.length; at++) starts[indexes[at] + 1]++;
+  for (let index = 0; index <= highest; index++) starts[index + 1] += starts[index];
+  const sorted = new Uint32Array(indexes.length);
+  for (let at = 0; at < indexes.length; at++) sorted[starts[indexes[at]]++] = at;
+  for (let from = 0; pathAt && from < sorted.length; ) {
+    const to = starts[indexes[sorted[from]]];
+    if (to - from > 1) {
+      const tied = Array.from(sorted.subarray(from, to)).sort((a, b) => compareOrders(pathAt(a), pathAt(b)));
+      sorted.set(tied, from);
+    }
+    from = to;
+  }
+  return sorted;
+}
+
+export function indexesOf(positions: readonly Position[]): Uint32Array {
+  const indexes = new Uint32Array(positions.length);
+  for (let at = 0; at < positions.length; at++) indexes[at] = positions[at].index;
+  return indexes;
+}
+
+/** Merges lists that are each in order. */
+export function mergeByPosition<T extends Position>(lists: readonly T[][]): T[] {
+  const filled = lists.filter((list) => list.length > 0);
+  if (filled.length <= 1) return filled[0] ?? [];
+  const all = ([] as T[]).concat(...filled);
+  const sorted = sortPositions(indexesOf(all), (at) => all[at].path);
+  const merged = all.slice();
+  for (let at = 0; at < sorted.length; at++) merged[at] = all[sorted[at]];
+  return merged;
+}

@@ -1,0 +1,116 @@
+import { noCounts } from '../../pipeline/counts.js';
+import { type ErrorPolicy, Rejection } from '../../pipeline/dead-letter.js';
+import type { Edge, Graph } from '../../pipeline/graph.js';
+import { callMapAsync, type Outcome } from '../../pipeline/operators/calls.js';
+import { createOperator } from '../../pipeline/operators/create.js';
+import type { Operator } from '../../pipeline/operators/operator.js';
+import { keyFieldsOf, type Step } from '../../pipeline/step.js';
+import type { Moves } from './clocks.js';
+import { HotKeyFinder } from './hot-keys.js';
+import { LaneOutlet } from './outlet.js';
+import type { Position, Row } from './position.js';
+import type { Work } from './work.js';
+
+/** Asked before a record meets the user's code, with an id that is the same on every retry. False withholds it. */
+export type BeforeCall = (id: string) => Promise<boolean>;
+
+export const CRASH = new Rejection('crash', 'it kept killing or hanging the function');
+
+export const callId = (step: Step, { index, path }: Position): string => `${step.name}@${[index, ...path].join('.')}`;
+
+/** One step in one lane. It takes a whole epoch's rows at a time, which its positions make safe. */
+export class Station {
+  readonly outlet: LaneOutlet;
+  readonly operator: Operator | undefined;
+  readonly inputs: Edge[];
+  readonly hotKeys: HotKeyFinder | undefined;
+
+  constructor(
+    readonly step: Step,
+    graph: Graph,
+    policy: ErrorPolicy,
+    private readonly beforeCall: BeforeCall | undefined,
+  ) {
+    this.outlet = new LaneOutlet(step, graph, noCounts(), policy);
+    this.operator = createOperator(this.outlet);
+    this.outlet.many = this.operator?.many ?? false;
+    this.inputs = graph.edgesInto(step);
+    this.hotKeys = keyFieldsOf(step).length > 0 ? new HotKeyFinder(step) : undefined;
+  }
+
+  /** For steps with an operator, and `mapAsync`. */
+  async run(work: Work, moves: Moves): Promise<void> {
+    const rows = work.take(this.inputs);
+    this.outlet.counts.in += rows.length;
+    this.hotKeys?.sample(rows);
+    if (this.step.kind === 'mapAsync') return this.#runAsync(this.step, rows);
+    if (!this.beforeCall) {
+      this.#advance(moves, this.#feed(rows, moves, 0), Infinity);
+      return;
+    }
+    let moved = 0;
+    for (const row of rows) {
+      moved = this.#advance(moves, moved, row.index);
+      if (await this.admits(row)) this.#feed([row], moves, moved);
+      else this.reject(row, CRASH);
+    }
+    this.#advance(moves, moved, Infinity);
+  }
+
+  async admits(position: Position): Promise<boolean> {
+    return !this.beforeCall || this.beforeCall(callId(this.step, position));
+  }
+
+  reject(row: Row, thrown: unknown): void {
+    this.outlet.at(row);
+    this.outlet.reject(thrown, row.value, row.origin);
+  }
+
+  /** Returns how many of the moves have been made. A row at a mark's own index is an earlier step's result: it goes first. */
+  #feed(rows: readonly Row[], moves: Moves, alreadyMoved: number): number {
+    const { outlet } = this;
+    const operator = this.operator as Operator;
+    let moved = alreadyMoved;
+    for (let at = 0; at < rows.length; at++) {
+      const row = rows[at];
+      if (moved < moves.indexes.length && moves.indexes[moved] < row.index)
+        moved = this.#advance(moves, moved, row.index);
+      outlet.at(row);
+      try {
+        operator.onRecord(row, row.slot);
+      } catch (thrown) {
+        outlet.reject(thrown, row.value, row.origin);
+      }
+    }
+    return moved;
+  }
+
+  #advance({ indexes, clocks }: Moves, from: number, before: number): number {
+    let at = from;
+    for (; at < indexes.length && indexes[at] < before; at++) {
+      this.outlet.atMark(indexes[at], clocks[at]);
+      this.operator?.advance?.();
+    }
+    return at;
+  }
+
+  async #runAsync(step: Step<'mapAsync'>, rows: readonly Row[]): Promise<void> {
+    const outcomes: Outcome[] = [];
+    let next = 0;
+    const callInTurn = async () => {
+      for (let at = next++; at < rows.length; at = next++) {
+        outcomes[at] = (await this.admits(rows[at])) ? await callMapAsync(step, rows[at].value) : { thrown: CRASH };
+      }
+    };
+    // Overlapping calls would hide which of them is to blame.
+    await Promise.all(
+      Array.from({ length: Math.min(this.beforeCall ? 1 : step.concurrency, rows.length) }, callInTurn),
+    );
+    rows.forEach((row, at) => {
+      const outcome = outcomes[at];
+      this.outlet.at(row);
+      if ('thrown' in outcome) this.reject(row, outcome.thrown);
+      else this.outlet.emit(outcome.result, row.time, row.origin);
+    });
+  }
+}

@@ -1,0 +1,74 @@
+import { type DeadLetter, deadLetterJson } from '../../pipeline/dead-letter.js';
+import { RunError } from '../../pipeline/errors.js';
+import type { Edge } from '../../pipeline/graph.js';
+import { linesOfTexts } from '../../pipeline/values/json-out.js';
+import { type Lines, linesAt, mergeLines } from './lines.js';
+import type { Marks } from './marks.js';
+import type { Failure, Parcel } from './parcel.js';
+import { comparePositions, mergeByPosition, type Position, type Row } from './position.js';
+
+/** One epoch in one lane: what has arrived, and what its steps have made so far. */
+export class Work {
+  marks: Marks | undefined;
+  /** The earliest. */
+  failure: Failure | undefined;
+  readonly #rows: Row[][][] = [];
+  readonly #outputs = new Map<string, Lines[]>();
+  readonly #letters: Lines[] = [];
+  readonly #ownLetters: (Position & { text: string })[] = [];
+
+  constructor(readonly epoch: number) {}
+
+  add({ rows, outputs, letters, marks, failure }: Parcel): void {
+    for (const [edge, list] of rows) this.queue(edge, list);
+    for (const [sink, lines] of outputs) this.addOutput(sink, lines);
+    if (letters) this.#letters.push(letters);
+    if (marks) this.marks = marks;
+    if (failure) this.#fail(failure);
+  }
+
+  /** Adds a list of rows, in order, to an edge. It may still be filled afterwards. */
+  queue(edge: number, rows: Row[] = []): Row[] {
+    this.#rows[edge] ??= [];
+    this.#rows[edge].push(rows);
+    return rows;
+  }
+
+  /** Removes the rows of these edges and merges them. */
+  take(edges: readonly Edge[]): Row[] {
+    const lists: Row[][] = [];
+    for (const { id, slot } of edges) {
+      for (const rows of this.#rows[id]?.splice(0) ?? []) {
+        if (slot > 0) for (const row of rows) row.slot = slot;
+        lists.push(rows);
+      }
+    }
+    return mergeByPosition(lists);
+  }
+
+  addOutput(sink: string, lines: Lines): void {
+    this.#outputs.set(sink, [...(this.#outputs.get(sink) ?? []), lines]);
+  }
+
+  output(sink: string): Lines | undefined {
+    const lists = this.#outputs.get(sink);
+    return lists && mergeLines(lists);
+  }
+
+  report({ index, path }: Position, outcome: DeadLetter | RunError): void {
+    if (outcome instanceof RunError) this.#fail({ index, path, message: outcome.message, step: outcome.step });
+    else this.#ownLetters.push({ index, path, text: deadLetterJson(outcome) });
+  }
+
+  /** This lane's dead letters, merged with those it was handed. */
+  letters(): Lines | undefined {
+    const own = this.#ownLetters.sort(comparePositions);
+    const lists =
+      own.length > 0 ? [...this.#letters, linesAt(own, linesOfTexts(own.map((it) => it.text)))] : this.#letters;
+    return lists.length > 0 ? mergeLines(lists) : undefined;
+  }
+
+  #fail(failure: Failure): void {
+    if (!this.failure || comparePositions(failure, this.failure) < 0) this.failure = failure;
+  }
+}
