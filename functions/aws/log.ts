@@ -57,7 +57,7 @@ export function kinesisLog(
   };
 }
 
-async function listShards(kinesis: KinesisClient, stream: string): Promise<Shard[]> {
+export async function listShards(kinesis: KinesisClient, stream: string): Promise<Shard[]> {
   const shards: Shard[] = [];
   let token: string | undefined;
   do {
