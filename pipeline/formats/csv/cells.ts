@@ -1,65 +1,24 @@
-import { parse } from 'csv-parse/sync';
-import type { ColumnType } from '../../options.js';
+import { CsvError, parse } from 'csv-parse/sync';
 import type { Dialect } from './rows.js';
 
-/** The cells of each row. No row may be empty, and their quotes must be in order. */
-export function cellsOf(rows: readonly string[], { delimiter, padded }: Dialect): string[][] {
-  return parse(rows.join('\n'), {
-    delimiter,
-    record_delimiter: '\n',
-    ltrim: padded,
-    relax_quotes: true,
-    relax_column_count: true,
-  });
+/** The cells of each row, or undefined for one whose quotes are not in order. No row may be empty. */
+export function cellsOf(rows: readonly string[], dialect: Dialect): (string[] | undefined)[] {
+  // Splitting is several times as fast as the parser, and gives the same where there is nothing to unquote or trim.
+  const needsParser = (row: string) => dialect.padded || row.includes('"');
+  const parsed = parseRows(rows.filter(needsParser), dialect).values();
+  return rows.map((row) => (needsParser(row) ? parsed.next().value : row.split(dialect.delimiter)));
 }
 
-/** Why a cell is not of its column's type. */
-export class BadCell {
-  constructor(readonly problem: string) {}
-}
-
-const NUMBER = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
-const INTEGER = /^[+-]?\d+$/;
-const DECIMAL_COMMA = /^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+),\d+(e[+-]?\d+)?$/i;
-const POINT_OR_THOUSANDS = /^[+-]?[1-9]\d{0,2}\.\d{3}$/;
-const GROUPED = /^[+-]?\d[\d.,'\s]+$/;
-
-export const looksNumeric = (cell: string) => NUMBER.test(cell) || DECIMAL_COMMA.test(cell);
-
-/** Reads the cells of one column of one file, in order. */
-export function cellReader(type: ColumnType | undefined, delimiter: string): (cell: string) => unknown {
-  if (type === undefined || type === 'string') return (cell) => cell;
-  const read = type === 'number' ? numberReader(delimiter === ';') : readBoolean;
-  return (cell) => {
-    const text = cell.trim();
-    return text === '' ? null : read(text);
-  };
-}
-
-function numberReader(decimalCommas: boolean) {
-  let hasShownComma = false;
-  return (cell: string): number | bigint | BadCell => {
-    let text = cell.replace(/^−/, '-');
-    if (decimalCommas && DECIMAL_COMMA.test(text)) {
-      hasShownComma = true;
-      text = text.replaceAll('.', '').replace(',', '.');
-    } else if (hasShownComma && POINT_OR_THOUSANDS.test(text)) {
-      return new BadCell('may have a decimal point or a thousands point, in a column with decimal commas');
-    }
-    if (!NUMBER.test(text)) {
-      return new BadCell(
-        GROUPED.test(text)
-          ? 'is not a plain number: thousands separators are not read, and decimal commas only where ";" is the delimiter'
-          : 'is not a number',
-      );
-    }
-    const number = Number(text);
-    if (!Number.isFinite(number)) return new BadCell('is too large for a number');
-    return Number.isSafeInteger(number) || !INTEGER.test(text) ? number : BigInt(text);
-  };
-}
-
-function readBoolean(text: string): boolean | BadCell {
-  if (/^(true|yes|1)$/i.test(text)) return true;
-  return /^(false|no|0)$/i.test(text) ? false : new BadCell('is not true, false, yes, no, 1 or 0');
+/** All in one call; one by one only to find a row that the parser refuses. */
+function parseRows(rows: string[], dialect: Dialect): (string[] | undefined)[] {
+  if (rows.length === 0) return [];
+  const { delimiter, padded } = dialect;
+  try {
+    const options = { delimiter, record_delimiter: '\n', ltrim: padded, relax_quotes: true, relax_column_count: true };
+    const cells: string[][] = parse(rows.join('\n'), options);
+    if (cells.length === rows.length) return cells;
+  } catch (error) {
+    if (!(error instanceof CsvError)) throw error;
+  }
+  return rows.length === 1 ? [undefined] : rows.flatMap((row) => parseRows([row], dialect));
 }

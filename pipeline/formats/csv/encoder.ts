@@ -1,11 +1,11 @@
 import { parseJson } from '../../values/json-in.js';
 import { toJson } from '../../values/json-out.js';
+import { NUMBER } from './typed-cells.js';
 
 /** Bounds the memory, and the noise, of warnings about fields that have no column. */
 const MAX_WARNED_FIELDS = 20;
 // Spreadsheets pass over a leading tab or CR before they look for a formula.
 const FORMULA = /^[\t\r]*[=+\-@]/;
-const NUMBER = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 
 /** Rewrites a sink's JSON lines as RFC 4180, with the first record's columns. */
 export class CsvEncoder {

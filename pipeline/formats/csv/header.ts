@@ -1,7 +1,8 @@
 import { UsageError } from '../../errors.js';
-import { cellsOf, looksNumeric } from './cells.js';
+import { cellsOf } from './cells.js';
 import type { NamedFields } from './named-fields.js';
 import { DELIMITERS, type Dialect } from './rows.js';
+import { looksNumeric } from './typed-cells.js';
 
 /** How far down a header is looked for: by the columns it must have, and by its shape alone. */
 const MAX_ROWS_BY_NAME = 100;
@@ -85,7 +86,8 @@ export class HeaderFinder {
     const readings = this.#delimiters.map((delimiter) => {
       const spaced = text.split(delimiter).slice(1);
       const dialect = { delimiter, padded: spaced.length > 0 && spaced.every((cell) => cell.startsWith(' ')) };
-      const cells = tryCells(text, dialect).map((cell) => cell.trim());
+      // Quotes that are in order under one delimiter may not be under another.
+      const cells = (cellsOf([text], dialect)[0] ?? [text]).map((cell) => cell.trim());
       const present = new Set(cells.map(folded));
       return { ...dialect, cells, known: this.fields.all.filter((name) => present.has(folded(name))).length };
     });
@@ -119,14 +121,4 @@ function isHeaderLike(row: Candidate): boolean {
   const [first] = row.cells;
   if (filled(row) < 2 || filled(row) * 2 < row.cells.length) return false;
   return !first.startsWith('# ') && !row.cells.every(looksNumeric);
-}
-
-/** Quotes that are in order under one delimiter may not be under another. */
-function tryCells(text: string, dialect: Dialect): string[] {
-  try {
-    const rows = cellsOf([text], dialect);
-    return rows.length === 1 ? rows[0] : [text];
-  } catch {
-    return [text];
-  }
 }

@@ -20,7 +20,8 @@ export interface Row {
 const [QUOTE, SPACE] = Buffer.from('" ');
 /** Bounds how often a line is scanned again when the rows before it keep leaving a quote open. */
 const MAX_MULTILINE_CELLS = 256;
-const BAD_QUOTE = 'a quoted cell is not closed, or text follows its closing quote; write a quote inside it as ""';
+export const BAD_QUOTE =
+  'a quoted cell is not closed, or text follows its closing quote; write a quote inside it as ""';
 
 /** `broken` and `refused` pass over the rest of a line, which the first keeps for its dead letter. */
 type State = 'start' | 'bare' | 'quoted' | 'closed' | 'broken' | 'refused';

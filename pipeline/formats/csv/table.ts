@@ -1,7 +1,8 @@
 import type { Entry } from '../../input.js';
 import type { ColumnType } from '../../options.js';
-import { BadCell, cellReader, cellsOf } from './cells.js';
-import type { Dialect } from './rows.js';
+import { cellsOf } from './cells.js';
+import { BAD_QUOTE, type Dialect } from './rows.js';
+import { BadCell, cellReader } from './typed-cells.js';
 
 export interface TextRow {
   origin: number;
@@ -42,32 +43,18 @@ export class Table {
 
   /** Entries that are unreadable already keep their places. Rows of empty cells are left out. */
   entries(rows: readonly (TextRow | Entry)[]): Entry[] {
-    const { delimiter, padded } = this.dialect;
-    const needsParser = (row: string) => padded || row.includes('"');
-    const hard = rows.flatMap((it) => ('row' in it && needsParser(it.row) ? [it.row] : []));
-    const parsed = this.#parse(hard).values();
+    const texts = rows.filter((item) => 'row' in item).map((item) => item.row);
+    const parsed = cellsOf(texts, this.dialect).values();
     const entries: Entry[] = [];
     for (const item of rows) {
       if (!('row' in item)) entries.push(item);
       else {
-        const cells = needsParser(item.row) ? parsed.next().value : item.row.split(delimiter);
-        if (!cells) entries.push(refused(item, 'its quotes are not in order; write a quote inside a cell as ""'));
+        const cells = parsed.next().value;
+        if (!cells) entries.push(refused(item, BAD_QUOTE));
         else if (cells.length === 1 || cells.some((cell) => cell.trim() !== '')) entries.push(this.#entry(item, cells));
       }
     }
     return entries;
-  }
-
-  /** All at once, which is far faster; one by one only to find a row that the parser refuses. */
-  #parse(rows: string[]): (string[] | undefined)[] {
-    if (rows.length === 0) return [];
-    try {
-      const cells = cellsOf(rows, this.dialect);
-      if (cells.length === rows.length) return cells;
-    } catch {
-      // The row at fault is found below.
-    }
-    return rows.length === 1 ? [undefined] : rows.flatMap((row) => this.#parse([row]));
   }
 
   #entry(item: TextRow, cells: string[]): Entry {
