@@ -97,6 +97,10 @@ describe('CSV rows', () => {
   });
 });
 
+test('rows read before the delimiter is known do not run on into each other', async () => {
+  expect(await records('in.csv', 'Title\na;b\n,"\n"\n1"\n')).toEqual(['line 3: ,"\n"', 'line 5: 1"']);
+});
+
 describe('typed cells', () => {
   const cell = async (text: string, type: 'number' | 'boolean' = 'number', delimiter = ';') => {
     const [seen] = await read('in.csv', `k${delimiter}v\nk${delimiter}${text}\n`, { columns: { v: type } });
