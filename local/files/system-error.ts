@@ -3,6 +3,7 @@ import { messageOf } from '../../pipeline/errors.js';
 const CAUSES: Record<string, string> = {
   ENOENT: 'there is no such file or directory. Check the path.',
   ENOTDIR: 'a part of the path is not a directory. Check the path.',
+  EEXIST: 'a part of the path is not a directory. Check the path.',
   EISDIR: 'it is a directory. Name a file.',
   EACCES: 'permission is denied.',
   EPERM: 'permission is denied.',
