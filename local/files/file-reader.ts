@@ -10,6 +10,7 @@ import { type BlockOptions, blocksOf } from './blocks.js';
 import { EMPTY_PREFIX, extended, type Prefix, samePrefix } from './checksum.js';
 import { CutShort, unpacked } from './gunzip.js';
 import { ChangedInputError } from './input-cursor.js';
+import type { Reader } from './source-feed.js';
 import { cannot } from './system-error.js';
 
 export interface FileOptions extends BlockOptions {
@@ -23,9 +24,8 @@ export interface FileOptions extends BlockOptions {
   warn?(message: string): void;
 }
 
-/** One input, from its bytes to its records. */
-export class FileReader {
-  /** The raw bytes read so far, which is ahead of the records passed on. */
+/** A file or pipe, from its bytes to its records. */
+export class FileReader implements Reader {
   read = EMPTY_PREFIX;
 
   constructor(
@@ -33,12 +33,10 @@ export class FileReader {
     private readonly options: FileOptions,
   ) {}
 
-  /** Whether the bytes that an earlier run read have all been seen again. */
   get verified(): boolean {
     return this.read.bytes >= (this.options.expected?.bytes ?? 0);
   }
 
-  /** One list, perhaps empty, for each block. */
   async *pieces(): AsyncGenerator<Piece[]> {
     const { blockBytes, signal } = this.options;
     try {
@@ -59,7 +57,6 @@ export class FileReader {
     }
   }
 
-  /** Checks a file that an earlier run finished, without decoding it. */
   async verify(): Promise<void> {
     for await (const _ of this.#blocks());
     if (this.read.bytes !== this.options.expected?.bytes) throw new ChangedInputError(this.path);

@@ -4,6 +4,7 @@ import type { Chunk } from '../../pipeline/input.js';
 import { sizeOf } from './blocks.js';
 import { FileReader } from './file-reader.js';
 import { checkCursor, type InputCursor, type InputFile, inputCursor } from './input-cursor.js';
+import { type Records, recordsReader } from './records-reader.js';
 import { Sequence } from './sequence.js';
 import { type OpenFile, SourceFeed, START } from './source-feed.js';
 import { cannot } from './system-error.js';
@@ -15,6 +16,8 @@ export interface Input {
   source: number;
   /** '-' is standard input. */
   path: string;
+  /** Read instead of a file. `path` is then only the name in their origins. */
+  records?: Records;
 }
 
 export interface ReadOptions {
@@ -58,24 +61,17 @@ export async function* readInputs(graph: Graph, inputs: Input[], options: ReadOp
     0,
   );
 
+  const checksummed = Boolean(options.resumable || resume);
+  const shared = { graph, signal, checksummed, warn: options.warn, blockBytes: options.chunkBytes };
   const feeds = graph.sources.map((source, sourceNumber) => {
     const start = resume?.sources[sourceNumber] ?? START;
     const numbers = inputs.flatMap((input, number) => (input.source === sourceNumber ? [number] : []));
-    const openers = numbers.map(
-      (number, place): OpenFile =>
-        (expected) =>
-          new FileReader(inputs[number].path, {
-            graph,
-            source,
-            number,
-            expected,
-            signal,
-            warn: options.warn,
-            blockBytes: options.chunkBytes,
-            follow: isFollowed(number) && place >= start.finished.length,
-            checksummed: Boolean(options.resumable || resume),
-          }),
-    );
+    const openers = numbers.map((number, place): OpenFile => {
+      const { path, records } = inputs[number];
+      if (records) return () => recordsReader(records, number, signal);
+      const follow = isFollowed(number) && place >= start.finished.length;
+      return (expected) => new FileReader(path, { ...shared, source, number, follow, expected });
+    });
     return new SourceFeed(openers, start);
   });
 
@@ -95,9 +91,9 @@ export async function* readInputs(graph: Graph, inputs: Input[], options: ReadOp
   }
 }
 
-function withSize({ source, path }: Input): InputFile {
+function withSize({ source, path, records }: Input): InputFile {
   try {
-    return { source, path, size: sizeOf(path) };
+    return { source, path, size: records ? null : sizeOf(path) };
   } catch (error) {
     throw new UsageError(cannot('read', path, error));
   }

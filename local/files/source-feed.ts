@@ -1,12 +1,23 @@
 import { LF, type Lines, type Piece } from '../../pipeline/formats/decoder.js';
 import { EMPTY_PREFIX, type Prefix } from './checksum.js';
-import type { FileReader } from './file-reader.js';
 import type { SourceCursor } from './input-cursor.js';
 
 export const START: SourceCursor = { finished: [], read: EMPTY_PREFIX, taken: 0, ended: false };
 
+/** One input, from its start. */
+export interface Reader {
+  /** The raw bytes read so far, which is ahead of the records passed on. */
+  readonly read: Prefix;
+  /** Whether the bytes that an earlier run read have all been seen again. */
+  readonly verified: boolean;
+  /** Lists that may be empty, each as soon as it can be had. */
+  pieces(): AsyncGenerator<Piece[]>;
+  /** Checks an input that an earlier run finished, without decoding it. */
+  verify(): Promise<void>;
+}
+
 /** Opens one of a source's files, given what an earlier run read of it. */
-export type OpenFile = (expected?: Prefix) => FileReader;
+export type OpenFile = (expected?: Prefix) => Reader;
 
 export const sizeOfPiece = (piece: Piece) => ('count' in piece ? piece.count : 1);
 
@@ -17,7 +28,7 @@ export const sizeOfPiece = (piece: Piece) => ('count' in piece ? piece.count : 1
 export class SourceFeed {
   #finished: readonly Prefix[];
   #taken: number;
-  #reader: FileReader | undefined;
+  #reader: Reader | undefined;
   #pieces: AsyncGenerator<Piece[]> | undefined;
   /** Decoded and not yet taken, the next one last. */
   #ready: Piece[] = [];

@@ -128,3 +128,50 @@ describe('a followed file', () => {
     await expect(epochs.next()).rejects.toThrow(message);
   });
 });
+
+describe('records from a program', () => {
+  const given = (records: Input['records'], source = 0) => ({ source, path: 'given', records });
+
+  test('are merged by time with files', async () => {
+    const inputs = [given([{ t: 1 }, { t: 3 }]), { source: 1, path: file('a', lines(2, 4)) }];
+    expect(times(await all(start(inputs, {}, 2)))).toEqual([1, 2, 3, 'end 0', 4, 'end 1']);
+  });
+
+  test('are taken a bounded number ahead, and their iterator is closed when the reading stops', async () => {
+    let [made, closed] = [0, false];
+    function* endless() {
+      try {
+        for (;;) yield { t: ++made };
+      } finally {
+        closed = true;
+      }
+    }
+    const epochs = start([given(endless())]);
+    expect(seen([(await epochs.next()).value]).at(-1)).toEqual({ line: 1000, value: { t: 1000 } });
+    await epochs.return(undefined);
+    await expect.poll(() => closed).toBe(true);
+    expect(made).toBeLessThanOrEqual(2000);
+  });
+
+  test('come as soon as they are there, and a wait for more can be stopped', async () => {
+    async function* stalling() {
+      yield { t: 1 };
+      await new Promise(() => {});
+    }
+    const stop = new AbortController();
+    const epochs = start([given(stalling())], { signal: stop.signal });
+    expect(times([(await epochs.next()).value])).toEqual([1]);
+    setTimeout(() => stop.abort(), 20);
+    expect((await epochs.next()).done).toBe(true);
+  });
+
+  test('that were given before their iterator threw come first', async () => {
+    function* failing() {
+      yield { t: 1 };
+      throw new Error('no more');
+    }
+    const epochs = start([given(failing())]);
+    expect(times([(await epochs.next()).value])).toEqual([1]);
+    await expect(epochs.next()).rejects.toThrow('no more');
+  });
+});
