@@ -35,10 +35,10 @@ export interface Log {
   /** Every shard of a source's stream that has not expired, closed ones too. */
   listShards(source: string): Promise<Shard[]>;
   /**
-   * Whether a source's shard certainly holds no record after the sequence number `after` (null: none at all).
-   * False when in doubt. It was already so at `quietAtMs`, so a search may start shortly before that time.
+   * Whether a source's shard holds no record after the sequence number `after` (null: none at all); undefined if
+   * a bounded search cannot tell. It was already so at `quietAtMs`, so the search may start shortly before that.
    */
-  isReadToEnd(source: string, shard: string, after: string | null, quietAtMs?: number): Promise<boolean>;
+  isReadToEnd(source: string, shard: string, after: string | null, quietAtMs?: number): Promise<boolean | undefined>;
 }
 
 export interface Item {
@@ -167,6 +167,8 @@ export interface Handlers {
 export interface HandlerOptions {
   /** Set by `emulate --input`: input records are envelopes of chunks from these files, and failures flow in order. */
   files?: string[];
+  /** Set by `emulate`: each sink's output is written as blobs under `OUTPUT_COPIES`, besides or instead of the sink. */
+  copyOutputs?: 'also' | 'instead';
   /** The most that one lane's state may take when saved, before compression. */
   maxStateBytes?: number;
   /** Saved size of the state that a container keeps in memory for lanes other than the one it ran last. */

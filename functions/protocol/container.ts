@@ -1,0 +1,96 @@
+import { crc32, deflateRawSync, inflateRawSync } from 'node:zlib';
+import { RunError } from '../../pipeline/errors.js';
+
+/** Each stored format's letter, and the newest version of it that this code knows. */
+const FORMATS = {
+  control: { letter: 'C', version: 1 },
+  layout: { letter: 'L', version: 1 },
+  head: { letter: 'H', version: 1 },
+  frame: { letter: 'F', version: 1 },
+  parcels: { letter: 'P', version: 1 },
+  held: { letter: 'W', version: 1 },
+  outbox: { letter: 'O', version: 1 },
+  state: { letter: 'S', version: 1 },
+  tries: { letter: 'T', version: 1 },
+  progress: { letter: 'G', version: 1 },
+  envelope: { letter: 'E', version: 1 },
+} as const;
+
+export type Format = keyof typeof FORMATS;
+
+const VERSION_AT = 3;
+const CHECKSUM_AT = 4;
+const DEFLATED_AT = 8;
+const HEADER_BYTES = 9;
+/** DynamoDB and Kinesis bill anything smaller as if it were this big. */
+const MIN_DEFLATE_BYTES = 900;
+
+const magicOf = (format: Format) => `SL${FORMATS[format].letter}`;
+const asBuffer = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+
+export const hasFormat = (format: Format, bytes: Uint8Array): boolean =>
+  asBuffer(bytes).toString('latin1', 0, VERSION_AT) === magicOf(format);
+
+/**
+ * Stores JSON that may hold byte arrays, which follow the text as they are. It is deflated unless that would
+ * cost more than it saves: when it is tiny, or longer than `maxDeflateBytes`.
+ */
+export function pack(format: Format, value: unknown, maxDeflateBytes = Infinity): Uint8Array {
+  const attachments: Uint8Array[] = [];
+  let attached = 0;
+  const detach = (member: unknown): unknown => {
+    if (typeof member !== 'object' || member === null) return member;
+    if (Array.isArray(member)) return member.map(detach);
+    if (!(member instanceof Uint8Array)) {
+      return Object.fromEntries(Object.entries(member).map(([name, inner]) => [name, detach(inner)]));
+    }
+    attachments.push(member);
+    attached += member.length;
+    return { $bytes: [attached - member.length, attached] };
+  };
+  const text = Buffer.from(`${JSON.stringify(detach(value))}\n`);
+  const size = text.length + attached;
+  const deflated = size >= MIN_DEFLATE_BYTES && size <= maxDeflateBytes;
+  const payload = [text, ...attachments];
+  const stored = Buffer.concat([
+    Buffer.from(magicOf(format).padEnd(HEADER_BYTES), 'latin1'),
+    ...(deflated ? [deflateRawSync(Buffer.concat(payload), { level: 1 })] : payload),
+  ]);
+  stored[VERSION_AT] = FORMATS[format].version;
+  stored[DEFLATED_AT] = Number(deflated);
+  stored.writeUInt32BE(crc32(stored.subarray(DEFLATED_AT)), CHECKSUM_AT);
+  return stored;
+}
+
+/** The reverse of `pack`. Refuses bytes that are damaged, or that a newer version wrote. */
+export function unpack<T>(format: Format, bytes: Uint8Array): T {
+  const stored = asBuffer(bytes);
+  const damaged = (why: string) =>
+    new RunError(`a stored ${format} is damaged: ${why}. Only Shardline may write to its table, bucket and streams.`);
+  if (stored.length < HEADER_BYTES || !hasFormat(format, stored)) throw damaged('it does not start as one');
+  const known = FORMATS[format].version;
+  if (stored[VERSION_AT] > known) {
+    throw new RunError(
+      `a stored ${format} has format ${stored[VERSION_AT]}, and this version of Shardline reads up to ${known}. ` +
+        'Use the version that wrote it, or a later one. Records wait in their streams meanwhile.',
+    );
+  }
+  if (stored[VERSION_AT] === 0 || stored.readUInt32BE(CHECKSUM_AT) !== crc32(stored.subarray(DEFLATED_AT))) {
+    throw damaged('it fails its check');
+  }
+  try {
+    const payload = stored[DEFLATED_AT] ? inflateRawSync(stored.subarray(HEADER_BYTES)) : stored.subarray(HEADER_BYTES);
+    const start = payload.indexOf('\n') + 1;
+    return attach(JSON.parse(payload.toString('utf8', 0, start)), payload.subarray(start)) as T;
+  } catch {
+    throw damaged('its content cannot be read');
+  }
+}
+
+function attach(value: unknown, attachments: Uint8Array): unknown {
+  if (typeof value !== 'object' || value === null) return value;
+  const members = value as Record<string, unknown>;
+  if (Array.isArray(members.$bytes)) return attachments.subarray(members.$bytes[0], members.$bytes[1]);
+  for (const name of Object.keys(members)) members[name] = attach(members[name], attachments);
+  return value;
+}

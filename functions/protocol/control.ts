@@ -1,0 +1,81 @@
+import { UsageError } from '../../pipeline/errors.js';
+import type { Item, Table } from '../ports.js';
+import { pack, unpack } from './container.js';
+import type { Layout } from './layout.js';
+
+export const CONTROL_KEY = 'sequencer';
+
+interface Settings {
+  /** The id of the plan that the table runs. */
+  plan: string;
+  /** The plan that an upgrade is moving to. While it is set, no epoch is drawn. */
+  upgradingTo: string | null;
+  /** Rises each time an upgrade stops the pipeline. */
+  generation: number;
+  /** The generation, the last epoch and the wall time at which `plan` took over. */
+  since: { generation: number; epoch: number; atMs: number };
+  /** An epoch is the item's counter plus this, because a collapsed plan has epochs without draws. */
+  epochOffset: number;
+}
+
+/**
+ * The sequencer's item, which also says which plan runs. Every draw is conditional on its version, so one write of
+ * the settings stops all split lanes at an epoch boundary.
+ */
+export type Control = Settings & Omit<Item, 'data'>;
+
+export function controlOf({ data, ...item }: Item): Control {
+  return { ...unpack<Settings>('control', data), ...item };
+}
+
+export async function readControl(table: Table): Promise<Control | undefined> {
+  const [item] = await table.read([CONTROL_KEY]);
+  return item && controlOf(item);
+}
+
+export function changeControl(table: Table, control: Control, change: Partial<Settings>): Promise<boolean> {
+  const { version, counter: _counter, draws: _draws, ...settings } = control;
+  return table.write(CONTROL_KEY, version, version + 1, pack('control', { ...settings, ...change }));
+}
+
+export const lastDrawn = (control: Control): number => control.counter + control.epochOffset;
+
+export const layoutKey = (plan: string): string => `layout:${plan}`;
+
+/** The plan that the table runs; undefined until a function has run or a deployment has claimed it. */
+export async function readLayout(table: Table): Promise<Layout | undefined> {
+  const control = await readControl(table);
+  const [item] = control ? await table.read([layoutKey(control.plan)]) : [];
+  return item && unpack<Layout>('layout', item.data);
+}
+
+/** Settings such as sinks' destinations change under one plan id. The functions' `env` may be secret, and stays out. */
+export async function storeLayout(table: Table, layout: Layout): Promise<void> {
+  const key = layoutKey(layout.plan.id);
+  const data = pack('layout', { ...layout, plan: { ...layout.plan, env: {} } });
+  const [item] = await table.read([key]);
+  const version = item?.version ?? 0;
+  // Losing this race is harmless: the winner stored the same plan, and the next tick looks again.
+  if (!item || Buffer.compare(item.data, data) !== 0) await table.write(key, version, version + 1, data);
+}
+
+export function otherPlan(control: Control, deployed: string): UsageError {
+  return new UsageError(
+    `the pipeline's state belongs to plan ${control.plan}, and this is plan ${deployed}: steps, keys or parallelism ` +
+      'differ. Run "shardline upgrade" with the new pipeline and config, then deploy them. If it cannot drain, ' +
+      'deploy the earlier version until it has. Nothing is lost: records wait in the input stream.',
+  );
+}
+
+/** Makes this the table's plan if it has none. Throws, with instructions, if it runs another. */
+export async function claimPlan(table: Table, layout: Layout, nowMs = Date.now()): Promise<Control> {
+  const { id } = layout.plan;
+  const control = await readControl(table);
+  if (control && control.plan !== id) throw otherPlan(control, id);
+  await storeLayout(table, layout);
+  if (control) return control;
+  const since = { generation: 0, epoch: 0, atMs: nowMs };
+  const settings: Settings = { plan: id, upgradingTo: null, generation: 0, since, epochOffset: 0 };
+  await table.write(CONTROL_KEY, 0, 1, pack('control', settings));
+  return claimPlan(table, layout, nowMs);
+}

@@ -1,0 +1,27 @@
+import type { Chunk, LinesChunk } from '../../pipeline/input.js';
+import { decodeValue, encodeValue } from '../../pipeline/values/codec.js';
+import type { Ports } from '../ports.js';
+import type { BlobRange, Bulk } from './bulk.js';
+import { pack, unpack } from './container.js';
+
+/** Lines stay bytes; other chunks are encoded as values. An envelope too big for a record points to a blob. */
+type Envelope = { chunks: (LinesChunk | string)[] } | { spilled: BlobRange };
+
+const MAX_RECORD_BYTES = 1_000_000;
+
+/** Carries a piece of a file, or its end, through the input stream with its origins intact. */
+export async function encodeEnvelope(chunks: Chunk[], ports: Pick<Ports, 'blobs' | 'clock'>): Promise<Uint8Array> {
+  const data = pack('envelope', {
+    chunks: chunks.map((chunk) => (chunk.kind === 'lines' ? chunk : encodeValue(chunk))),
+  });
+  if (data.length <= MAX_RECORD_BYTES) return data;
+  const blob = `input/${ports.clock.nonce()}`;
+  await ports.blobs.put(blob, data);
+  return pack('envelope', { spilled: { blob, offset: 0, length: data.length } });
+}
+
+export async function decodeEnvelope(data: Uint8Array, bulk: Bulk): Promise<Chunk[]> {
+  const envelope = unpack<Envelope>('envelope', data);
+  if ('spilled' in envelope) return decodeEnvelope(await bulk.load(envelope.spilled), bulk);
+  return envelope.chunks.map((chunk) => (typeof chunk === 'string' ? (decodeValue(chunk) as Chunk) : chunk));
+}

@@ -1,0 +1,30 @@
+import type { Address } from '../lane/topology.js';
+import type { OutgoingRecord } from '../ports.js';
+import type { Ref } from './bulk.js';
+import { pack, unpack } from './container.js';
+
+/** Everything that one lane sends another for the epochs from `first` to `last` that both take part in. */
+export interface Frame {
+  plan: string;
+  from: Address;
+  to: Address;
+  first: number;
+  last: number;
+  /** Packed parcels; null in a pulse. */
+  body: Ref | null;
+}
+
+/** Each parcel with its epoch less the frame's first, because a split lane packs them before it has an epoch. */
+export type Parcels = [number, Uint8Array][];
+
+export const packParcels = (parcels: Parcels): Uint8Array => pack('parcels', parcels);
+export const unpackParcels = (body: Uint8Array): Map<number, Uint8Array> => new Map(unpack<Parcels>('parcels', body));
+export const unpackFrame = (data: Uint8Array): Frame => unpack<Frame>('frame', data);
+
+const HASH_KEYS = 2n ** 128n;
+
+/** Aims at the middle of the lane's shard: partition keys alone would put several lanes on one. */
+export function recordOf(frame: Frame, lanes: number): OutgoingRecord {
+  const hashKey = (HASH_KEYS * BigInt(2 * frame.to.lane + 1)) / BigInt(2 * lanes);
+  return { data: pack('frame', frame, 0), partitionKey: String(frame.to.lane), hashKey: String(hashKey) };
+}

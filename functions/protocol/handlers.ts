@@ -1,0 +1,46 @@
+import { UsageError } from '../../pipeline/errors.js';
+import type { Topology } from '../lane/topology.js';
+import type { HandlerOptions, Handlers, Ports } from '../ports.js';
+import { collect } from './collect.js';
+import { claimPlan } from './control.js';
+import { reportHealth } from './health.js';
+import { createRuntime, Deadline } from './runtime.js';
+import { runSplit } from './split.js';
+import { runStage } from './stage.js';
+import { runTick } from './tick.js';
+import { Waiting } from './waiting.js';
+
+function placeIn(things: readonly { name: string }[], kind: string, name: string): number {
+  const index = things.findIndex((thing) => thing.name === name);
+  if (index < 0) throw new UsageError(`the deployed plan has no ${kind} "${name}". Deploy the whole stack again.`);
+  return index;
+}
+
+/** The handlers of one container. Any container of a function may be given any of its shards. */
+export function createHandlers(topology: Topology, ports: Ports, options: HandlerOptions = {}): Handlers {
+  const runtime = createRuntime(topology, ports, options);
+  return {
+    split: async (source, batch, invocation) =>
+      runSplit(runtime, placeIn(topology.graph.sources, 'source', source), batch, new Deadline(invocation)),
+
+    stage: async (name, batch, invocation) =>
+      runStage(runtime, placeIn(topology.stages, 'stage', name), batch, new Deadline(invocation)),
+
+    async tick(invocation) {
+      const deadline = new Deadline(invocation);
+      const failures: unknown[] = [];
+      await claimPlan(ports.table, runtime.layout, ports.clock.nowMs());
+      // One source's trouble must not stop the others' time, or the report that shows it.
+      for (const source of topology.graph.sources.keys()) {
+        await runTick(runtime, source, deadline).catch((error) => failures.push(error));
+      }
+      const survey = await collect(ports);
+      if (survey) await reportHealth(ports, survey);
+      for (const error of failures) if (!(error instanceof Waiting)) throw error;
+    },
+
+    async collect() {
+      await collect(ports);
+    },
+  };
+}

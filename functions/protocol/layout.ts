@@ -1,0 +1,75 @@
+import { isStateful } from '../../pipeline/step.js';
+import type { Plan } from '../../planner/plan.js';
+import type { Stage, Topology } from '../lane/topology.js';
+
+export type StageLayout = Omit<Stage, 'steps'>;
+
+/** A topology without the user's code, as plain JSON. It is stored, so that commands can work on any deployed plan. */
+export interface Layout {
+  plan: Plan;
+  stages: StageLayout[];
+  /** Names of the steps that keep state. */
+  stateful: string[];
+}
+
+export function layoutOf({ plan, stages, graph }: Topology): Layout {
+  return {
+    plan,
+    stages: stages.map(({ steps: _steps, ...stage }) => stage),
+    stateful: graph.steps.filter(isStateful).map((step) => step.name),
+  };
+}
+
+/** One lane that has a head. */
+export interface Place {
+  stage: number;
+  /** Its number in frames; 0 for every split lane. */
+  lane: number;
+  /** Unique in its stage. */
+  name: string;
+  /** Its head's key in the table. */
+  key: string;
+  /** It takes its epochs from the sequencer: a split lane of a plan that is not collapsed. */
+  draws: boolean;
+}
+
+/** The tick is a split lane of each source, under this shard id. */
+export const TICK = 'tick';
+
+const keyOf = ({ plan }: Layout, stage: number, name: string) => `${plan.id}/${stage}/${name}`;
+
+/** A lane of a stage after the split, or the one lane of a collapsed plan. */
+export function fixedPlace(layout: Layout, stage: number, lane: number): Place {
+  return { stage, lane, name: String(lane), key: keyOf(layout, stage, String(lane)), draws: false };
+}
+
+const splitLane = (layout: Layout, name: string): Place => ({
+  stage: 0,
+  lane: 0,
+  name,
+  key: keyOf(layout, 0, name),
+  draws: true,
+});
+
+/** The lane that reads a shard. Its name is short because the sequencer's item holds one for each shard. */
+export function splitPlace(layout: Layout, source: string, shard: string): Place {
+  if (layout.plan.collapsed) return fixedPlace(layout, 0, 0);
+  return splitLane(layout, `${encodeURIComponent(source)}=${shard.replace(/^shardId-0*(?=\d)/, '')}`);
+}
+
+/** The split lanes that have a head among these keys, ticks included. */
+export function splitPlacesAmong(layout: Layout, keys: Iterable<string>): Place[] {
+  if (layout.plan.collapsed) return [fixedPlace(layout, 0, 0)];
+  const prefix = keyOf(layout, 0, '');
+  return [...keys].filter((key) => key.startsWith(prefix)).map((key) => splitLane(layout, key.slice(prefix.length)));
+}
+
+/** Every lane that the plan itself names: all but the split's, which come and go with the input shards. */
+export function fixedPlaces(layout: Layout): Place[] {
+  return layout.stages
+    .slice(layout.plan.collapsed ? 0 : 1)
+    .flatMap(({ id, lanes }) => Array.from({ length: lanes }, (_, lane) => fixedPlace(layout, id, lane)));
+}
+
+export const finalPlaces = (layout: Layout): Place[] =>
+  fixedPlaces(layout).filter((place) => layout.stages[place.stage].outputs.length === 0);

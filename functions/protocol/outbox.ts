@@ -1,0 +1,91 @@
+import type { Numbered, Produced } from '../lane/lane.js';
+import type { Address, Topology } from '../lane/topology.js';
+import type { CommitBlob } from './bulk.js';
+import { pack, unpack } from './container.js';
+import { type Frame, type Parcels, packParcels } from './frame.js';
+
+/** What a lane's last step produced. A split lane's epochs are 0 here, and are filled in when it is published. */
+export interface Outbox {
+  lastEpoch: number;
+  frames: Omit<Frame, 'plan' | 'from'>[];
+  outputs: (Numbered & { sink: string })[];
+  deadLetters: Numbered | null;
+}
+
+/** A bigger outbox goes to a blob either way, and is hardly ever read back. */
+const MAX_DEFLATE_BYTES = 128 * 1024;
+export const packOutbox = (outbox: Outbox): Uint8Array => pack('outbox', outbox, MAX_DEFLATE_BYTES);
+export const unpackOutbox = (bytes: Uint8Array): Outbox => unpack<Outbox>('outbox', bytes);
+
+/** A shard takes 1 MiB a second. This leaves room for four steps a second from each of its senders. */
+const SHARD_BUDGET_BYTES = 256 * 1024;
+/** Keeps a step's frames for one stream within one `PutRecords`. */
+const STREAM_BUDGET_BYTES = 4 * 2 ** 20;
+
+function frameBudgetBytes({ stages, plan }: Topology, stage: number): number {
+  const shards = plan.sources.reduce((sum, source) => sum + source.shards, 0);
+  const senders = stages[stage].inputs.reduce((sum, input) => sum + (input === 0 ? shards : stages[input].lanes), 0);
+  return Math.min(SHARD_BUDGET_BYTES / senders, STREAM_BUDGET_BYTES / stages[stage].lanes);
+}
+
+function join(runs: Numbered[]): Numbered {
+  const count = runs.reduce((sum, run) => sum + run.count, 0);
+  return { first: runs[0].first, count, bytes: Buffer.concat(runs.map((run) => run.bytes)) };
+}
+
+/** Gathers the epochs of one step, so that each receiver gets one frame and each sink one run of lines. */
+export class Production {
+  readonly #frames = new Map<string, { to: Address; first: number; last: number; parcels: Parcels }>();
+  readonly #outputs = new Map<string, Numbered[]>();
+  readonly #deadLetters: Numbered[] = [];
+  readonly afterCommit: (() => Promise<void>)[] = [];
+  failure: Produced['failure'] = null;
+  epochs = 0;
+  lastEpoch = 0;
+  bytes = 0;
+
+  constructor(private readonly topology: Topology) {}
+
+  add(epoch: number, produced: Produced): void {
+    this.epochs++;
+    this.lastEpoch = epoch;
+    for (const { stage, parcels } of produced.sends) {
+      for (const [index, lane] of this.topology.lanesIn(stage, epoch).entries()) {
+        this.#send({ stage, lane }, epoch, parcels[index]);
+      }
+    }
+    for (const output of produced.outputs) {
+      const runs = this.#outputs.get(output.sink) ?? [];
+      if (output.count > 0) this.#outputs.set(output.sink, runs.concat(output));
+      this.bytes += output.bytes.length;
+    }
+    if (produced.deadLetters) this.#deadLetters.push(produced.deadLetters);
+    this.bytes += produced.deadLetters?.bytes.length ?? 0;
+    if (produced.afterCommit) this.afterCommit.push(produced.afterCommit);
+    this.failure ??= produced.failure;
+  }
+
+  #send(to: Address, epoch: number, parcel: Uint8Array | null): void {
+    const key = `${to.stage}/${to.lane}`;
+    const frame = this.#frames.get(key) ?? { to, first: epoch, last: epoch, parcels: [] };
+    this.#frames.set(key, frame);
+    frame.last = epoch;
+    if (parcel) frame.parcels.push([epoch - frame.first, parcel]);
+    this.bytes += parcel?.length ?? 0;
+  }
+
+  /** Bodies that would throttle their shard go into the blob. */
+  outbox(blob: CommitBlob): Outbox {
+    const frames = [...this.#frames.values()].map(({ parcels, ...frame }) => {
+      const body = parcels.length > 0 ? packParcels(parcels) : null;
+      const spills = body && body.length > frameBudgetBytes(this.topology, frame.to.stage);
+      return { ...frame, body: spills ? blob.add(body) : body };
+    });
+    return {
+      lastEpoch: this.lastEpoch,
+      frames,
+      outputs: [...this.#outputs].map(([sink, runs]) => ({ sink, ...join(runs) })),
+      deadLetters: this.#deadLetters.length > 0 ? join(this.#deadLetters) : null,
+    };
+  }
+}

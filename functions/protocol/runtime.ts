@@ -1,0 +1,56 @@
+import type { Lane } from '../lane/lane.js';
+import type { Topology } from '../lane/topology.js';
+import type { HandlerOptions, Invocation, Ports } from '../ports.js';
+import { Bulk } from './bulk.js';
+import { type Layout, layoutOf } from './layout.js';
+import { Lru } from './lru.js';
+import { DEFAULT_MAX_STATE_BYTES } from './state-chain.js';
+
+const DEFAULT_CACHE_BYTES = 64 * 2 ** 20;
+
+/** What a container keeps between invocations. Losing any of it costs only time. */
+export interface Runtime {
+  topology: Topology;
+  layout: Layout;
+  ports: Ports;
+  files: string[] | undefined;
+  copyOutputs: HandlerOptions['copyOutputs'];
+  maxStateBytes: number;
+  bulk: Bulk;
+  /** By head key: a lane's operators as they were at a committed version. */
+  lanes: Lru<{ lane: Lane; born: number; version: number }>;
+  /** Keys of the notes in which this process has counted its start. */
+  started: Set<string>;
+}
+
+export function createRuntime(topology: Topology, ports: Ports, options: HandlerOptions): Runtime {
+  return {
+    topology,
+    layout: layoutOf(topology),
+    ports,
+    files: options.files,
+    copyOutputs: options.copyOutputs,
+    maxStateBytes: options.maxStateBytes ?? DEFAULT_MAX_STATE_BYTES,
+    bulk: new Bulk(ports.blobs),
+    lanes: new Lru(options.cacheBytes ?? DEFAULT_CACHE_BYTES),
+    started: new Set(),
+  };
+}
+
+/** An invocation's time, in shares of what it started with. */
+export class Deadline {
+  readonly totalMs: number;
+
+  constructor(private readonly invocation: Invocation) {
+    this.totalMs = invocation.remainingMs();
+  }
+
+  /** Past half time no new work starts, so that what has been done gets committed and published. */
+  get isShort(): boolean {
+    return this.invocation.remainingMs() < this.totalMs / 2;
+  }
+
+  get isNearlyOver(): boolean {
+    return this.invocation.remainingMs() < this.totalMs / 4;
+  }
+}

@@ -1,0 +1,84 @@
+import { RunError } from '../../../pipeline/errors.js';
+import type { Numbered } from '../../lane/lane.js';
+import type { OutgoingRecord } from '../../ports.js';
+import { inRuns } from '../put.js';
+
+/** One output record with its number. `lane` names the series that it is numbered in, under `ordering: none`. */
+export interface SinkLine {
+  seq: number;
+  lane?: string;
+  json: string;
+}
+
+/** Well under a shard's 1 MiB a second, so that a throttled put still makes progress. */
+const RECORD_BYTES = 250_000;
+/** A record holds 1 MiB with its partition key. */
+const MAX_LINE_BYTES = 2 ** 20 - 256;
+const PART_BYTES = 750_000;
+/** Lines whose other parts have not come. Parts are sent together, so only a repeat or a crash leaves one waiting. */
+const MAX_UNFINISHED_LINES = 64;
+
+const textOf = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
+
+export function linesOf({ first, bytes }: Numbered, lane: string | undefined): SinkLine[] {
+  return textOf(bytes)
+    .split('\n')
+    .slice(0, -1)
+    .map((json, index) => ({ seq: first + index, lane, json }));
+}
+
+const opening = ({ seq, lane }: SinkLine) =>
+  `{"seq":${seq}${lane === undefined ? '' : `,"lane":${JSON.stringify(lane)}`}`;
+
+export const formatLine = (line: SinkLine): string => `${opening(line)},"data":${line.json}}`;
+
+function partsOf(line: SinkLine): string[] {
+  const whole = formatLine(line);
+  if (Buffer.byteLength(whole) < MAX_LINE_BYTES) return [whole];
+  const bytes = Buffer.from(line.json);
+  const parts = Math.ceil(bytes.length / PART_BYTES);
+  return Array.from({ length: parts }, (_, part) => {
+    const base64 = bytes.toString('base64', part * PART_BYTES, (part + 1) * PART_BYTES);
+    return `${opening(line)},"part":${part},"parts":${parts},"base64":"${base64}"}`;
+  });
+}
+
+/** The Kinesis records of a sink: several lines to a record, or several records to a line that fits in none. */
+export function sinkRecords(lines: SinkLine[]): OutgoingRecord[] {
+  const texts = lines.flatMap((line) => partsOf(line).map((text) => ({ seq: line.seq, text: `${text}\n` })));
+  return inRuns(texts, ({ text }) => Buffer.byteLength(text), RECORD_BYTES).map((run) => ({
+    data: Buffer.from(run.map(({ text }) => text).join('')),
+    partitionKey: String(run[0].seq),
+  }));
+}
+
+const LINE = /^\{"seq":(\d+)(?:,"lane":"([^"]*)")?,(?:"data":(.*)|"part":(\d+),"parts":(\d+),"base64":"([^"]*)")\}$/s;
+
+/** Reads a Kinesis sink's records back into lines, in the order they come and with any repeats. */
+export class SinkLineReader {
+  readonly #unfinished = new Map<string, Map<number, Buffer>>();
+
+  read(data: Uint8Array): SinkLine[] {
+    return textOf(data)
+      .split('\n')
+      .flatMap((text) => (text === '' ? [] : this.#line(text)));
+  }
+
+  #line(text: string): SinkLine[] {
+    const match = LINE.exec(text);
+    if (!match) throw new RunError('the stream holds a record that no Shardline sink wrote. Give each sink its own.');
+    const [, seq, lane, whole, part, parts, base64] = match;
+    const json = whole ?? this.#join(`${lane}/${seq}`, Number(part), Number(parts), base64);
+    return json === undefined ? [] : [{ seq: Number(seq), ...(lane === undefined ? {} : { lane }), json }];
+  }
+
+  #join(key: string, part: number, parts: number, base64: string): string | undefined {
+    const found = (this.#unfinished.get(key) ?? new Map<number, Buffer>()).set(part, Buffer.from(base64, 'base64'));
+    this.#unfinished.delete(key);
+    if (found.size === parts) return Buffer.concat([...found].sort(([a], [b]) => a - b).map(([, b]) => b)).toString();
+    const [oldest] = this.#unfinished.keys();
+    if (this.#unfinished.size === MAX_UNFINISHED_LINES) this.#unfinished.delete(oldest);
+    this.#unfinished.set(key, found);
+    return undefined;
+  }
+}

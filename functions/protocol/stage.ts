@@ -1,0 +1,140 @@
+import { RunError } from '../../pipeline/errors.js';
+import { Inbox } from '../lane/inbox.js';
+import type { Batch } from '../ports.js';
+import { mapConcurrently } from './concurrent.js';
+import { hasFormat, pack, unpack } from './container.js';
+import { readControl } from './control.js';
+import { type Frame, unpackFrame, unpackParcels } from './frame.js';
+import { headOf } from './head.js';
+import { Isolation, triesKey } from './isolation.js';
+import { fixedPlace, type Place } from './layout.js';
+import { Production } from './outbox.js';
+import type { Deadline, Runtime } from './runtime.js';
+import { noDraw, Step } from './step.js';
+import { Waiting } from './waiting.js';
+
+/** A step takes on no further epoch once its packed input, or its output, is this big. */
+const MAX_STEP_BYTES = 16 * 2 ** 20;
+const MAX_MISSING_NOTED = 4;
+
+interface Released {
+  epoch: number;
+  items: Frame[];
+}
+
+/** Handles a batch of frames for a worker or the merge. */
+export async function runStage(runtime: Runtime, stage: number, batch: Batch, deadline: Deadline): Promise<void> {
+  const frames = await ownFrames(runtime, stage, batch);
+  // A shard serves one lane, unless somebody has resharded the stream.
+  for (const lane of new Set(frames.map((frame) => frame.to.lane))) {
+    const ofLane = frames.filter((frame) => frame.to.lane === lane);
+    await runLane(runtime, fixedPlace(runtime.layout, stage, lane), ofLane, batch.shard, deadline);
+  }
+}
+
+/** The batch's frames, each once, without those of plans that were drained before this one took over. */
+async function ownFrames({ ports, layout }: Runtime, stage: number, batch: Batch): Promise<Frame[]> {
+  const records = batch.records.filter((record) => hasFormat('frame', record.data));
+  if (records.length < batch.records.length) {
+    ports.telemetry.warn(`ignoring records that are not frames in the stream of "${layout.stages[stage].name}".`);
+  }
+  const frames = records.map((record) => unpackFrame(record.data));
+  const isOwn = (frame: Frame) => frame.plan === layout.plan.id && frame.to.stage === stage;
+  const foreign = frames.filter((frame) => !isOwn(frame));
+  const drained = foreign.length > 0 ? ((await readControl(ports.table))?.since.epoch ?? 0) : 0;
+  const refused = foreign.find((frame) => frame.last > drained);
+  if (refused) {
+    throw new RunError(
+      `"${layout.stages[stage].name}" of plan ${layout.plan.id} was sent a frame for stage ${refused.to.stage} of plan ` +
+        `${refused.plan}. Deploy that plan, and change plans only with "shardline upgrade". The frames wait.`,
+    );
+  }
+  const idOf = ({ from, to, first }: Frame) => `${from.stage}/${from.lane}/${to.lane}/${first}`;
+  return [...new Map(frames.filter(isOwn).map((frame) => [idOf(frame), frame])).values()];
+}
+
+async function runLane(runtime: Runtime, place: Place, arrived: Frame[], via: string, deadline: Deadline) {
+  const isolation = new Isolation(runtime, triesKey(place.key), deadline);
+  for (let frames = arrived; ; frames = []) {
+    const [item, tries] = await runtime.ports.table.read([place.key, isolation.key]);
+    const step = new Step(runtime, place, headOf(item), noDraw);
+    const { head } = step;
+    const inbox = new Inbox<Frame>(runtime.topology, place, head.next);
+    const held = head.held ? unpack<Frame[]>('held', await runtime.bulk.load(head.held)) : [];
+    for (const frame of held) accept(inbox, frame);
+    const fresh = frames.filter((frame) => accept(inbox, frame));
+
+    // A frame seen before may mean a retry. On a later round, an overlapping invocation may have committed since.
+    const mayBeUnpublished = fresh.length < frames.length || head.via !== via;
+    if (mayBeUnpublished || head.unsettled) await step.republish();
+    const ready = releaseAll(inbox);
+    if (head.failure || (fresh.length === 0 && ready.length === 0)) return;
+
+    const production = new Production(runtime.topology);
+    if (ready.length > 0) {
+      await isolation.begin(tries, `${head.born}/${ready[0].epoch}`);
+      await runEpochs(runtime, step, ready, production, isolation, deadline);
+    }
+    const unfinished = production.epochs < ready.length;
+    const next = unfinished ? ready[production.epochs].epoch : inbox.next;
+    const kept = [...held, ...fresh].filter((frame) => frame.last >= next);
+    const change = {
+      next,
+      after: head.next - 1,
+      via,
+      held: kept.length > 0 ? pack('held', kept, MAX_STEP_BYTES / 128) : null,
+      heldFrames: kept.length,
+      missing: kept.length > 0 && !unfinished ? inbox.missing().slice(0, MAX_MISSING_NOTED) : [],
+    };
+    await step.finish(production, change, fresh.length);
+    if (!unfinished) return;
+    if (deadline.isShort)
+      throw new Waiting(`short of time before epoch ${next}; the next invocation goes on from there.`);
+  }
+}
+
+/** Whether the frame has anything that the inbox had not seen. */
+function accept(inbox: Inbox<Frame>, frame: Frame): boolean {
+  let fresh = false;
+  for (let epoch = Math.max(frame.first, inbox.next); epoch <= frame.last; epoch++) {
+    if (inbox.accept(frame.from, epoch, frame)) fresh = true;
+  }
+  return fresh;
+}
+
+function releaseAll(inbox: Inbox<Frame>): Released[] {
+  const ready: Released[] = [];
+  for (let released = inbox.release(); released; released = inbox.release()) ready.push(released);
+  return ready;
+}
+
+/** Runs the first of the epochs, and as many more as there is time and room for. */
+async function runEpochs(
+  runtime: Runtime,
+  step: Step,
+  ready: Released[],
+  production: Production,
+  isolation: Isolation,
+  deadline: Deadline,
+): Promise<void> {
+  const needed = new Set<Frame>();
+  let bytes = 0;
+  const chosen = ready.slice(0, isolation.tracing ? 1 : undefined).filter(({ items }) => {
+    if (bytes > MAX_STEP_BYTES) return false;
+    for (const frame of items) {
+      if (!needed.has(frame)) bytes += frame.body?.length ?? 0;
+      needed.add(frame);
+    }
+    return true;
+  });
+  const load = async (frame: Frame) =>
+    [frame, frame.body && unpackParcels(await runtime.bulk.load(frame.body))] as const;
+  const parcelsOf = new Map(await mapConcurrently([...needed], load));
+
+  const lane = await step.open(isolation);
+  for (const { epoch, items } of chosen) {
+    const parcels = items.flatMap((frame) => parcelsOf.get(frame)?.get(epoch - frame.first) ?? []);
+    production.add(epoch, await isolation.watch(() => lane.receive(epoch, parcels)));
+    if (production.failure || production.bytes > MAX_STEP_BYTES || deadline.isShort) return;
+  }
+}

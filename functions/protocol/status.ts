@@ -1,0 +1,117 @@
+import { addCounts, type Counts, noCounts } from '../../pipeline/counts.js';
+import type { Plan } from '../../planner/plan.js';
+import type { Ports } from '../ports.js';
+import { type Head, type HotKey, lastDone } from './head.js';
+import { findHoldUp, type HoldUp, laneName } from './hold-up.js';
+import type { StageLayout } from './layout.js';
+import { sequencedShards } from './sequencer.js';
+import { chainBytes } from './state-chain.js';
+import { isDrained, type Survey, takeSurvey } from './survey.js';
+
+export interface ShardStatus {
+  source: string;
+  shard: string;
+  /** Its last sequenced record. */
+  sequence: string;
+  readAtMs: number;
+  /** How long that record had been in the stream when it was read. */
+  lagMs: number;
+}
+
+export interface LaneStatus {
+  stage: string;
+  lane: number;
+  /** Its watermark: every epoch up to this one is done, or none of its business. */
+  epoch: number;
+  lagEpochs: number;
+  /** Event time; null before the first record, after the last, and where no step uses it. */
+  clockMs: number | null;
+  /** 0 before its first commit. */
+  committedAtMs: number;
+  /** Its snapshot and deltas, before compression. */
+  stateBytes: number;
+  heldFrames: number;
+  records: number;
+  hotKeys: HotKey[];
+  /** A few of the lanes that its held frames wait for. */
+  waitingFor: string[];
+}
+
+export interface Status {
+  plan: Plan;
+  stages: StageLayout[];
+  upgradingTo: string | null;
+  /** The last epoch begun, and the last that has reached the sinks. */
+  epoch: number;
+  doneEpoch: number;
+  /** Nothing is in flight. Under `ordering: none`, a split invocation that has not returned may still be writing. */
+  drained: boolean;
+  /** What stopped a run over files, once all output before it has been delivered. */
+  failure: Head['failure'];
+  /** Since this plan took over, less those of expired shards. Retries are not counted twice. */
+  counts: Counts;
+  /** How many records each sink has been given. */
+  nextOutput: Record<string, number>;
+  shards: ShardStatus[];
+  lanes: LaneStatus[];
+  /** For each keyed stage with several lanes: the busiest, and its records over the mean. */
+  skew: { stage: string; lane: number; ratio: number }[];
+  holdUp: HoldUp | null;
+}
+
+/** What the table says about a pipeline. Undefined when nothing has run yet. */
+export async function readStatus({ table, clock }: Pick<Ports, 'table' | 'clock'>): Promise<Status | undefined> {
+  const survey = await takeSurvey(table);
+  if (!survey) return undefined;
+  const { control, layout, splits, fixed } = survey;
+  const heads = [...splits.filter(({ place }) => place.draws), ...fixed].map(({ head }) => head);
+  const counts = Object.fromEntries(layout.plan.steps.map(({ name }) => [name, noCounts()]));
+  const given = (sink: string) =>
+    heads.reduce((sum, { nextOutput }) => sum + (Object.hasOwn(nextOutput, sink) ? nextOutput[sink] : 0), 0);
+  const lanes = lanesOf(survey);
+  return {
+    plan: layout.plan,
+    stages: layout.stages,
+    upgradingTo: control.upgradingTo,
+    epoch: survey.epoch,
+    doneEpoch: survey.done,
+    drained: isDrained(survey),
+    failure:
+      fixed.find(({ head }) => head.failure && !head.unsettled)?.head.failure ??
+      splits.find(({ place, head }) => place.draws && head.failure)?.head.failure ??
+      null,
+    counts: heads.reduce((total, head) => addCounts(total, head.counts), counts),
+    nextOutput: Object.fromEntries(layout.plan.sinks.map(({ name }) => [name, given(name)])),
+    shards: splits
+      .flatMap(({ place, head }) => sequencedShards(control, place, head))
+      .map(({ source, shard, sequence, readAtMs, lagMs }) => ({ source, shard, sequence, readAtMs, lagMs }))
+      .sort((a, b) => a.source.localeCompare(b.source) || a.shard.localeCompare(b.shard)),
+    lanes,
+    skew: layout.stages.filter((stage) => stage.routing === 'hash').flatMap(({ name }) => skewOf(name, lanes)),
+    holdUp: findHoldUp(survey, clock.nowMs()),
+  };
+}
+
+function lanesOf({ layout, fixed, epoch }: Survey): LaneStatus[] {
+  return fixed.map(({ place, head }) => ({
+    stage: layout.stages[place.stage].name,
+    lane: place.lane,
+    epoch: Math.min(epoch, lastDone(head)),
+    lagEpochs: Math.max(0, epoch - lastDone(head)),
+    clockMs: head.clockMs,
+    committedAtMs: head.committedAtMs,
+    stateBytes: chainBytes(head.state),
+    heldFrames: head.heldFrames,
+    records: Object.values(head.counts)[0]?.in ?? 0,
+    hotKeys: head.hotKeys,
+    waitingFor: head.missing.map((sender) => laneName(layout, sender)),
+  }));
+}
+
+function skewOf(stage: string, all: LaneStatus[]): Status['skew'] {
+  const lanes = all.filter((lane) => lane.stage === stage);
+  const total = lanes.reduce((sum, lane) => sum + lane.records, 0);
+  if (lanes.length < 2 || total === 0) return [];
+  const busiest = lanes.reduce((most, lane) => (lane.records > most.records ? lane : most));
+  return [{ stage, lane: busiest.lane, ratio: (busiest.records * lanes.length) / total }];
+}

@@ -1,0 +1,6 @@
+import { ShardlineError } from '../../pipeline/errors.js';
+
+/** Nothing is wrong, but the batch is not finished. Lambda must deliver it again, so the invocation has to fail. */
+export class Waiting extends ShardlineError {
+  override name = 'Waiting';
+}
