@@ -3,7 +3,7 @@ import type { Graph } from '../pipeline/graph.js';
 import { keyFieldsOf, type Step } from '../pipeline/step.js';
 import type { Plan } from './plan.js';
 
-/** See `Plan.id`. */
+/** See `Plan.id`. Parcels refer to sources, steps and edges by their places, so their order counts too. */
 export function planId(graph: Graph, plan: Pick<Plan, 'ordering' | 'collapsed' | 'segments'>): string {
   const shape = [
     plan.ordering,

@@ -83,7 +83,8 @@ function hopsOf(context: Context, segmentOf: (step: Step) => Segment): Hop[] {
     .filter((edge) => segmentOf(edge.from) !== segmentOf(edge.to))
     .map((edge) => {
       const { from, port, to, slot } = edge;
-      const reads = readsOf(context.graph, to, context.options.target);
+      // On Lambda, new code deploys in place and meets frames that old code wrote, so frames cannot depend on code.
+      const reads = context.options.target === 'threads' ? readsOf(context.graph, to) : undefined;
       const partitionBy = keyOnEdge(segmentOf(to).partitionBy, edge);
       return { from: from.name, port, to: to.name, slot, partitionBy, ...(reads && { reads }) };
     });

@@ -30,8 +30,8 @@ function segmentLines(plan: Plan, segment: Segment, number: number): string[] {
   return [
     `${number}. ${segment.name}: ${facts.join(', ')}`,
     ...hops.flatMap((hop) => {
-      const carrying = hop.reads?.length ? `, carrying only ${hop.reads.join(', ')}` : '';
-      return wrapped('   from   ', `${hop.from}: ${hopLabel(plan, hop).join(', ')}${carrying}`);
+      const reading = hop.reads?.length ? `, reading only ${hop.reads.join(', ')}` : '';
+      return wrapped('   from   ', `${hop.from}: ${hopLabel(plan, hop).join(', ')}${reading}`);
     }),
     ...wrapped('   steps  ', steps.join(', ')),
     ...segment.reasons.flatMap((reason, index) => wrapped(index === 0 ? '   why    - ' : '          - ', reason)),

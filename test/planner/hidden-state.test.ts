@@ -120,7 +120,7 @@ describe('a step with hidden state', () => {
   });
 });
 
-describe('the fields that a hop carries', () => {
+describe("the fields that a hop's receiver reads", () => {
   const reads = (source: string, target: 'threads' | 'lambda' = 'threads') =>
     planned((s) => s.scan('k', { ...keyed(['a'], ['ts']), step: compiled(source) }).sink('out'), '', { target }).hops[0]
       .reads;
@@ -149,17 +149,21 @@ describe('the fields that a hop carries', () => {
     'Array.of',
   ])('are all of them for %s', (source) => expect(reads(source)).toBeUndefined());
 
-  test('do not depend on code on Lambda, where code changes in place', () => {
+  test('are not worked out on Lambda, where code changes in place', () => {
     expect(reads('(n, r) => [n, r.b]', 'lambda')).toBeUndefined();
   });
 
   test("are an aggregate's named fields, unless its late records are used", () => {
     const readsOf = (useLate: boolean) =>
-      planned((s) => {
-        const rows = s.aggregate('w', { ...counts('a'), fields: (a) => ({ n: a.count(), top: a.max('c') }) });
-        rows.sink('out');
-        if (useLate) rows.late.sink('late');
-      }).hops[0].reads;
+      planned(
+        (s) => {
+          const rows = s.aggregate('w', { ...counts('a'), fields: (a) => ({ n: a.count(), top: a.max('c') }) });
+          rows.sink('out');
+          if (useLate) rows.late.sink('late');
+        },
+        '',
+        { target: 'threads' },
+      ).hops[0].reads;
     expect([readsOf(false), readsOf(true)]).toEqual([['a', 'c'], undefined]);
   });
 });
