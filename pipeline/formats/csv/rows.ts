@@ -100,8 +100,10 @@ export class RowScanner {
   /** Moves to the row's line end, and returns whether it found one before `end`. */
   #scan(bytes: Buffer, end: number): boolean {
     for (; this.#at < end; this.#at++) {
-      const byte = bytes[this.#at];
       const state = this.#state;
+      if (state !== 'start' && state !== 'closed') this.#at = nextSpecial(bytes, this.#at, end, this.#delimiters);
+      if (this.#at === end) break;
+      const byte = bytes[this.#at];
       if (state === 'quoted') {
         if (byte === QUOTE) this.#state = 'closed';
         else if (byte === CR || (byte === LF && bytes[this.#at - 1] !== CR)) this.#breaks++;
@@ -134,4 +136,11 @@ export class RowScanner {
     this.#state = state;
     this.#breaks = this.#breaksBeforeCell = this.#multilineCells = 0;
   }
+}
+
+/** Passes over the inside of a cell, where nearly all bytes are. */
+function nextSpecial(bytes: Buffer, from: number, end: number, delimiters: Uint8Array): number {
+  let at = from;
+  while (at < end && bytes[at] > QUOTE && !delimiters[bytes[at]]) at++;
+  return at;
 }
