@@ -2,7 +2,7 @@ import { type KinesisClient, PutRecordCommand } from '@aws-sdk/client-kinesis';
 import { messageOf } from '../../pipeline/errors.js';
 import type { Step } from '../../pipeline/step.js';
 import type { SourcePlan } from '../../planner/plan.js';
-import { streamNameOf } from '../deployment.js';
+import { streamAddress } from '../aws/log.js';
 import { httpIngest, type Ingest, type IngestResponse } from './ingest.js';
 
 export interface HttpSourceOptions {
@@ -24,12 +24,11 @@ export interface UrlEvent {
 
 /** A source's HTTP entrance, storing in its Kinesis stream. */
 export function sourceIngest({ source, step, stream, kinesis }: HttpSourceOptions): Ingest {
-  const address = stream.startsWith('arn:') ? { StreamARN: stream } : {};
   return httpIngest({
     ...(source.http as NonNullable<SourcePlan['http']>),
     format: step.format,
     async put(PartitionKey, Data) {
-      await kinesis.send(new PutRecordCommand({ StreamName: streamNameOf(stream), ...address, PartitionKey, Data }));
+      await kinesis.send(new PutRecordCommand({ ...streamAddress(stream), PartitionKey, Data }));
     },
     onError(error) {
       const line = {

@@ -1,0 +1,59 @@
+import { UsageError } from '../pipeline/errors.js';
+import { answerCloudFormation, type ResourceEvent } from './aws/cloudformation.js';
+import type { Table } from './ports.js';
+import { claimPlan } from './protocol/control.js';
+
+const KEY = 'deployed';
+const FORMAT = 1;
+
+/** What the stored heads take for granted, though the plan's id does not cover it. */
+export interface Identity {
+  name: string;
+  /** Each source's name and its stream's. */
+  streams: [string, string][];
+}
+
+/** Each property is JSON text, because CloudFormation turns a nested number into a string. */
+export interface GuardProperties {
+  Layout: string;
+  Identity: string;
+}
+
+function refuseChange(was: Identity & { format: number }, now: Identity): void {
+  if (was.format > FORMAT) {
+    throw new UsageError('A newer Shardline made this deployment. Update the shardline package, then deploy again.');
+  }
+  if (was.name !== now.name) {
+    throw new UsageError(
+      `This deployment is named "${was.name}". Naming it "${now.name}" would replace streams that hold records. ` +
+        `Set deploymentName to "${was.name}", or deploy the new name as another stack.`,
+    );
+  }
+  const streams = new Map(was.streams);
+  for (const [source, stream] of now.streams) {
+    if ((streams.get(source) ?? stream) === stream) continue;
+    throw new UsageError(
+      `Source "${source}" has been reading ${streams.get(source)}, so records of ${stream} could be taken for ` +
+        'duplicates. To change streams, also rename the source, and run "shardline upgrade" before deploying.',
+    );
+  }
+}
+
+/**
+ * The custom resource that a deploy must pass before anything else changes. Each plan has a resource of its own,
+ * so the plan is checked on creation only: a rollback then never meets a check that it could fail.
+ */
+export function guardHandler(openTable: () => Table) {
+  return (event: ResourceEvent & { ResourceProperties: GuardProperties }): Promise<void> =>
+    answerCloudFormation(event, async () => {
+      const table = openTable();
+      const identity: Identity = JSON.parse(event.ResourceProperties.Identity);
+      const [item] = await table.read([KEY]);
+      if (item) refuseChange(JSON.parse(Buffer.from(item.data).toString()), identity);
+      if (event.RequestType !== 'Create') return;
+      await claimPlan(table, JSON.parse(event.ResourceProperties.Layout));
+      // Only this resource writes the item, so a refusal means that the SDK resent a write that had succeeded.
+      const version = item?.version ?? 0;
+      await table.write(KEY, version, version + 1, Buffer.from(JSON.stringify({ format: FORMAT, ...identity })));
+    });
+}
