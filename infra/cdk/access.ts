@@ -1,0 +1,61 @@
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
+import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
+import type { IStream, IStreamConsumer } from 'aws-cdk-lib/aws-kinesis';
+import type { IKey } from 'aws-cdk-lib/aws-kms';
+import type { IBucket } from 'aws-cdk-lib/aws-s3';
+
+/** One statement of a policy. CDK's own `grant` methods allow far more than the functions use. */
+export interface Access {
+  actions: string[];
+  resources: string[];
+}
+
+function allow(service: string, actions: string[], ...resources: string[]): Access {
+  return { actions: actions.map((action) => `${service}:${action}`), resources };
+}
+
+function withKey({ encryptionKey }: { encryptionKey?: IKey }, ...actions: string[]): Access[] {
+  return encryptionKey ? [allow('kms', actions, encryptionKey.keyArn)] : [];
+}
+
+export function writeStream(stream: IStream, ...actions: string[]): Access[] {
+  return [allow('kinesis', actions, stream.streamArn), ...withKey(stream, 'GenerateDataKey')];
+}
+
+export function readStream(stream: IStream): Access[] {
+  const actions = ['ListShards', 'GetShardIterator', 'GetRecords'];
+  return [allow('kinesis', actions, stream.streamArn), ...withKey(stream, 'Decrypt')];
+}
+
+/** What Lambda itself calls, with the function's role, to poll a stream or subscribe to it. */
+export function beFedBy(stream: IStream, consumer?: IStreamConsumer): Access[] {
+  const describe = allow('kinesis', ['DescribeStream', 'DescribeStreamSummary', 'ListStreams'], stream.streamArn);
+  const subscribe =
+    consumer && allow('kinesis', ['DescribeStreamConsumer', 'SubscribeToShard'], consumer.streamConsumerArn);
+  return [...readStream(stream), describe, ...(subscribe ? [subscribe] : [])];
+}
+
+export function useTable(table: ITable, ...actions: string[]): Access[] {
+  return [allow('dynamodb', actions, table.tableArn), ...withKey(table, 'Decrypt')];
+}
+
+export function useObjects(bucket: IBucket, prefix: string, ...actions: string[]): Access[] {
+  const keyActions = actions.includes('PutObject') ? ['Decrypt', 'GenerateDataKey'] : ['Decrypt'];
+  return [allow('s3', actions, bucket.arnForObjects(`${literal(prefix)}*`)), ...withKey(bucket, ...keyActions)];
+}
+
+/** Also needed to read: without it, S3 answers "access denied" for an object that does not exist. */
+export function listBucket(bucket: IBucket): Access[] {
+  return [allow('s3', ['ListBucket'], bucket.bucketArn)];
+}
+
+/** Keeps a configured prefix from acting as a wildcard or a policy variable. */
+function literal(text: string): string {
+  return text.replace(/[*?$]/g, (character) => `\${${character}}`);
+}
+
+export function grantAll(grantee: IGrantable, access: Access[]): Grant {
+  return access
+    .map(({ actions, resources }) => Grant.addToPrincipal({ grantee, actions, resourceArns: resources }))
+    .reduce((all, grant) => all.combine(grant));
+}

@@ -1,0 +1,76 @@
+import { Duration } from 'aws-cdk-lib';
+import {
+  Alarm,
+  type AlarmProps,
+  ComparisonOperator,
+  MathExpression,
+  TreatMissingData,
+} from 'aws-cdk-lib/aws-cloudwatch';
+import type { IFunction } from 'aws-cdk-lib/aws-lambda';
+import type { Construct } from 'constructs';
+import type { HttpSource } from './http-sources.js';
+import { pipelineMetric } from './metrics.js';
+import type { Stages } from './stages.js';
+
+const period = Duration.minutes(1);
+/** Above the longest batching window, which makes records old on purpose. */
+const MAX_ITERATOR_AGE = Duration.minutes(10);
+const MAX_STALL = Duration.minutes(5);
+
+/** Each alarm's description starts with the heading of its entry in the runbook. */
+export function addAlarms(scope: Construct, deployment: string, { stages, tick }: Stages, http: HttpSource[]): Alarm[] {
+  const alarm = (id: string, description: string, props: Partial<AlarmProps> & Pick<AlarmProps, 'metric'>) =>
+    new Alarm(scope, id, {
+      alarmDescription: `${description} Start with "shardline status PIPELINE --name ${deployment}", then see Shardline's runbook.`,
+      comparisonOperator: ComparisonOperator.GREATER_THAN_THRESHOLD,
+      threshold: 0,
+      evaluationPeriods: 3,
+      treatMissingData: TreatMissingData.NOT_BREACHING,
+      ...props,
+    });
+
+  // Lambda's count includes crashes and timeouts, which a function cannot report, but also deliberate waits.
+  const errors = (stage: string, lambda: IFunction) =>
+    alarm(`Errors-${stage}`, `Errors: the function of "${stage}" keeps failing.`, {
+      metric: new MathExpression({
+        expression: 'errors - FILL(waits, 0)',
+        usingMetrics: { errors: lambda.metricErrors(), waits: pipelineMetric(deployment, 'Waits', stage) },
+        label: `Errors of ${stage}`,
+        period,
+      }),
+      evaluationPeriods: 5,
+      datapointsToAlarm: 2,
+    });
+
+  return [
+    ...stages.flatMap(({ name, lambda }) => [
+      alarm(`IteratorAge-${name}`, `Iterator age: "${name}" is behind its stream.`, {
+        metric: lambda.metric('IteratorAge', { statistic: 'Maximum', period }),
+        threshold: MAX_ITERATOR_AGE.toMilliseconds(),
+      }),
+      errors(name, lambda),
+    ]),
+    errors('tick', tick),
+    alarm('Stalled', 'Stalled merge: records have entered, and the output is not moving.', {
+      metric: pipelineMetric(deployment, 'StalledSeconds', undefined, { period }),
+      threshold: MAX_STALL.toSeconds(),
+      evaluationPeriods: 1,
+    }),
+    alarm('TickSilent', 'Silent tick: time stands still on quiet sources, and a stall would go unreported.', {
+      metric: pipelineMetric(deployment, 'StalledSeconds', undefined, { period, statistic: 'SampleCount' }),
+      comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
+      threshold: 1,
+      evaluationPeriods: 10,
+      treatMissingData: TreatMissingData.BREACHING,
+    }),
+    alarm('DeadLetters', 'Dead letters: records were set aside instead of processed.', {
+      metric: pipelineMetric(deployment, 'DeadLetters'),
+      evaluationPeriods: 1,
+    }),
+    ...http.map(({ name, lambda }) =>
+      alarm(`HttpErrors-${name}`, `HTTP errors: source "${name}" cannot store what it is sent.`, {
+        metric: lambda.metric('Url5xxCount', { statistic: 'Sum', period }),
+      }),
+    ),
+  ];
+}

@@ -1,0 +1,34 @@
+import { rmSync, writeFileSync } from 'node:fs';
+import { Topology } from '../../functions/lane/topology.js';
+import { layoutOf } from '../../functions/protocol/layout.js';
+import { ShardlineError } from '../../pipeline/errors.js';
+import { compilePipeline } from '../../pipeline/module/compile.js';
+import { loadPipeline } from '../../pipeline/module/load.js';
+import { graphOf } from '../../pipeline/pipeline.js';
+import { loadConfig } from '../../planner/config/load.js';
+import { makePlan, refuseHiddenState } from '../../planner/planner.js';
+import { writeAsset } from '../bundle/asset.js';
+import type { BlueprintAnswer, BlueprintRequest } from './blueprint.js';
+
+async function answer({ entry, config, parallelism, assetDir }: BlueprintRequest): Promise<BlueprintAnswer> {
+  try {
+    const { modulePath } = await compilePipeline(entry);
+    const graph = graphOf(await loadPipeline(modulePath, entry), { live: true });
+    const plan = makePlan(graph, await loadConfig(entry, config, graph), { target: 'lambda', parallelism });
+    refuseHiddenState(plan);
+    if (assetDir) {
+      rmSync(assetDir, { recursive: true, force: true });
+      await writeAsset({ entry, plan, outDir: assetDir });
+    }
+    const topology = new Topology(graph, plan);
+    return { layout: layoutOf(topology), steps: topology.stages.map(({ steps }) => steps.map((step) => step.name)) };
+  } catch (error) {
+    if (error instanceof ShardlineError) return { problem: error.message };
+    throw error;
+  }
+}
+
+const [request, answerFile] = process.argv.slice(2);
+writeFileSync(answerFile, JSON.stringify(await answer(JSON.parse(request))));
+// The module may have left a timer or a connection open.
+process.exit(0);

@@ -1,0 +1,132 @@
+import { Duration, RemovalPolicy } from 'aws-cdk-lib';
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
+import { Rule, RuleTargetInput, Schedule } from 'aws-cdk-lib/aws-events';
+import { LambdaFunction as LambdaTarget } from 'aws-cdk-lib/aws-events-targets';
+import type { IStream } from 'aws-cdk-lib/aws-kinesis';
+import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import type { IBucket } from 'aws-cdk-lib/aws-s3';
+import type { Construct } from 'constructs';
+import { entryFunctionName, stageStream } from '../../functions/deployment.js';
+import { LANE_BLOBS } from '../../functions/protocol/bulk.js';
+import { DEAD_LETTERS } from '../../functions/protocol/dead-letters.js';
+import type { Plan, Segment } from '../../planner/plan.js';
+import { type Access, beFedBy, listBucket, readStream, useObjects, useTable, writeStream } from './access.js';
+import type { Blueprint } from './blueprint.js';
+import { shareRunners } from './concurrency.js';
+import type { Endpoints } from './endpoints.js';
+import type { Functions } from './functions.js';
+import { mapStream } from './mappings.js';
+
+export interface StageFunction {
+  /** As the metrics and `shardline status` name the stage. */
+  name: string;
+  steps: string[];
+  lambda: LambdaFunction;
+}
+
+export interface Stages {
+  /** The split first. */
+  stages: StageFunction[];
+  tick: LambdaFunction;
+  /** The stream that feeds each stage after the split, by stage name. */
+  streams: Record<string, IStream>;
+}
+
+/** Makes a function for each stage and one for the tick, with the streams and mappings between them. */
+export function addStages(
+  { layout: { plan, stages }, steps }: Blueprint,
+  functions: Functions,
+  endpoints: Endpoints,
+  { table, bucket }: { table: ITable; bucket: IBucket },
+): Stages {
+  const { resources } = functions;
+  const { scope, props } = resources;
+  const { deployment } = endpoints;
+  const inputs = Object.values(endpoints.sourceStreams);
+
+  // With the plan in their ids, a new plan replaces these streams. Resharding one would mix up its lanes.
+  const feeds = stages.slice(1).map((stage) => {
+    const id = `${stage.name}-${plan.id.slice(0, 8)}`;
+    const name = stageStream(deployment, plan, stage);
+    const stream = resources.stream(`Frames-${id}`, name, stage.lanes, RemovalPolicy.DESTROY);
+    const consumer = props.enhancedFanOut ? resources.consumer(`Consumer-${id}`, stream) : undefined;
+    return { id, name: stage.name, stream, consumer };
+  });
+  const feedOf = (stage: number) => feeds[stage - 1];
+
+  const toRun = (stage: number): Access[] => [
+    ...useTable(table, 'BatchGetItem', 'UpdateItem'),
+    ...useObjects(bucket, LANE_BLOBS, 'GetObject', 'PutObject'),
+    // Dead letters travel to the merge, if there is one.
+    ...(plan.ordering === 'none' || stage === stages.length - 1 ? useObjects(bucket, DEAD_LETTERS, 'PutObject') : []),
+    ...listBucket(bucket),
+    ...stages[stage].outputs.flatMap((output) => writeStream(feedOf(output).stream, 'PutRecords')),
+    ...steps[stage].flatMap((step) => endpoints.sinkAccess[step]?.write ?? []),
+  ];
+  const memoryOf = (stage: number) => {
+    const sizes = Object.entries(props.stepMemorySizes ?? {}).filter(([step]) => steps[stage].includes(step));
+    return sizes.length > 0 ? { memorySize: Math.max(...sizes.map(([, size]) => size)) } : {};
+  };
+  const lanes = [inputShards(plan, props.sourceStreams), ...stages.slice(1).map((stage) => stage.lanes), 1];
+  const runners = props.reserveConcurrency === false ? undefined : shareRunners(plan.maxRunners, lanes);
+
+  const lambdas = stages.map(({ name, role }, stage) => {
+    const feed = stage > 0 ? feedOf(stage) : undefined;
+    return functions.withUserCode({ split: 'Split', merge: 'Merge', worker: `Worker-${name}` }[role], {
+      functionName: feed ? undefined : entryFunctionName(deployment.name),
+      deployment,
+      duty: { kind: 'stage', stage },
+      access: [
+        ...toRun(stage),
+        ...(feed ? beFedBy(feed.stream, feed.consumer) : inputs.flatMap((one) => beFedBy(one))),
+      ],
+      reservedConcurrentExecutions: runners?.[stage],
+      ...memoryOf(stage),
+    });
+  });
+  for (const { name } of plan.sources) {
+    mapStream(scope, `Read-${name}`, endpoints.sourceStreams[name].streamArn, lambdas[0], segmentOf(plan, name));
+  }
+  const mappings = feeds.map(({ id, name, stream, consumer }, index) => {
+    const segment = plan.segments.find((one) => one.name === name) as Segment;
+    return mapStream(scope, `Feed-${id}`, consumer?.streamConsumerArn ?? stream.streamArn, lambdas[index + 1], segment);
+  });
+
+  const tick = functions.withUserCode('Tick', {
+    deployment,
+    duty: { kind: 'tick' },
+    access: [
+      ...toRun(0),
+      ...inputs.flatMap(readStream),
+      ...useTable(table, 'Scan', 'DeleteItem'),
+      ...useObjects(bucket, LANE_BLOBS, 'DeleteObject'),
+    ],
+    reservedConcurrentExecutions: runners?.at(-1),
+    // The next tick does whatever a missed one would have done.
+    retryAttempts: 0,
+    maxEventAge: Duration.minutes(1),
+    ...memoryOf(0),
+  });
+  // A rollback deletes a new plan's streams. So the functions that start epochs change last, when little can still fail.
+  for (const lambda of [lambdas[0], tick]) (lambda.node.defaultChild as Construct).node.addDependency(...mappings);
+  new Rule(scope, 'TickSchedule', {
+    schedule: Schedule.rate(Duration.minutes(1)),
+    targets: [new LambdaTarget(tick, { event: RuleTargetInput.fromObject({}) })],
+  });
+
+  return {
+    stages: stages.map(({ name }, stage) => ({ name, steps: steps[stage], lambda: lambdas[stage] })),
+    tick,
+    streams: Object.fromEntries(feeds.map(({ name, stream }) => [name, stream])),
+  };
+}
+
+function segmentOf(plan: Plan, step: string): Segment {
+  return plan.segments.find((segment) => segment.steps.includes(step)) as Segment;
+}
+
+/** Null when a stream is not ours, since it may have any number. */
+function inputShards({ sources }: Plan, given: object = {}): number | null {
+  if (sources.some(({ name, stream }) => stream !== null || Object.hasOwn(given, name))) return null;
+  return sources.reduce((sum, { shards }) => sum + shards, 0);
+}
