@@ -12,6 +12,9 @@ import { MAX_UNPACKED_BYTES, MAX_UNPACKED_LINES, MAX_WRAPPERS, MIB } from './lim
 import { countLines, LineDecoder } from './lines.js';
 import { contentKind } from './signatures.js';
 
+const OPEN_BRACE = 0x7b;
+const FINAL_LINE_END = /\r?\n$/;
+
 /**
  * The raw values in one Kinesis record, in order, all with the record's origin. Never throws: what cannot be
  * unpacked is an unreadable entry holding those bytes as base64. `graph` lets CSV headers match later steps' fields.
@@ -51,7 +54,7 @@ class Unpacker {
 
   unpack(bytes: Buffer, wrappers: number): Entry[] {
     try {
-      const kind = contentKind(bytes, true);
+      const kind = bytes[0] === OPEN_BRACE ? 'unmarked' : contentKind(bytes, true);
       if (kind !== 'gzip' && kind !== 'KPL') return (wrappers > 0 && this.#logEvents(bytes)) || this.#content(bytes);
       if (wrappers === MAX_WRAPPERS) throw new Error(`it is packed more than ${MAX_WRAPPERS} times over`);
       const parts = kind === 'gzip' ? [this.#gunzip(bytes)] : deaggregate(bytes);
@@ -94,23 +97,26 @@ class Unpacker {
       const { format } = this.source;
       if (format === 'csv') return this.#content(Buffer.from(event.message));
       if (format === 'jsonl') return [{ origin: 0, json: event.message }];
-      const value = format === 'text' ? event.message.replace(/\r?\n$/, '') : { ...event, logGroup, logStream };
+      const value = format === 'text' ? event.message.replace(FINAL_LINE_END, '') : { ...event, logGroup, logStream };
       return [{ origin: 0, value }];
     });
   }
 
   #content(bytes: Buffer): Entry[] {
-    const count = countLines(bytes);
-    this.#spendLines(count);
+    this.#spendLines(countLines(bytes));
     const { format } = this.source;
     if (format === 'csv') return this.#csv(bytes);
-    // Nearly every record is one line of plain UTF-8.
-    const plain = count <= 1 && bytes.length < MIB && contentKind(bytes, true) === 'unmarked' && isUtf8(bytes);
-    const pieces = plain ? [{ bytes }] : decodeAll(bytes, () => new LineDecoder(0));
+    if (format !== 'text' && bytes[0] === OPEN_BRACE && bytes.length <= MIB && isUtf8(bytes)) {
+      // Nearly every record is one object on one line. A NUL would mean UTF-16.
+      const json = bytes.toString().replace(FINAL_LINE_END, '');
+      if (bytes[1] !== 0 && !json.includes('\n')) return [{ origin: 0, json }];
+    }
+    if (bytes.length === 0 && format === 'text') return [{ origin: 0, value: '' }];
+    const pieces = decodeAll(bytes, () => new LineDecoder(0));
     return pieces.flatMap((piece): Entry[] => {
       if (!('bytes' in piece)) return [piece];
       const text = piece.bytes.toString();
-      const lines = text.replace(/\r?\n$/, '').split(/\r?\n/);
+      const lines = text.replace(FINAL_LINE_END, '').split(/\r?\n/);
       if (format === 'text') return lines.map((value) => ({ origin: 0, value }));
       if (lines.length > 1 && pieces.length === 1 && tryJson(text) !== undefined) return [{ origin: 0, json: text }];
       return lines.filter((line) => line.trim() !== '').map((json) => ({ origin: 0, json }));
