@@ -32,6 +32,9 @@ export const TABLE_KEY = 'id';
 /** The partition key of a table made for a sink: the record's key fields as a JSON array, since their types are unknown. */
 export const SINK_KEY = '_key';
 
+/** Holds the handlers' options as JSON. Only the emulator sets it. */
+export const EMULATION_VARIABLE = 'SHARDLINE_EMULATION';
+
 const MAX_NAME_LENGTH = 128;
 const MAX_FUNCTION_NAME_LENGTH = 64;
 const MAX_ENVIRONMENT_BYTES = 4096;

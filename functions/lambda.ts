@@ -1,18 +1,74 @@
 import { fileURLToPath } from 'node:url';
+import { UsageError } from '../pipeline/errors.js';
+import type { Graph } from '../pipeline/graph.js';
 import { loadPipeline } from '../pipeline/module/load.js';
 import { graphOf } from '../pipeline/pipeline.js';
 import type { Plan } from '../planner/plan.js';
 import { makeClients } from './aws/clients.js';
-import { readEnvironment, sourceStream } from './deployment.js';
-import { httpHandler, type UrlEvent } from './http/handler.js';
+import { batchOf, type KinesisEvent, sourceOf } from './aws/event.js';
+import { awsPorts, storePorts } from './aws/ports.js';
+import { logTelemetry } from './aws/telemetry.js';
+import { guardHandler } from './deploy-guard.js';
+import { EMULATION_VARIABLE, readEnvironment, sourceStream } from './deployment.js';
+import { httpHandler } from './http/handler.js';
+import { Topology } from './lane/topology.js';
+import { createHandlers } from './protocol/handlers.js';
 
-export async function createHandler(plan: Plan, pipelineUrl: URL) {
+interface Context {
+  getRemainingTimeInMillis(): number;
+}
+
+/** Each duty has its own kind of event. */
+type Handler = (event: never, context: Context) => Promise<unknown>;
+
+/** The handler of every function. The pipeline loads at once, while Lambda gives the container a whole core. */
+export async function createHandler(plan: Plan, pipelineUrl: URL): Promise<Handler> {
+  // Nothing in the user's code may keep the guard from answering, or the deploy would hang.
+  if (process.env.SHARDLINE_DUTY && readEnvironment(process.env).duty.kind === 'guard') {
+    return guardHandler(() => storePorts(makeClients(), readEnvironment(process.env).deployment).table);
+  }
   const graph = graphOf(await loadPipeline(fileURLToPath(pipelineUrl), plan.pipeline), { live: true });
-  return (event: UrlEvent) => {
-    const { deployment, duty } = readEnvironment(process.env);
-    if (duty.kind !== 'http') throw new Error(`no handler for ${duty.kind}`);
+  requireSameSteps(graph, plan);
+  let handler: Handler | undefined;
+  return async (event, context) => {
+    handler ??= handlerOf(new Topology(graph, plan));
+    return handler(event, context);
+  };
+}
+
+function requireSameSteps(graph: Graph, plan: Plan): void {
+  const [loaded, planned] = [graph, plan].map(({ steps }) => steps.map(({ name }) => name).join(', '));
+  if (loaded === planned) return;
+  throw new UsageError(
+    `the pipeline had the steps ${planned} when it was planned, and has ${loaded} in its function. ` +
+      'Steps that depend on an environment variable need it under "env" in the config.',
+  );
+}
+
+function handlerOf(topology: Topology): Handler {
+  const { graph, plan, stages } = topology;
+  const { deployment, duty } = readEnvironment(process.env);
+  const clients = makeClients();
+  if (duty.kind === 'http') {
     const source = plan.sources[duty.source];
     const stream = sourceStream(deployment, source);
-    return httpHandler({ source, step: graph.sources[duty.source], stream, kinesis: makeClients().kinesis })(event);
+    return httpHandler({ source, step: graph.sources[duty.source], stream, kinesis: clients.kinesis });
+  }
+
+  const telemetry = logTelemetry(deployment.name);
+  const options = JSON.parse(process.env[EMULATION_VARIABLE] ?? '{}');
+  const handlers = createHandlers(topology, { ...awsPorts(clients, deployment, plan), telemetry }, options);
+  const name = duty.kind === 'stage' ? stages[duty.stage].name : duty.kind;
+  return async (event: KinesisEvent, context) => {
+    const invocation = { remainingMs: () => context.getRemainingTimeInMillis() };
+    try {
+      // Files have no ticks, but their garbage must still be collected.
+      if (duty.kind !== 'stage') await (options.files ? handlers.collect() : handlers.tick(invocation));
+      else if (duty.stage === 0) await handlers.split(sourceOf(event, deployment, plan), batchOf(event), invocation);
+      else await handlers.stage(name, batchOf(event), invocation);
+    } catch (error) {
+      telemetry.threw(name, error);
+      throw error;
+    }
   };
 }

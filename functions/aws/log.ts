@@ -50,9 +50,9 @@ export function kinesisLog(
         after === null
           ? { ShardIteratorType: 'TRIM_HORIZON' }
           : { ShardIteratorType: 'AFTER_SEQUENCE_NUMBER', StartingSequenceNumber: after };
-      if (quietAtMs === undefined) return (await search(start, MAX_PAGES)) ?? false;
+      if (quietAtMs === undefined) return search(start, MAX_PAGES);
       const recently: Start = { ShardIteratorType: 'AT_TIMESTAMP', Timestamp: new Date(quietAtMs - ARRIVAL_SLACK_MS) };
-      return (await search(start, 1)) ?? (await search(recently, MAX_PAGES)) ?? false;
+      return (await search(start, 1)) ?? search(recently, MAX_PAGES);
     },
   };
 }

@@ -6,13 +6,10 @@ import { toJson } from '../../pipeline/values/json-out.js';
 import type { Plan, SinkPlan } from '../../planner/plan.js';
 import { type Deployment, ownsTable, SINK_KEY, sinkNamed, sinkTarget } from '../deployment.js';
 import type { Row, Sinks } from '../ports.js';
-import { inGroupsOf } from './batching.js';
+import { mapConcurrently } from '../protocol/concurrent.js';
 import { s3Blobs } from './blobs.js';
 import type { Clients } from './clients.js';
 import { ifConditionHolds } from './table.js';
-
-/** A batch write cannot be conditional, so each row is a call. */
-const MAX_CONCURRENT_UPSERTS = 32;
 
 type Fields = Record<string, unknown>;
 
@@ -22,7 +19,7 @@ export function awsSinks(clients: Clients, deployment: Deployment, plan: Plan): 
     return { sink, target: sinkTarget(deployment, sink) };
   };
 
-  /** Returns why the table can never take the row, if it cannot. */
+  /** A batch write cannot be conditional, so each row is a call. Returns why the table can never take it, if so. */
   async function upsertRow(name: string, { json, seq }: Row): Promise<string | undefined> {
     const { sink, target } = find<'dynamodb'>(name);
     try {
@@ -50,13 +47,7 @@ export function awsSinks(clients: Clients, deployment: Deployment, plan: Plan): 
     },
 
     async upsert(name, rows) {
-      const reasons: (string | undefined)[] = [];
-      for (const group of inGroupsOf(MAX_CONCURRENT_UPSERTS, rows)) {
-        const writes = group.map((row) => upsertRow(name, row));
-        // A call left running when the invocation ends would be frozen, and resume during another.
-        await Promise.allSettled(writes);
-        reasons.push(...(await Promise.all(writes)));
-      }
+      const reasons = await mapConcurrently(rows, (row) => upsertRow(name, row));
       return reasons.flatMap((reason, index) => (reason === undefined ? [] : [{ index, reason }]));
     },
 

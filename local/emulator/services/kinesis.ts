@@ -7,7 +7,7 @@ import { jsonOf, operationOf, type Request, type Response, type Service, withJso
 type Done = (error?: Error) => void;
 
 interface Store {
-  db: { open(done: Done): void; close(done: Done): void };
+  db: { close(done: Done): void };
   getStreamDb(stream: string): {
     createKeyStream(range: object): Readable;
     createValueStream(range: object): Readable;
@@ -29,7 +29,7 @@ interface Stored {
   SequenceNumber: string;
 }
 
-/** How much of each stream is kept in memory. */
+/** How much of each stream is kept. */
 export interface Retention {
   bytesPerStream: number;
   /** A record that this refuses is kept, whatever the size of its stream. */
@@ -40,13 +40,13 @@ const MAX_PAGE_RECORDS = 10_000;
 const READS_AND_WRITES = ['GetRecords', 'PutRecord', 'PutRecords'];
 
 /** kinesalite, in `directory` or else in memory, with its differences from Kinesis mended where readers would suffer. */
-export async function embeddedKinesis(
+export function embeddedKinesis(
   directory: string | undefined,
   retention: Retention,
-): Promise<{ service: Service; close(): Promise<void> }> {
+): { service: Service; close(): Promise<void> } {
   const options = { path: directory, shardLimit: Infinity, createStreamMs: 0, deleteStreamMs: 0, updateStreamMs: 0 };
   const { service, store } = mount<Store>('kinesalite', options);
-  const notePut = directory === undefined ? trimmer(store, retention) : undefined;
+  const notePut = trimmer(store, retention);
 
   async function serve(request: Request): Promise<Response> {
     const input = jsonOf<Input>(request);
@@ -55,7 +55,7 @@ export async function embeddedKinesis(
     const response = await service(mended === input ? request : withJson(request, mended));
     if (response.status !== 200) return response;
     const operation = operationOf(request);
-    if (operation.startsWith('PutRecord')) await notePut?.(String(mended.StreamName), request, response);
+    if (operation.startsWith('PutRecord')) await notePut(String(mended.StreamName), request, response);
     return operation === 'GetRecords' ? withLag(response, input.Limit ?? MAX_PAGE_RECORDS) : response;
   }
 

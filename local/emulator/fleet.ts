@@ -1,0 +1,206 @@
+import { availableParallelism } from 'node:os';
+import type { KinesisEvent } from '../../functions/aws/event.js';
+import type { LogLine } from '../../functions/aws/telemetry.js';
+import {
+  type Deployment,
+  type Duty,
+  EMULATION_VARIABLE,
+  entryFunctionName,
+  environmentOf,
+  sourceStream,
+  stageStream,
+} from '../../functions/deployment.js';
+import type { HandlerOptions } from '../../functions/ports.js';
+import type { Layout } from '../../functions/protocol/layout.js';
+import { messageOf } from '../../pipeline/errors.js';
+import type { Segment } from '../../planner/plan.js';
+import type { Chaos, Invoke } from './chaos.js';
+import { type EntryFunction, streamArn } from './lambda/api.js';
+import type { Outcome } from './lambda/container.js';
+import { containerEnvironment } from './lambda/environment.js';
+import { EmulatedFunction } from './lambda/function.js';
+import { type Attempt, Mapping } from './lambda/mapping.js';
+import { Slots } from './lambda/slots.js';
+import type { Service } from './services/service.js';
+
+const LAMBDA_MAX_BATCH = 10_000;
+/** Several, so that a retried batch can be cut differently. */
+const ENVELOPES_PER_BATCH = 4;
+const TICK_MS = 1000;
+
+/** Something that went wrong and is being tried again. `inARow` counts the times since it last went well. */
+export interface Trouble {
+  where: string;
+  outcome: Exclude<Outcome, { kind: 'returned' | 'killed' }>;
+  inARow: number;
+}
+
+export interface FleetOptions {
+  deployment: Deployment;
+  /** For the pollers; `endpoint` is for the functions. */
+  service: Service;
+  endpoint: string;
+  handlerOptions: HandlerOptions;
+  timeoutMs: number;
+  chaos?: Chaos;
+  /** By stream and shard. */
+  checkpoints: Record<string, Record<string, string>>;
+  onLog(line: LogLine): void;
+  onTrouble(trouble: Trouble): void;
+  /** A batch is done with. */
+  onProgress(): void;
+}
+
+/** A stream that feeds a stage. */
+export interface Feed {
+  stream: string;
+  shards: number;
+  stage: number;
+  segment: Segment;
+}
+
+/** The sources' streams and those between stages. Files all go through the first source's. */
+export function feedsOf(deployment: Deployment, { plan, stages }: Layout, fromFiles: boolean): Feed[] {
+  const segmentWhere = (test: (segment: Segment) => boolean) => plan.segments.find(test) as Segment;
+  const inputs = plan.sources.slice(0, fromFiles ? 1 : undefined).map((source) => ({
+    stream: sourceStream(deployment, source),
+    shards: source.shards,
+    stage: 0,
+    segment: segmentWhere(({ steps }) => steps.includes(source.name)),
+  }));
+  const internal = stages.slice(1).map((stage, index) => ({
+    stream: stageStream(deployment, plan, stage),
+    shards: stage.lanes,
+    stage: index + 1,
+    segment: segmentWhere(({ name }) => name === stage.name),
+  }));
+  return [...inputs, ...internal];
+}
+
+/** What Lambda runs for one asset: a function per stage, the mappings that feed them, and the scheduled tick. */
+export class Fleet {
+  readonly feeds: Feed[];
+  /** By stream. */
+  readonly mappings = new Map<string, Mapping>();
+  readonly #stages: EmulatedFunction[];
+  readonly #ticker: EmulatedFunction;
+  /** By lane. */
+  readonly #failures = new Map<string, number>();
+  #tickTimer: NodeJS.Timeout | undefined;
+  #stopped = false;
+
+  constructor(
+    readonly layout: Layout,
+    readonly assetDir: string,
+    private readonly options: FleetOptions,
+  ) {
+    const { maxRunners } = layout.plan;
+    const runners = new Slots(maxRunners || Infinity);
+    const functionFor = (duty: Duty) =>
+      new EmulatedFunction({
+        assetDir,
+        env: containerEnvironment(this.#variables(duty), options.endpoint),
+        onLog: options.onLog,
+        timeoutMs: options.timeoutMs,
+        // Lambda would start one for each shard. More threads than cores cost memory and gain nothing.
+        maxContainers: maxRunners || Math.max(2, availableParallelism()),
+        runners,
+      });
+    this.#stages = layout.stages.map((_, stage) => functionFor({ kind: 'stage', stage }));
+    this.#ticker = functionFor({ kind: 'tick' });
+    this.feeds = feedsOf(options.deployment, layout, this.#fromFiles);
+    for (const stage of this.#stages) stage.warmUp();
+  }
+
+  get entry(): EntryFunction {
+    return {
+      name: entryFunctionName(this.options.deployment.name),
+      variables: environmentOf(this.options.deployment, this.layout.plan, { kind: 'stage', stage: 0 }),
+      mappings: this.feeds.flatMap(({ stream, stage }) => (stage === 0 && this.mappings.get(stream)) || []),
+    };
+  }
+
+  get #fromFiles(): boolean {
+    return this.options.handlerOptions.files !== undefined;
+  }
+
+  /** The streams must exist. */
+  start(): void {
+    for (const feed of this.feeds) this.mappings.set(feed.stream, this.#mappingOf(feed));
+    this.#scheduleTick();
+  }
+
+  /** Ends the invocations under way, as a crash would. */
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    clearTimeout(this.#tickTimer);
+    await Promise.all([...this.mappings.values(), ...this.#stages, this.#ticker].map((part) => part.stop()));
+  }
+
+  #variables(duty: Duty): Record<string, string> {
+    const { deployment, handlerOptions } = this.options;
+    return {
+      ...environmentOf(deployment, this.layout.plan, duty),
+      [EMULATION_VARIABLE]: JSON.stringify(handlerOptions),
+    };
+  }
+
+  #mappingOf({ stream, stage, segment }: Feed): Mapping {
+    const { service, checkpoints, chaos, onTrouble, onProgress } = this.options;
+    const where = `function ${this.layout.stages[stage].name}`;
+    const invoke: Invoke = async (attempt, interfere, injected) => {
+      const outcome = await this.#stages[stage].invoke(eventOf(stream, attempt), attempt.shard, interfere);
+      if (!injected?.()) this.#note(where, `${stream}/${attempt.shard}`, outcome);
+      if (outcome.kind === 'returned') onProgress();
+      return outcome;
+    };
+    // An envelope is already a batch of the size that was asked for.
+    const envelopes = this.#fromFiles && stage === 0 && (segment.batchSize === null ? ENVELOPES_PER_BATCH : 1);
+    checkpoints[stream] ??= {};
+    return new Mapping({
+      service,
+      stream,
+      batchSize: envelopes || (segment.batchSize ?? LAMBDA_MAX_BATCH),
+      batchTimeMs: this.#fromFiles ? 0 : segment.batchTimeMs,
+      checkpoints: checkpoints[stream],
+      async deliver(attempt) {
+        if (chaos) return chaos.deliver(stream, attempt, invoke);
+        return { done: (await invoke(attempt)).kind === 'returned' ? attempt.records.length : 0 };
+      },
+      onError: (error, inARow) =>
+        onTrouble({
+          where: `stream ${stream}`,
+          outcome: { kind: 'threw', name: 'Error', message: messageOf(error) },
+          inARow,
+        }),
+    });
+  }
+
+  #scheduleTick(): void {
+    this.#tickTimer = setTimeout(async () => {
+      this.#note('function tick', 'tick', await this.#ticker.invoke({}, 'tick'));
+      if (!this.#stopped) this.#scheduleTick();
+    }, TICK_MS);
+  }
+
+  #note(where: string, lane: string, outcome: Outcome): void {
+    if (outcome.kind === 'killed' || (outcome.kind === 'threw' && outcome.name === 'Waiting')) return;
+    const inARow = outcome.kind === 'returned' ? 0 : (this.#failures.get(lane) ?? 0) + 1;
+    this.#failures.set(lane, inARow);
+    if (outcome.kind !== 'returned') this.options.onTrouble({ where, outcome, inARow });
+  }
+}
+
+function eventOf(stream: string, { shard, records }: Attempt): KinesisEvent {
+  return {
+    Records: records.map((record) => ({
+      eventID: `${shard}:${record.SequenceNumber}`,
+      eventSourceARN: streamArn(stream),
+      kinesis: {
+        sequenceNumber: record.SequenceNumber,
+        data: record.Data,
+        approximateArrivalTimestamp: record.ApproximateArrivalTimestamp,
+      },
+    })),
+  };
+}

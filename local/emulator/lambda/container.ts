@@ -1,0 +1,78 @@
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { Worker } from 'node:worker_threads';
+import type { LogLine } from '../../../functions/aws/telemetry.js';
+import { messageOf } from '../../../pipeline/errors.js';
+
+export interface ToContainer {
+  event: unknown;
+  deadlineMs: number;
+}
+
+export type FromContainer =
+  | Extract<Outcome, { kind: 'returned' | 'threw' }>
+  | { kind: 'logged'; line: string }
+  | { kind: 'printed'; text: string | Uint8Array };
+
+/** How an invocation ended. After the last three, the container is gone. */
+export type Outcome =
+  | { kind: 'returned' }
+  | { kind: 'threw'; name: string; message: string; step?: string }
+  | { kind: 'crashed'; message: string }
+  | { kind: 'timedOut'; message: string }
+  | { kind: 'killed' };
+
+export interface ContainerOptions {
+  assetDir: string;
+  env: Record<string, string>;
+  onLog(line: LogLine): void;
+}
+
+/** One of Lambda's execution environments: a thread that has loaded the asset and takes one invocation at a time. */
+export class Container {
+  /** Its session token, by which its requests are known. */
+  readonly id = randomUUID();
+  alive = true;
+  readonly #worker: Worker;
+  #settle: ((outcome: Outcome) => void) | undefined;
+
+  constructor({ assetDir, env, onLog }: ContainerOptions) {
+    this.#worker = new Worker(new URL('./container-thread.js', import.meta.url), {
+      workerData: pathToFileURL(join(assetDir, 'index.mjs')).href,
+      env: { ...env, AWS_SESSION_TOKEN: this.id },
+      execArgv: [],
+    });
+    this.#worker.on('message', (message: FromContainer) => {
+      if (message.kind === 'printed') process.stderr.write(message.text);
+      else if (message.kind === 'logged') onLog(JSON.parse(message.line));
+      else this.#settle?.(message);
+    });
+    this.#worker.on('error', (error) => this.#end({ kind: 'crashed', message: `crashed: ${messageOf(error)}` }));
+    this.#worker.on('exit', (code) => this.#end({ kind: 'crashed', message: `exited with status ${code}` }));
+  }
+
+  invoke(event: unknown, timeoutMs: number): Promise<Outcome> {
+    if (!this.alive) return Promise.resolve({ kind: 'killed' });
+    const message = `timed out after ${timeoutMs / 1000} s`;
+    const timer = setTimeout(() => this.#end({ kind: 'timedOut', message }), timeoutMs);
+    this.#worker.postMessage({ event, deadlineMs: Date.now() + timeoutMs } satisfies ToContainer);
+    return new Promise((resolve) => {
+      this.#settle = (outcome) => {
+        clearTimeout(timer);
+        this.#settle = undefined;
+        resolve(outcome);
+      };
+    });
+  }
+
+  kill(): Promise<unknown> {
+    return this.#end({ kind: 'killed' });
+  }
+
+  #end(outcome: Outcome): Promise<unknown> {
+    this.alive = false;
+    this.#settle?.(outcome);
+    return this.#worker.terminate();
+  }
+}

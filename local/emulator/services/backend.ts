@@ -1,0 +1,52 @@
+import { join } from 'node:path';
+import { messageOf, RunError } from '../../../pipeline/errors.js';
+import { embeddedDynamoDb } from './dynamodb.js';
+import { embeddedKinesis, type Retention } from './kinesis.js';
+import { emulatorUrl, remoteService } from './remote.js';
+import { diskS3 } from './s3.js';
+import { type Api, apiOf, jsonResponse, type Service } from './service.js';
+
+/** Kinesis, DynamoDB and S3, and the functions that Lambda sinks call. */
+export interface Backend {
+  service: Service;
+  close(): Promise<void>;
+}
+
+type Part = { service: Service; close?(): Promise<void> | void };
+
+function joined(parts: Record<Api, Part>): Backend {
+  return {
+    service: (request) => parts[apiOf(request)].service(request),
+    async close() {
+      await Promise.all(Object.values(parts).map((part) => part.close?.()));
+    },
+  };
+}
+
+/** Blobs are always files in `directory`; streams and tables only if they must outlast the process. */
+export function embeddedBackend(directory: string, persistent: boolean, retention: Retention): Backend {
+  const folder = (name: string) => (persistent ? join(directory, name) : undefined);
+  try {
+    return joined({
+      kinesis: embeddedKinesis(folder('kinesis'), retention),
+      dynamodb: embeddedDynamoDb(folder('dynamodb')),
+      s3: { service: diskS3(join(directory, 's3')) },
+      lambda: { service: async () => jsonResponse(200, null) },
+    });
+  } catch (error) {
+    if (!persistent) throw error;
+    const [cause] = messageOf(error).split('\n');
+    throw new RunError(`--state-dir needs the native module leveldown, which did not load: ${cause}`);
+  }
+}
+
+/** As with the AWS SDK, a variable such as `AWS_ENDPOINT_URL_DYNAMODB` puts one service somewhere else. */
+export function remoteBackend(endpoint: string): Backend {
+  const fallback = emulatorUrl(endpoint, '--endpoint');
+  const part = (api: Api) => {
+    const variable = `AWS_ENDPOINT_URL_${api.toUpperCase()}`;
+    const own = process.env[variable];
+    return remoteService(own ? emulatorUrl(own, variable) : fallback);
+  };
+  return joined({ kinesis: part('kinesis'), dynamodb: part('dynamodb'), s3: part('s3'), lambda: part('lambda') });
+}
