@@ -1,0 +1,67 @@
+import { Console } from 'node:console';
+import { isatty } from 'node:tty';
+import type { Command } from 'commander';
+import type { Graph } from '../../pipeline/graph.js';
+import { addRunOptions, bindInputs, bindOutputs, type RunFlags } from '../options.js';
+import { showProgress } from '../report/progress.js';
+import { printSummary, recordsRead } from '../report/summary.js';
+import { counted, say, warn } from '../report/terminal.js';
+import { INTERRUPTED, stopOnSignal } from '../signals.js';
+
+const EXAMPLES = `
+Examples:
+  shardline run suspects.ts --input logs.jsonl
+  shardline run trades.ts --input trades=t.csv --input quotes=q.jsonl.gz --output out.csv
+  shardline run suspects.ts --input logs.jsonl --output out.jsonl --state-dir state --follow`;
+
+export function register(program: Command): void {
+  const command = program
+    .command('run')
+    .description('run a pipeline on worker threads')
+    .argument('<pipeline>', 'its .ts or .js file');
+  addRunOptions(command).addHelpText('after', EXAMPLES).action(runPipeline);
+}
+
+export async function runPipeline(file: string, flags: RunFlags): Promise<void> {
+  const { Job } = await import('../../local/run/job.js');
+  // Standard output is for data, so what the pipeline logs goes to stderr until it is known that no sink is there.
+  const ordinaryConsole = globalThis.console;
+  globalThis.console = new Console(process.stderr);
+  let bound: { graph: Graph; deadLettersPath: string; writesStdout: boolean } | undefined;
+
+  const job = new Job(file, {
+    ...flags,
+    logsToStderr: true,
+    warn,
+    bind(graph) {
+      const [inputs, bindings] = [bindInputs(graph, flags), bindOutputs(graph, flags)];
+      bound = {
+        graph,
+        deadLettersPath: bindings.deadLetters,
+        writesStdout: Object.values(bindings.outputs).includes('-'),
+      };
+      if (!bound.writesStdout) globalThis.console = ordinaryConsole;
+      if (!flags.input && isatty(0))
+        say('Reading records from the keyboard; Ctrl-D ends them. For a file, use --input.');
+      if (flags.stateDir && bound.writesStdout)
+        warn('Standard output cannot be cut back, so a resumed run may repeat lines. Use --output.');
+      return { inputs, ...bindings };
+    },
+  });
+  stopOnSignal(() => job.cancel());
+  const records = () => (bound && job.tally ? recordsRead(bound.graph, job.tally) : 0);
+  const hideProgress = showProgress(
+    () => ({ ...job.progress, records: records() }),
+    () => bound?.writesStdout ?? false,
+  );
+  const state = await job.run().finally(hideProgress);
+
+  const { tally } = job;
+  if (!bound || !tally) return;
+  const isStopped = state === 'cancelled';
+  const how = `on ${counted(job.threads, 'thread')}${job.isResumed ? ', resumed from a checkpoint' : ''}`;
+  printSummary({ ...bound, tally, how, isStopped });
+  if (isStopped && flags.stateDir) say('The same command resumes from here.');
+  // A followed file has no end, so being stopped is how such a run is done.
+  process.exitCode = isStopped && !flags.follow ? INTERRUPTED : tally.deadLetters > 0 ? 3 : 0;
+}

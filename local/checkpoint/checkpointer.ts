@@ -1,0 +1,57 @@
+import type { InputCursor } from '../files/input.js';
+import type { Destinations } from '../run/destinations.js';
+import type { LaneEngine } from '../run/lane-engine.js';
+import type { Tally } from '../run/tally.js';
+import type { Checkpoint, CheckpointStore } from './store.js';
+
+const INTERVAL_MS = 500;
+/** Large state is saved less often, so that saving takes about a tenth of the time. */
+const WORK_PER_PAUSE = 9;
+
+/** Takes checkpoints between epochs: the lanes pause while they save, and the disk catches up behind them. */
+export class Checkpointer {
+  #savedEpoch: number;
+  #dueMs = performance.now() + INTERVAL_MS;
+  #writing = Promise.resolve();
+
+  constructor(
+    private readonly store: CheckpointStore,
+    private readonly identity: Pick<Checkpoint, 'pipeline' | 'paths'>,
+    private readonly run: { engine: LaneEngine; destinations: Destinations; tally: Tally; onFailure(): void },
+  ) {
+    this.#savedEpoch = run.engine.epoch;
+  }
+
+  /** The time until the next checkpoint; undefined while there is nothing new to save. */
+  get waitMs(): number | undefined {
+    return this.run.engine.epoch > this.#savedEpoch ? Math.max(0, this.#dueMs - performance.now()) : undefined;
+  }
+
+  /** `input` follows the last epoch fed. Once the input has ended, no state can matter again. */
+  async take(input: InputCursor, hasEnded = false): Promise<void> {
+    const { engine, destinations, tally, onFailure } = this.run;
+    await this.#writing;
+    if (engine.epoch === this.#savedEpoch) return;
+    const beganMs = performance.now();
+    await engine.drain();
+    const drainedMs = performance.now();
+    const isSnapshot = hasEnded || this.store.needsSnapshot;
+    const state = hasEnded ? [] : await engine.save(isSnapshot);
+    const nowMs = performance.now();
+    this.#dueMs = Math.max(beganMs + INTERVAL_MS, nowMs + WORK_PER_PAUSE * (nowMs - drainedMs));
+    this.#savedEpoch = engine.epoch;
+
+    const checkpoint = { ...this.identity, epoch: engine.epoch, input, counts: structuredClone(tally.counts) };
+    const calls = engine.afterCommit.splice(0);
+    this.#writing = destinations.sync().then(async (outputs) => {
+      await this.store.write({ ...checkpoint, outputs }, state, isSnapshot);
+      for (const call of calls) await call();
+    });
+    this.#writing.catch(onFailure);
+  }
+
+  /** Resolves when the last checkpoint taken is durable. */
+  written(): Promise<void> {
+    return this.#writing;
+  }
+}

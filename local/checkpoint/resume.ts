@@ -1,0 +1,26 @@
+import { stepsWithState } from '../../functions/lane/saved-state.js';
+import { UsageError } from '../../pipeline/errors.js';
+import type { Graph } from '../../pipeline/graph.js';
+import { isStateful } from '../../pipeline/step.js';
+import type { Checkpoint } from './store.js';
+
+/** Refuses a checkpoint that this run could only continue by losing something. */
+export function checkResumable(
+  folder: string,
+  { checkpoint, state }: { checkpoint: Checkpoint; state: readonly Uint8Array[] },
+  graph: Graph,
+  paths: Record<string, string>,
+): void {
+  const refuse = (why: string) => {
+    throw new UsageError(`Cannot resume from ${folder}: ${why}, or use another state directory.`);
+  };
+  if (checkpoint.pipeline !== graph.name) refuse(`it belongs to the pipeline "${checkpoint.pipeline}". Run that one`);
+  for (const [name, path] of Object.entries(checkpoint.paths)) {
+    const isUsed = checkpoint.outputs[name].bytes > 0;
+    const what = name === '' ? 'the dead letters' : `sink "${name}"`;
+    if (isUsed && paths[name] !== path) refuse(`it has written part of ${what} to ${path}. Give that path again`);
+  }
+  const stateful = graph.steps.filter(isStateful).map((step) => step.name);
+  const orphan = state.flatMap(stepsWithState).find((name) => !stateful.includes(name));
+  if (orphan) refuse(`it holds the state of step "${orphan}", which the pipeline no longer has. Put the step back`);
+}

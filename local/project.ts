@@ -1,0 +1,75 @@
+import { availableParallelism } from 'node:os';
+import type { Graph } from '../pipeline/graph.js';
+import { compilePipeline } from '../pipeline/module/compile.js';
+import { loadPipeline } from '../pipeline/module/load.js';
+import { graphOf, type Pipeline } from '../pipeline/pipeline.js';
+import type { Config } from '../planner/config/config.js';
+import { loadConfig } from '../planner/config/load.js';
+import type { Plan } from '../planner/plan.js';
+
+export interface PlanFlags {
+  /** A YAML file, or what one would hold. */
+  config?: string | object;
+  parallelism?: number;
+  batchSize?: number;
+}
+
+/** A pipeline with its graph and config. */
+export interface Opened {
+  pipeline: Pipeline;
+  graph: Graph;
+  config: Config;
+}
+
+export interface OpenedFile extends Opened {
+  file: string;
+  /** The compiled module, which other threads can import. */
+  modulePath: string;
+  /** The source files that went into it. */
+  inputs: string[];
+}
+
+export interface Project extends OpenedFile {
+  plan: Plan;
+}
+
+/** Also sets the config's `env` in this process, where the pipeline's functions may run. */
+export async function openPipeline(
+  pipeline: Pipeline,
+  file: string | undefined,
+  flags: PlanFlags,
+  live: boolean,
+): Promise<Opened> {
+  const graph = graphOf(pipeline, { live });
+  const config = await loadConfig(file, flags.config, graph);
+  Object.assign(process.env, config.env);
+  return { pipeline, graph, config };
+}
+
+export async function openFile(file: string, flags: PlanFlags, live: boolean): Promise<OpenedFile> {
+  const compiled = await compilePipeline(file);
+  const open = async () => openPipeline(await loadPipeline(compiled.modulePath, file), file, flags, live);
+  const opened = await open();
+  // The module may have read the environment as it loaded, before the config could be.
+  return { file, ...compiled, ...(Object.keys(opened.config.env).length > 0 ? await open() : opened) };
+}
+
+export async function planFor({ graph, config }: Opened, flags: PlanFlags, target: Plan['target']): Promise<Plan> {
+  const { makePlan } = await import('../planner/planner.js');
+  return makePlan(graph, config, {
+    target,
+    cores: availableParallelism(),
+    parallelism: flags.parallelism,
+    batchSize: flags.batchSize,
+  });
+}
+
+/** Compiles, loads, validates and plans a pipeline's file. `live` lets sources do without `eventTime`. */
+export async function openProject(
+  file: string,
+  flags: PlanFlags,
+  { target, live }: { target: Plan['target']; live: boolean },
+): Promise<Project> {
+  const opened = await openFile(file, flags, live);
+  return { ...opened, plan: await planFor(opened, flags, target) };
+}

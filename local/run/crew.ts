@@ -1,0 +1,63 @@
+import { MessageChannel, type MessagePort, type Worker } from 'node:worker_threads';
+import { RunError } from '../../pipeline/errors.js';
+import type { Chunk } from '../../pipeline/input.js';
+import { buffersOf, type FromWorker, problemOf, type Start, type ToWorker } from './messages.js';
+
+type Answer = Extract<FromWorker, { kind: 'answer' }>;
+export type Briefing = Omit<Start, 'kind' | 'thread' | 'peers' | 'backlog'>;
+
+/** The main thread's side of its workers, each of which has a channel to every other. */
+export class Crew {
+  readonly #backlog: Int32Array;
+  readonly #asked: ((answer: Answer) => void)[][];
+
+  constructor(
+    private readonly workers: readonly Worker[],
+    briefing: Briefing,
+    hear: (message: FromWorker) => void,
+  ) {
+    this.#backlog = new Int32Array(new SharedArrayBuffer(4 * workers.length));
+    this.#asked = workers.map(() => []);
+    const peers = workers.map((): (MessagePort | undefined)[] => []);
+    workers.forEach((worker, thread) => {
+      for (let other = thread + 1; other < workers.length; other++) {
+        ({ port1: peers[thread][other], port2: peers[other][thread] } = new MessageChannel());
+      }
+      const start: Start = { ...briefing, kind: 'start', thread, peers: peers[thread], backlog: this.#backlog };
+      worker.postMessage(
+        start,
+        peers[thread].filter((port) => port !== undefined),
+      );
+      worker.on('message', (message: FromWorker) => {
+        hear(message);
+        if (message.kind === 'answer') this.#asked[thread].shift()?.(message);
+      });
+      const lost = (error: unknown) => hear({ kind: 'failed', problem: problemOf(error) });
+      worker.on('error', lost);
+      worker.on('exit', (code) =>
+        lost(new RunError(`a worker thread exited with status ${code}. Does a step call process.exit()?`)),
+      );
+    });
+  }
+
+  /** Gives an epoch to whichever of the readers has least to read, so that one with a busy lane reads less. */
+  read(readers: readonly number[], epoch: number, chunks: Chunk[]): void {
+    const backlogOf = (thread: number) => Atomics.load(this.#backlog, thread);
+    const thread = readers.reduce(
+      (best, it) => (backlogOf(it) < backlogOf(best) ? it : best),
+      readers[epoch % readers.length],
+    );
+    Atomics.add(this.#backlog, thread, 1);
+    const message: ToWorker = { kind: 'read', epoch, chunks };
+    this.workers[thread].postMessage(message, buffersOf(chunks.map((chunk) => chunk.kind === 'lines' && chunk.bytes)));
+  }
+
+  /** Has each worker report, and save its lanes if asked. Never settles if one of them fails. */
+  async ask(save?: 'all' | 'changes'): Promise<Uint8Array[]> {
+    const answers = this.workers.map((worker, thread) => {
+      worker.postMessage({ kind: 'ask', save } satisfies ToWorker);
+      return new Promise<Answer>((resolve) => this.#asked[thread].push(resolve));
+    });
+    return (await Promise.all(answers)).flatMap((answer) => answer.state);
+  }
+}

@@ -1,0 +1,194 @@
+import { availableParallelism } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Topology } from '../../functions/lane/topology.js';
+import { addCounts } from '../../pipeline/counts.js';
+import { UsageError } from '../../pipeline/errors.js';
+import type { Graph } from '../../pipeline/graph.js';
+import type { Pipeline } from '../../pipeline/pipeline.js';
+import { rulesOf } from '../../planner/config/config.js';
+import type { Plan } from '../../planner/plan.js';
+import { Checkpointer } from '../checkpoint/checkpointer.js';
+import { checkResumable } from '../checkpoint/resume.js';
+import { CheckpointStore } from '../checkpoint/store.js';
+import { type Input, type InputCursor, type InputEpoch, readInputs } from '../files/input.js';
+import { checkPaths } from '../files/paths.js';
+import { type Opened, type OpenedFile, openFile, openPipeline, type PlanFlags, planFor } from '../project.js';
+import { type Bindings, boundPaths, Destinations } from './destinations.js';
+import type { Engine } from './engine.js';
+import { LaneEngine } from './lane-engine.js';
+import { Pool } from './pool.js';
+import { sequentialEngine } from './sequential-engine.js';
+import { Tally } from './tally.js';
+
+const CHUNK_BYTES = 256 * 1024;
+/** Steps that await are slow, and output, checkpoints and Ctrl-C all wait for whole epochs. */
+const AWAITED_BATCH = 256;
+
+export interface JobOptions extends PlanFlags {
+  sequential?: boolean;
+  stateDir?: string;
+  follow?: boolean;
+  /** Keeps what workers log out of standard output. */
+  logsToStderr?: boolean;
+  bind(graph: Graph): { inputs: Input[] } & Bindings;
+  warn(message: string): void;
+}
+
+/** One local run, from a pipeline and its bindings to the last byte written. */
+export class Job {
+  /** Set once the pipeline has loaded. */
+  tally: Tally | undefined;
+  readonly destinations = new Destinations();
+  progress = { bytesRead: 0, bytesTotal: null as number | null };
+  threads = 1;
+  isResumed = false;
+  readonly #reading = new AbortController();
+  #isCancelled = false;
+
+  constructor(
+    private readonly pipeline: Pipeline | string,
+    private readonly options: JobOptions,
+  ) {}
+
+  /** Stops reading. What has been read is still processed, written and checkpointed. */
+  cancel(): void {
+    this.#isCancelled = true;
+    this.#reading.abort();
+  }
+
+  async run(): Promise<'done' | 'cancelled'> {
+    const { pipeline, options } = this;
+    if (options.sequential && options.stateDir !== undefined) {
+      throw new UsageError(
+        'The sequential run takes no checkpoints. For one thread with a state directory, set the parallelism to 1.',
+      );
+    }
+    const pool = new Pool(options.logsToStderr ?? false);
+    const store = options.stateDir === undefined ? undefined : new CheckpointStore(options.stateDir);
+    try {
+      // They load the engine while this thread compiles the pipeline.
+      const likely = Math.min(options.parallelism ?? Infinity, availableParallelism());
+      if (typeof pipeline === 'string' && !options.sequential && likely > 1) pool.resize(likely);
+      const opened = await (typeof pipeline === 'string'
+        ? openFile(pipeline, options, false)
+        : openPipeline(pipeline, undefined, options, false));
+      await this.#run(opened, pool, store);
+      return this.#isCancelled ? 'cancelled' : 'done';
+    } finally {
+      pool.resize(0);
+      store?.close();
+      await this.destinations.close();
+    }
+  }
+
+  async #run(opened: Opened | OpenedFile, pool: Pool, store: CheckpointStore | undefined): Promise<void> {
+    const { graph, config } = opened;
+    const { destinations, options } = this;
+    const { inputs, ...bindings } = options.bind(graph);
+    const plan = options.sequential ? undefined : this.#ifSafe(await planFor(opened, options, 'threads'));
+    const paths = boundPaths(bindings);
+    const files = inputs.map((input) => input.path);
+    checkPaths(
+      inputs.filter((input) => !input.records).map((input) => input.path),
+      [...Object.values(bindings.outputs), ...(bindings.deadLetters ? [bindings.deadLetters] : [])],
+    );
+    if (store && inputs.some((input) => input.path === '-' || input.records)) {
+      throw new UsageError(
+        'A run with a state directory must be able to read its input again. Give the input as files.',
+      );
+    }
+    const stored = await store?.open();
+    if (store && stored) checkResumable(store.folder, stored, graph, paths);
+    this.isResumed = stored !== undefined;
+    const tally = new Tally(graph);
+    addCounts(tally.counts, stored?.checkpoint.counts ?? {});
+    this.tally = tally;
+
+    const awaits = graph.steps.some((step) => step.kind === 'mapAsync' || step.kind === 'forEach');
+    const epochs = readInputs(graph, inputs, {
+      chunkBytes: CHUNK_BYTES,
+      maxRecords: plan?.segments[0].batchSize ?? options.batchSize ?? (awaits ? AWAITED_BATCH : undefined),
+      follow: options.follow,
+      resumable: store !== undefined,
+      resume: stored?.checkpoint.input,
+      signal: this.#reading.signal,
+      warn: options.warn,
+    });
+    const onFailure = () => this.#reading.abort();
+    let engine: Engine | undefined;
+    let checkpointer: Checkpointer | undefined;
+    try {
+      const { write } = destinations;
+      if (plan) {
+        const threads = 'modulePath' in opened ? { pool, file: opened.file, modulePath: opened.modulePath } : undefined;
+        const from = { epoch: stored?.checkpoint.epoch ?? 0, state: stored?.state ?? [], commits: store !== undefined };
+        const lanes = new LaneEngine(new Topology(graph, plan), { ...from, threads, files, tally, write, onFailure });
+        this.threads = lanes.threads;
+        checkpointer =
+          store &&
+          new Checkpointer(store, { pipeline: graph.name, paths }, { engine: lanes, destinations, tally, onFailure });
+        engine = lanes;
+      } else {
+        pool.resize(0);
+        engine = sequentialEngine(graph, rulesOf(config, graph), files, tally, write);
+      }
+      await this.#pump(epochs, engine, checkpointer, () =>
+        destinations.open(bindings, stored?.checkpoint.outputs, options.warn),
+      );
+    } finally {
+      await engine?.close();
+      await checkpointer?.written().catch(() => {});
+      await epochs.return(undefined);
+    }
+  }
+
+  /** Steps that share a changing variable see each other's changes only when records go one at a time. */
+  #ifSafe(plan: Plan): Plan | undefined {
+    const step = plan.steps.find((it) => it.sharesStateWith.length > 0);
+    if (!step) return plan;
+    const why = `Steps "${step.name}" and "${step.sharesStateWith[0]}" share a variable that changes`;
+    if (this.options.stateDir !== undefined)
+      throw new UsageError(`${why}, which no checkpoint can hold. Keep it in a scan.`);
+    this.options.warn(`${why}, so the run is sequential. Keep it in a scan to run in parallel.`);
+    return undefined;
+  }
+
+  async #pump(
+    epochs: AsyncGenerator<InputEpoch>,
+    engine: Engine,
+    checkpointer: Checkpointer | undefined,
+    openOutputs: () => Promise<void>,
+  ) {
+    // The first read refuses a changed input, and must do so before any output is cut back.
+    let next = await epochs.next();
+    await openOutputs();
+    let cursor: InputCursor | undefined;
+    while (!next.done) {
+      cursor = next.value.cursor;
+      this.progress = next.value;
+      await engine.feed(next.value.chunks);
+      if (checkpointer?.waitMs === 0) await checkpointer.take(cursor);
+      const reading = epochs.next();
+      if (checkpointer && this.options.follow && (await outlasts(reading, checkpointer.waitMs)))
+        await checkpointer.take(cursor);
+      next = await reading.catch(async (error) => {
+        // What was read before the fault still counts.
+        await engine.drain();
+        throw error;
+      });
+    }
+    await engine.drain();
+    if (cursor) await checkpointer?.take(cursor, !this.#reading.signal.aborted);
+    await checkpointer?.written();
+  }
+}
+
+/** Whether `work` is still going after `waitMs`. */
+async function outlasts(work: Promise<unknown>, waitMs: number | undefined): Promise<boolean> {
+  if (waitMs === undefined) return false;
+  const timer = new AbortController();
+  const ended = () => false;
+  return Promise.race([work.then(ended, ended), sleep(waitMs, true, { signal: timer.signal })]).finally(() =>
+    timer.abort(),
+  );
+}

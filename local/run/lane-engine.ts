@@ -1,0 +1,156 @@
+import type { Topology } from '../../functions/lane/topology.js';
+import { RunError } from '../../pipeline/errors.js';
+import type { Chunk } from '../../pipeline/input.js';
+import { Crew } from './crew.js';
+import type { Engine, Results, Write } from './engine.js';
+import { Host } from './host.js';
+import type { FromWorker, Problem } from './messages.js';
+import { MAIN, Placement } from './placement.js';
+import type { Pool } from './pool.js';
+import type { Tally } from './tally.js';
+
+/** Bounds memory: enough that no worker waits for input, and no more. */
+const EPOCHS_PER_WORKER = 4;
+
+export interface LaneEngineOptions {
+  /** Without it, every lane runs on this thread. */
+  threads: { pool: Pool; file: string; modulePath: string } | undefined;
+  files: readonly string[];
+  /** The last epoch that `state` covers, or 0. */
+  epoch: number;
+  state: readonly Uint8Array[];
+  commits: boolean;
+  tally: Tally;
+  write: Write;
+  /** Called once, so that a wait for input can be ended. */
+  onFailure(): void;
+}
+
+/** Runs a plan's lanes on worker threads, with the merge on this one. */
+export class LaneEngine implements Engine {
+  /** The last epoch fed. */
+  epoch: number;
+  readonly threads: number;
+  /** The `forEach` calls that wait for the next checkpoint. */
+  readonly afterCommit: (() => Promise<void>)[] = [];
+  readonly #placement: Placement;
+  readonly #host: Host;
+  readonly #crew: Crew | undefined;
+  /** For each epoch in flight, the lanes that have yet to finish it. */
+  readonly #unfinished = new Map<number, number>();
+  #writing = Promise.resolve();
+  #failure: { error: unknown } | undefined;
+  #wake = () => {};
+
+  constructor(
+    private readonly topology: Topology,
+    private readonly options: LaneEngineOptions,
+  ) {
+    const { threads, files, state, commits } = options;
+    const shared = { files, state, firstEpoch: options.epoch + 1 };
+    this.epoch = options.epoch;
+    this.#placement = new Placement(topology, threads !== undefined);
+    this.threads = Math.max(1, this.#placement.workers);
+    const workers = threads?.pool.resize(this.#placement.workers) ?? [];
+    if (threads && workers.length > 0) {
+      const { plan } = topology;
+      const briefing = { ...shared, file: threads.file, modulePath: threads.modulePath, plan, env: plan.env };
+      this.#crew = new Crew(workers, briefing, (message) => this.#hear(message));
+    }
+    this.#host = new Host(topology, this.#placement, {
+      ...shared,
+      thread: MAIN,
+      commits,
+      post: () => {},
+      finish: (epoch, { outputs, deadLetters, failure, afterCommit }) => {
+        if (afterCommit) this.afterCommit.push(afterCommit);
+        this.#count();
+        return this.#finish(epoch, { outputs, deadLetters: deadLetters?.bytes }, failure ?? undefined);
+      },
+      fail: (error) => this.#fail(error),
+    });
+  }
+
+  async feed(chunks: Chunk[]): Promise<void> {
+    if (this.#failure) throw this.#failure.error;
+    const { stages, plan } = this.topology;
+    const epoch = ++this.epoch;
+    const writers =
+      plan.ordering === 'none' ? stages.flatMap((stage) => this.topology.lanesIn(stage.id, epoch)).length : 1;
+    this.#unfinished.set(epoch, writers);
+    if (this.#crew) this.#crew.read(this.#placement.readers, epoch, chunks);
+    else this.#host.read(epoch, chunks);
+    await this.#until(() => this.#unfinished.size <= EPOCHS_PER_WORKER * this.#placement.workers);
+  }
+
+  async drain(): Promise<void> {
+    await this.#settle(undefined);
+  }
+
+  /** Drains, and returns every lane's snapshot or changes. */
+  async save(all: boolean): Promise<Uint8Array[]> {
+    return [...(await this.#settle(all ? 'all' : 'changes')), ...this.#host.save(all)];
+  }
+
+  async close(): Promise<void> {
+    this.#fail(new RunError('the run has ended.'));
+    this.options.threads?.pool.resize(0);
+    await this.#writing;
+    this.#count();
+  }
+
+  async #settle(save: 'all' | 'changes' | undefined): Promise<Uint8Array[]> {
+    await this.#until(() => this.#unfinished.size === 0);
+    this.#count();
+    let state: Uint8Array[] | undefined = this.#crew ? undefined : [];
+    void this.#crew?.ask(save).then((saved) => {
+      state = saved;
+      this.#wake();
+    });
+    await this.#until(() => state !== undefined);
+    return state ?? [];
+  }
+
+  /** One caller waits at a time. */
+  async #until(isReady: () => boolean): Promise<void> {
+    while (!this.#failure && !isReady()) await new Promise<void>((resolve) => (this.#wake = resolve));
+    if (this.#failure) throw this.#failure.error;
+  }
+
+  #hear(message: FromWorker): void {
+    if (this.#failure) return;
+    if (message.kind === 'mail') for (const mail of message.mail) this.#host.deliver(mail);
+    else if (message.kind === 'finished') void this.#finish(message.epoch, message.results, message.failure);
+    else if (message.kind === 'failed') this.#fail(errorOf(message.problem));
+    else for (const report of message.reports) this.options.tally.add(report);
+  }
+
+  #finish(epoch: number, results: Results, failure: Problem | undefined): Promise<void> {
+    this.#writing = this.#writing
+      .then(async () => {
+        if (this.#failure) return;
+        await this.options.write(results);
+        if (failure) throw errorOf(failure);
+        const left = (this.#unfinished.get(epoch) as number) - 1;
+        if (left > 0) this.#unfinished.set(epoch, left);
+        else this.#unfinished.delete(epoch);
+        this.#wake();
+      })
+      .catch((error) => this.#fail(error));
+    return this.#writing;
+  }
+
+  #count(): void {
+    for (const report of this.#host.reports()) this.options.tally.add(report);
+  }
+
+  #fail(error: unknown): void {
+    if (this.#failure) return;
+    this.#failure = { error };
+    this.#host.stop();
+    this.options.onFailure();
+    this.#wake();
+  }
+}
+
+const errorOf = ({ message, step }: Problem) => new RunError(message, step);

@@ -1,0 +1,54 @@
+import type { MessagePort, TransferListItem } from 'node:worker_threads';
+import { messageOf, RunError, ShardlineError } from '../../pipeline/errors.js';
+import type { Chunk } from '../../pipeline/input.js';
+import { throwSiteOf } from '../../pipeline/throw-site.js';
+import type { Plan } from '../../planner/plan.js';
+import type { Results } from './engine.js';
+import type { Mail } from './host.js';
+import type { LaneReport } from './tally.js';
+
+export interface Start {
+  kind: 'start';
+  thread: number;
+  file: string;
+  modulePath: string;
+  env: Record<string, string>;
+  plan: Plan;
+  files: readonly string[];
+  firstEpoch: number;
+  state: readonly Uint8Array[];
+  /** By thread; none for its own. */
+  peers: (MessagePort | undefined)[];
+  /** Shared, by thread: the epochs that it has been given and has not yet read. */
+  backlog: Int32Array;
+}
+
+/** A `RunError`, which would lose its class between threads. */
+export interface Problem {
+  message: string;
+  step?: string;
+}
+
+export type ToWorker =
+  | Start
+  | { kind: 'read'; epoch: number; chunks: Chunk[] }
+  /** Each is answered by one `answer`. */
+  | { kind: 'ask'; save?: 'all' | 'changes' };
+
+export type FromWorker =
+  | { kind: 'mail'; mail: Mail[] }
+  | { kind: 'finished'; epoch: number; results: Results; failure: Problem | undefined }
+  | { kind: 'progress'; reports: LaneReport[] }
+  | { kind: 'answer'; reports: LaneReport[]; state: Uint8Array[] }
+  | { kind: 'failed'; problem: Problem };
+
+export function problemOf(error: unknown): Problem {
+  if (error instanceof ShardlineError)
+    return { message: error.message, step: error instanceof RunError ? error.step : undefined };
+  const site = throwSiteOf(error);
+  return { message: `a worker thread failed: ${messageOf(error)}${site ? ` (${site})` : ''}` };
+}
+
+/** Each of these must have its buffer to itself. */
+export const buffersOf = (list: readonly unknown[]): TransferListItem[] =>
+  list.flatMap((it) => (it instanceof Uint8Array ? [it.buffer as ArrayBuffer] : []));

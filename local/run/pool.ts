@@ -1,0 +1,28 @@
+import { Worker } from 'node:worker_threads';
+
+/** Room for the records of every epoch in flight to die young; the default would promote them. */
+const YOUNG_GENERATION_MB = 48;
+
+/** Worker threads, which can be started before it is known how many the plan needs. */
+export class Pool {
+  readonly #workers: Worker[] = [];
+
+  /** `logsToStderr` keeps the user's `console.log` out of data that goes to standard output. */
+  constructor(private readonly logsToStderr: boolean) {}
+
+  /** Exactly `count` workers. Any others are ended. */
+  resize(count: number): Worker[] {
+    for (const spare of this.#workers.splice(count)) void spare.terminate();
+    while (this.#workers.length < count) {
+      const worker = new Worker(new URL('./worker.js', import.meta.url), {
+        stdout: this.logsToStderr,
+        // Flags like --input-type, or a test runner's, are not for our entry file.
+        execArgv: [],
+        resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
+      });
+      if (this.logsToStderr) worker.stdout.on('data', (bytes) => process.stderr.write(bytes));
+      this.#workers.push(worker);
+    }
+    return [...this.#workers];
+  }
+}

@@ -1,0 +1,111 @@
+import type { Counts } from '../../pipeline/counts.js';
+import { UsageError } from '../../pipeline/errors.js';
+import type { Graph } from '../../pipeline/graph.js';
+import type { Pipeline } from '../../pipeline/pipeline.js';
+import type { Input } from '../files/input.js';
+import { Job } from './job.js';
+import { findNamed } from './names.js';
+
+/** A file, several to be read in turn, or records. */
+export type RunInput = string | readonly string[] | { records: Iterable<unknown> | AsyncIterable<unknown> };
+
+export interface RunOptions {
+  /** By source name. A source that is left out is empty. */
+  inputs: Record<string, RunInput>;
+  /** A file for each sink, by name. The others' output is in the result. */
+  outputs?: Record<string, string>;
+  /** A file for the dead letters. Without one they are in the result. */
+  deadLetters?: string;
+  /** A YAML file, or an object like its content. By default the YAML file beside the pipeline's. */
+  config?: string | object;
+  parallelism?: number;
+  batchSize?: number;
+  sequential?: boolean;
+  stateDir?: string;
+  follow?: boolean;
+}
+
+export type RunState = 'running' | 'done' | 'failed' | 'cancelled';
+
+export interface RunResult {
+  state: Exclude<RunState, 'running'>;
+  counts: Counts;
+  /** JSON lines, for each sink that has no file. */
+  outputs: Record<string, string>;
+  /** JSON lines, unless they have a file. */
+  deadLetters: string;
+  /** What was inferred about the input or changed about the run. */
+  warnings: string[];
+  /** Set when the state is `failed`. */
+  error?: Error;
+}
+
+export interface Run {
+  readonly state: RunState;
+  /** So far, by step name. */
+  counts(): Counts;
+  /** Stops reading. What has been read is still processed and written; open windows stay open. */
+  cancel(): void;
+  /** Never rejects: a failure is in the result. */
+  wait(): Promise<RunResult>;
+}
+
+function inputsOf(graph: Graph, given: RunOptions['inputs']): Input[] {
+  return Object.entries(given ?? {}).flatMap(([name, input]): Input[] => {
+    const source = findNamed('source', name, graph.sources);
+    if (typeof input === 'object' && 'records' in input) return [{ source, path: name, records: input.records }];
+    return [input].flat().map((path) => {
+      if (typeof path !== 'string')
+        throw new UsageError(`The input of "${name}" must be paths, or { records: [...] }.`);
+      return { source, path };
+    });
+  });
+}
+
+/**
+ * Starts a pipeline. Given its file, it runs on worker threads. Given the object, which cannot be sent to another
+ * thread, the same lanes run on this one.
+ */
+export function run(pipeline: Pipeline | string, options: RunOptions): Run {
+  const { outputs = {}, deadLetters } = options;
+  const warnings: string[] = [];
+  let unbound: string[] = [];
+  const job = new Job(pipeline, {
+    ...options,
+    warn: (message) => warnings.push(message),
+    bind(graph) {
+      for (const option of ['parallelism', 'batchSize'] as const) {
+        const value = options[option] ?? 1;
+        if (!Number.isSafeInteger(value) || value < 1)
+          throw new UsageError(`${option} must be a whole number, 1 or more.`);
+      }
+      for (const name of Object.keys(outputs)) findNamed('sink', name, graph.sinks);
+      unbound = graph.sinks.map((sink) => sink.name).filter((name) => !Object.hasOwn(outputs, name));
+      return { inputs: inputsOf(graph, options.inputs), outputs, deadLetters };
+    },
+  });
+
+  let state: RunState = 'running';
+  const counts = () => structuredClone(job.tally?.counts ?? {});
+  const end = (ended: RunResult['state'], error?: Error): RunResult => {
+    state = ended;
+    const kept = Object.fromEntries(unbound.map((name) => [name, job.destinations.kept(name)]));
+    return {
+      state,
+      counts: counts(),
+      outputs: kept,
+      deadLetters: job.destinations.kept(''),
+      warnings,
+      ...(error && { error }),
+    };
+  };
+  const result = job.run().then(end, (error) => end('failed', error));
+  return {
+    get state() {
+      return state;
+    },
+    counts,
+    cancel: () => job.cancel(),
+    wait: () => result,
+  };
+}

@@ -1,0 +1,42 @@
+import { deadLetterJson } from '../../pipeline/dead-letter.js';
+import type { Graph } from '../../pipeline/graph.js';
+import type { Rules } from '../../pipeline/rules.js';
+import { SequentialRun } from '../../pipeline/sequential.js';
+import { toJson } from '../../pipeline/values/json-out.js';
+import type { Engine, Write } from './engine.js';
+import type { Tally } from './tally.js';
+
+const takeLines = (lines: string[]) => Buffer.from(lines.splice(0).join(''));
+
+export function sequentialEngine(
+  graph: Graph,
+  rules: Rules,
+  files: readonly string[],
+  tally: Tally,
+  write: Write,
+): Engine {
+  const outputs = new Map(graph.sinks.map((sink) => [sink, [] as string[]]));
+  const letters: string[] = [];
+  const run = new SequentialRun(graph, {
+    rules,
+    files,
+    output: (sink, record) => outputs.get(sink)?.push(`${toJson(record)}\n`),
+    deadLetter: (letter) => letters.push(`${deadLetterJson(letter)}\n`),
+  });
+  Object.assign(tally.counts, run.counts);
+  return {
+    async feed(chunks) {
+      try {
+        await run.feed(chunks);
+      } finally {
+        const filled = [...outputs].filter(([, lines]) => lines.length > 0);
+        await write({
+          outputs: filled.map(([sink, lines]) => ({ sink: sink.name, bytes: takeLines(lines) })),
+          deadLetters: letters.length > 0 ? takeLines(letters) : undefined,
+        });
+      }
+    },
+    drain: async () => {},
+    close: async () => {},
+  };
+}
