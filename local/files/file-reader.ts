@@ -1,7 +1,7 @@
 import { RunError, ShardlineError, UsageError } from '../../pipeline/errors.js';
 import type { Decoder, Piece } from '../../pipeline/formats/decoder.js';
 import { decodingText } from '../../pipeline/formats/encoding.js';
-import { jsonFileDecoder } from '../../pipeline/formats/json-file.js';
+import { jsonDecoder } from '../../pipeline/formats/json.js';
 import { LineDecoder } from '../../pipeline/formats/lines.js';
 import type { Graph } from '../../pipeline/graph.js';
 import { fileOrigin } from '../../pipeline/input.js';
@@ -84,6 +84,6 @@ export class FileReader implements Reader {
       const warn = (message: string) => this.options.warn?.(`${this.path}: ${message}`);
       return (unicode) => new CsvDecoder({ source, graph, origin, unicode, warn });
     }
-    return () => (extension === 'json' && source.format !== 'text' ? jsonFileDecoder(origin) : new LineDecoder(origin));
+    return () => (source.format === 'text' ? new LineDecoder(origin) : jsonDecoder(origin, extension === 'json'));
   }
 }

@@ -127,12 +127,20 @@ describe('typed cells', () => {
     expect(await cell('"1,234"', 'number', ',')).toContain('decimal commas only where ";"');
   });
 
-  test('a point before three digits is refused in a column that has had decimal commas', async () => {
+  test('a point before three digits is refused in a file that has had decimal commas', async () => {
     expect(await records('in.csv', 'k;mag\na;1,5\nb;1.234\nc;2.5\n', TYPED)).toEqual([
       { k: 'a', mag: 1.5 },
       'line 3: b;1.234',
       { k: 'c', mag: 2.5 },
     ]);
+  });
+
+  test('before any decimal comma, such a point is a decimal point, with one warning', async () => {
+    const warnings: string[] = [];
+    const path = file('in.csv', 'k;mag\na;1.200\nb;3.400\n');
+    const seen = await readPath(path, graphWith(TYPED), { warn: (message) => warnings.push(message) });
+    expect(seen).toMatchObject([{ value: { mag: 1.2 } }, { value: { mag: 3.4 } }]);
+    expect(warnings).toEqual([expect.stringContaining('the point in 1.200')]);
   });
 
   test('booleans take the usual spellings and no others', async () => {

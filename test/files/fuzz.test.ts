@@ -8,7 +8,7 @@ import { CsvDecoder } from '../../dist/pipeline/formats/csv/decoder.js';
 import { CsvEncoder } from '../../dist/pipeline/formats/csv/encoder.js';
 import type { Decoder } from '../../dist/pipeline/formats/decoder.js';
 import { decodingText } from '../../dist/pipeline/formats/encoding.js';
-import { jsonFileDecoder } from '../../dist/pipeline/formats/json-file.js';
+import { jsonDecoder } from '../../dist/pipeline/formats/json.js';
 import { LineDecoder } from '../../dist/pipeline/formats/lines.js';
 import { aggregate, unpack, valuesIn } from './kinesis-records.js';
 import { bytes, file, graphWith, type Options, readPath, recordsOf, type Seen, seenIn } from './reading.js';
@@ -20,7 +20,8 @@ const csv = (options: Options) => (unicode: boolean) =>
   new CsvDecoder({ source: graphWith(options).sources[0], origin: 1, unicode });
 const DECODERS = {
   lines: () => new LineDecoder(1),
-  json: () => jsonFileDecoder(1),
+  json: () => jsonDecoder(1, true),
+  jsonl: () => jsonDecoder(1, false),
   csv: csv({}),
   'typed csv': csv({ columns: { a: 'number' } }),
 };

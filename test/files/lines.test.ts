@@ -22,6 +22,7 @@ describe('JSON Lines', () => {
     ['the extension .json', 'in.json', CLEAN],
     ['an array on one line', 'in.JSON', JSON.stringify(RECORDS)],
     ['an indented array in gzip', 'in.json.gz', gzipSync(`\ufeff ${JSON.stringify(RECORDS, null, 2)}\r\n`)],
+    ['an indented array under another name', 'in.jsonl', JSON.stringify(RECORDS, null, 2)],
     ['indented objects in a row', 'in.json', RECORDS.map((it) => JSON.stringify(it, null, 2)).join('\n')],
   ])('a file with %s reads like the clean one', async (_, name, content) => {
     expect(await records(name, content)).toEqual(RECORDS);
@@ -29,6 +30,11 @@ describe('JSON Lines', () => {
 
   test.each(['in.jsonl', 'in.json', 'in.csv'])('an empty %s has no records', async (name) => {
     expect(await read(name, '')).toEqual([]);
+  });
+
+  test('lines that are arrays, or a broken first line, do not make the file one document', async () => {
+    expect(await records('in.jsonl', '[1,2]\n[3]\n')).toEqual([[1, 2], [3]]);
+    expect((await read('in.json', '{\n{"a":1}\n')).map((it) => it.json)).toEqual(['{', '{"a":1}']);
   });
 
   test('a line that is not UTF-8 is refused with its bytes shown, and its neighbours are kept', async () => {

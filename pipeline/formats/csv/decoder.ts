@@ -80,7 +80,7 @@ export class CsvDecoder implements Decoder {
       const line = Number(this.#rows[header.place].origin) - origin + 1;
       warn?.(`took line ${line} as the header, and the lines above it as titles.`);
     }
-    const table = new Table(header.names, header, source.columns);
+    const table = new Table(header.names, header, source.columns, warn);
     // These were scanned before the delimiter was known, so the quotes of one could run on into the next.
     this.#rows = this.#rows.slice(header.place + 1).flatMap((row) => table.entries([row]));
     this.#scanner.use(header);

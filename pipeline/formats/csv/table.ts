@@ -2,7 +2,7 @@ import type { Entry } from '../../input.js';
 import type { ColumnType } from '../../options.js';
 import { cellsOf } from './cells.js';
 import { BAD_QUOTE, type Dialect } from './rows.js';
-import { BadCell, cellReader } from './typed-cells.js';
+import { BadCell, cellReaders } from './typed-cells.js';
 
 export interface TextRow {
   origin: number;
@@ -26,7 +26,9 @@ export class Table {
     names: readonly string[],
     private readonly dialect: Dialect,
     types: Readonly<Record<string, ColumnType>> = {},
+    warn?: (message: string) => void,
   ) {
+    const readers = cellReaders(dialect.delimiter, warn);
     const taken = new Set(names);
     const seen = new Set<string>();
     this.#columns = names.map((given, place) => {
@@ -35,8 +37,8 @@ export class Table {
         for (name = `${given || 'column'}_${place + 1}`; taken.has(name); ) name += '_';
       }
       seen.add(given);
-      const type = Object.hasOwn(types, name) ? types[name] : undefined;
-      return { name, unnamed: given === '', read: cellReader(type, dialect.delimiter) };
+      const type = Object.hasOwn(types, name) ? types[name] : 'string';
+      return { name, unnamed: given === '', read: readers[type] };
     });
     this.#blank = Object.fromEntries(this.#columns.filter((it) => !it.unnamed).map(({ name }) => [name, null]));
   }

@@ -10,34 +10,41 @@ const INTEGER = /^[+-]?\d+$/;
 const DECIMAL_COMMA = /^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+),\d+(e[+-]?\d+)?$/i;
 const POINT_OR_THOUSANDS = /^[+-]?[1-9]\d{0,2}\.\d{3}$/;
 const GROUPED = /^[+-]?\d[\d.,'\s]+$/;
+const USE_PARSE = 'leave the column a string and convert it in parse';
 
 export const looksNumeric = (cell: string) => NUMBER.test(cell) || DECIMAL_COMMA.test(cell);
 
-/** Reads the cells of one column of one file, in order. */
-export function cellReader(type: ColumnType | undefined, delimiter: string): (cell: string) => unknown {
-  if (type === undefined || type === 'string') return (cell) => cell;
-  const read = type === 'number' ? numberReader(delimiter === ';') : readBoolean;
-  return (cell) => {
+type Read = (cell: string) => unknown;
+
+/** A reader for each type of column, for the cells of one file in order. */
+export function cellReaders(delimiter: string, warn?: (message: string) => void): Record<ColumnType, Read> {
+  const typed = (read: Read) => (cell: string) => {
     const text = cell.trim();
     return text === '' ? null : read(text);
   };
+  return { string: (cell) => cell, number: typed(numberReader(delimiter === ';', warn)), boolean: typed(readBoolean) };
 }
 
-function numberReader(decimalCommas: boolean) {
+function numberReader(decimalCommas: boolean, warn?: (message: string) => void) {
   let hasShownComma = false;
+  let hasWarned = false;
   return (cell: string): number | bigint | BadCell => {
     let text = cell.replace(/^−/, '-');
     if (decimalCommas && DECIMAL_COMMA.test(text)) {
       hasShownComma = true;
       text = text.replaceAll('.', '').replace(',', '.');
-    } else if (hasShownComma && POINT_OR_THOUSANDS.test(text)) {
-      return new BadCell('may have a decimal point or a thousands point, in a column with decimal commas');
+    } else if (decimalCommas && POINT_OR_THOUSANDS.test(text)) {
+      if (hasShownComma) {
+        return new BadCell(`may have a decimal or a thousands point, in a file with decimal commas; ${USE_PARSE}`);
+      }
+      if (!hasWarned) warn?.(`took the point in ${text} as a decimal point. If it marks thousands, ${USE_PARSE}.`);
+      hasWarned = true;
     }
     if (!NUMBER.test(text)) {
       return new BadCell(
         GROUPED.test(text)
           ? 'is not a plain number: thousands separators are not read, and decimal commas only where ";" is the delimiter'
-          : 'is not a number',
+          : `is not a number; to read it, ${USE_PARSE}`,
       );
     }
     const number = Number(text);

@@ -8,12 +8,18 @@ const [QUOTE, BACKSLASH, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT
 const SPACE = 0x20;
 const SNIFFED_BYTES = 4096;
 
-/** A `.json` file holds an array of records, indented objects one after another, or JSON Lines after all. */
-export function jsonFileDecoder(origin: number): Decoder {
+/** Starts that JSON Lines never has: a bracket alone on a line, or a brace alone above an indented key. */
+const INDENTED = /^\s*(\[[ \t]*[\r\n]|\{[ \t\r]*\n[ \t]+")/;
+
+/**
+ * Reads JSON Lines, unless the input starts as an indented array or object does. With `anyArray`, as for a `.json`
+ * file, an array on one line is a list of records too.
+ */
+export function jsonDecoder(origin: number, anyArray: boolean): Decoder {
   return sniffing((start, ended) => {
     const text = start.toString('latin1', 0, SNIFFED_BYTES);
-    if (/^\s*(\[|\{[ \t]*[\r\n])/.test(text)) return new DocumentDecoder(origin);
-    const tooSoon = !ended && start.length < SNIFFED_BYTES && /^\s*(\{[ \t]*)?$/.test(text);
+    if (INDENTED.test(text) || (anyArray && /^\s*\[/.test(text))) return new DocumentDecoder(origin);
+    const tooSoon = !ended && start.length < SNIFFED_BYTES && /^\s*([[{]\s*)?$/.test(text);
     return tooSoon ? undefined : new LineDecoder(origin);
   });
 }
