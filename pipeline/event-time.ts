@@ -2,18 +2,25 @@ import { Rejection } from './dead-letter.js';
 import { describeType } from './keys.js';
 
 const MAX_DATE_MS = 8.64e15;
-const MONTHS = ['jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'];
+const MONTHS = 'january february march april may june july august september october november december'.split(' ');
 
-const ZONE = String.raw` ?(?:Z|UTC|GMT)?(?:(?<sign>[+-])(?<zoneHour>\d\d):?(?<zoneMinute>\d\d)?)?`;
-const CLOCK = String.raw`(?<hour>\d\d?)(?::(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?)?${ZONE}`;
+const OFFSET = String.raw`(?<sign>[+-])(?<zoneHour>\d\d):?(?<zoneMinute>\d\d)?`;
+/** After an offset, Go, Java and JavaScript add the zone's name, which says nothing more. */
+const ZONE = String.raw` ?(?:Z|UTC|GMT)?(?:${OFFSET}(?: [a-z]{3,5}| \([^)]*\))?)?(?:(?<=Z|[+-]\d\d:\d\d)\[[^\]]*\])?`;
+const SECOND = String.raw`(?<second>\d\d)(?:[.,](?<fraction>\d+))?`;
+const CLOCK = String.raw`(?<hour>\d\d?)(?::(?<minute>\d\d)(?::${SECOND})?)?(?: ?(?<half>[ap])m)?${ZONE}`;
+const WEEKDAY = '(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?';
 const SPELLINGS = [
-  // ISO 8601 and SQL, also with slashes.
-  String.raw`(?<year>\d{4})[-/](?<month>\d\d?)[-/](?<day>\d\d?)(?:[T ]${CLOCK})?`,
+  // ISO 8601 and SQL, also with slashes or dots.
+  String.raw`(?<year>\d{4})[-/.](?<month>\d\d?)[-/.](?<day>\d\d?)(?:[T ]${CLOCK})?`,
   // ISO 8601's basic form.
-  String.raw`(?<year>\d{4})(?<month>\d\d)(?<day>\d\d)T(?<hour>\d\d)(?<minute>\d\d)(?:(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?${ZONE}`,
+  String.raw`(?<year>\d{4})(?<month>\d\d)(?<day>\d\d)T(?<hour>\d\d)(?<minute>\d\d)(?:${SECOND})?${ZONE}`,
   // Mail and HTTP headers, and web servers' logs.
-  String.raw`(?:[a-z]{3}, )?(?<day>\d\d?)[ /-](?<month>[a-z]{3})[ /-](?<year>\d{4})(?:[ :]${CLOCK})?`,
+  String.raw`${WEEKDAY}(?<day>\d\d?)[ /-](?<month>[a-z]{3,9})[ /-](?<year>\d{4})(?:[ :]${CLOCK})?`,
+  // JavaScript's Date, and American prose.
+  String.raw`${WEEKDAY}(?<month>[a-z]{3,9}) (?<day>\d\d?),? (?<year>\d{4})(?:,? ${CLOCK})?`,
 ].map((pattern) => new RegExp(`^${pattern}$`, 'i'));
+const DATE_IN_DIGITS = /^(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\d{6})?$/;
 
 /** Epoch milliseconds. Throws a `Rejection` for anything that is not clearly one time. */
 export function eventTimeMs(value: unknown, unit: 'ms' | 's'): number {
@@ -41,6 +48,8 @@ function fromText(text: string, unit: 'ms' | 's'): number {
     const parts = spelling.exec(text)?.groups;
     if (parts) return fromParts(parts) ?? refuse(text, 'is not a date on the calendar');
   }
+  if (DATE_IN_DIGITS.test(text))
+    refuse(text, 'could be a date or an epoch number; convert it in an eventTime function');
   if (/^-?\d+(\.\d+)?(e\+?\d+)?$/i.test(text)) return fromNumber(Number(text), unit);
   if (/^\d\d?[-/.]\d\d?[-/.]\d\d/.test(text)) {
     refuse(text, 'could be day-first or month-first, which is never guessed; convert it in an eventTime function');
@@ -54,11 +63,15 @@ function refuse(text: string, why: string): never {
 
 function fromParts(parts: Record<string, string | undefined>): number | undefined {
   const number = (name: string) => Number(parts[name] ?? 0);
-  const month = Number.isNaN(number('month')) ? MONTHS.indexOf(String(parts.month).toLowerCase()) : number('month') - 1;
+  const month = Number.isNaN(number('month'))
+    ? MONTHS.findIndex((name) => name.startsWith(String(parts.month).toLowerCase()))
+    : number('month') - 1;
   const date = new Date(0);
   date.setUTCFullYear(number('year'), month, number('day'));
-  const seconds = (number('hour') * 60 + number('minute')) * 60 + number('second');
-  const isOnClock = seconds <= 86_400 && number('minute') < 60 && number('second') <= 60;
+  const hour = parts.half ? (number('hour') % 12) + (parts.half.toLowerCase() === 'p' ? 12 : 0) : number('hour');
+  const seconds = (hour * 60 + number('minute')) * 60 + number('second');
+  const isOnClock =
+    seconds <= 86_400 && !(parts.half && number('hour') > 12) && number('minute') < 60 && number('second') <= 60;
   if (date.getUTCMonth() !== month || !isOnClock || number('zoneHour') > 23 || number('zoneMinute') > 59)
     return undefined;
   const zoneSeconds = (parts.sign === '-' ? -60 : 60) * (number('zoneHour') * 60 + number('zoneMinute'));
