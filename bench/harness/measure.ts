@@ -14,8 +14,8 @@ export interface Usage {
 const STDERR_TAIL_CHARS = 4000;
 
 /** Runs a command to its end and gives its stdout. Throws, with the end of what it printed, unless it succeeds. */
-export function execute([program, ...args]: Command): string {
-  const { status, stdout, stderr, error } = spawnSync(program, args, { encoding: 'utf8', maxBuffer: 1 << 26 });
+export function execute([program, ...args]: Command, env = process.env): string {
+  const { status, stdout, stderr, error } = spawnSync(program, args, { env, encoding: 'utf8', maxBuffer: 1 << 26 });
   if (error) throw new Error(`Could not run ${program}: ${error.message}. See docs/performance.md for what is needed.`);
   if (status === 0) return stdout;
   throw new Error(`${program} ${args.join(' ')} failed:\n${(stdout + stderr).slice(-STDERR_TAIL_CHARS)}`);

@@ -1,4 +1,5 @@
 import type { Part } from '../harness/part.js';
+import { bundle } from './bundle.js';
 import { firstOutput } from './first-output.js';
 import { jobs } from './jobs.js';
 import { keys } from './keys.js';
@@ -7,4 +8,4 @@ import { nexmark } from './nexmark.js';
 import { options } from './options.js';
 import { peers } from './peers.js';
 
-export const PARTS: readonly Part[] = [jobs, firstOutput, memory, options, keys, nexmark, peers];
+export const PARTS: readonly Part[] = [jobs, firstOutput, memory, options, keys, nexmark, bundle, peers];
