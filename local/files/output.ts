@@ -28,14 +28,8 @@ export interface Output {
   close(): Promise<void>;
 }
 
-/** The reader of an output has gone, as `head` does when it has seen enough. */
-export class ClosedPipeError extends RunError {
-  override name = 'ClosedPipeError';
-}
-
 function writeFailure(path: string, error: unknown): Error {
-  if (error instanceof ShardlineError) return error;
-  return new (codeOf(error) === 'EPIPE' ? ClosedPipeError : RunError)(cannot('write', path, error));
+  return error instanceof ShardlineError ? error : new RunError(cannot('write', path, error));
 }
 
 /** '-' is standard output. A `.csv` or `.tsv` file is converted from the JSON lines that it is given. */
@@ -99,7 +93,7 @@ class FileOutput implements Output {
     try {
       const bytes = this.encoder ? Buffer.from(this.encoder.encode(new TextDecoder().decode(jsonLines))) : jsonLines;
       this.#fd ??= openSync(this.path, 'w');
-      for (let at = 0; at < bytes.length; ) at += writeSync(this.#fd, bytes, at);
+      writeAll(this.#fd, bytes);
       this.#written += bytes.length;
     } catch (error) {
       this.#failure = writeFailure(this.path, error);
@@ -136,22 +130,28 @@ class FileOutput implements Output {
   }
 }
 
+function writeAll(fd: number, bytes: Uint8Array): void {
+  for (let at = 0; at < bytes.length; ) at += writeSync(fd, bytes, at);
+}
+
 const ignore = () => {};
 
 /** It cannot be cut back, so its cursor is always at the start. */
 function standardOutput(): Output {
   // Each write's callback hears of an error; unheard, the event would end the process.
   if (!process.stdout.listeners('error').includes(ignore)) process.stdout.on('error', ignore);
+  // Redirected to a file, process.stdout takes no notice when a full disk accepts only part of a write.
+  const send = fstatSync(1).isFile()
+    ? async (bytes: Uint8Array) => writeAll(1, bytes)
+    : promisify<Uint8Array, void>((bytes, done) => process.stdout.write(bytes, done));
   let failure: Error | undefined;
   let last = Promise.resolve();
   return {
     write(jsonLines) {
-      last = new Promise((resolve, reject) => {
-        process.stdout.write(jsonLines, (error) => {
-          if (error) failure ??= writeFailure('-', error);
-          if (failure) reject(failure);
-          else resolve();
-        });
+      if (failure) throw failure;
+      last = send(jsonLines).catch((error) => {
+        failure ??= writeFailure('-', error);
+        throw failure;
       });
       return last;
     },
