@@ -34,7 +34,9 @@ function writeFailure(path: string, error: unknown): Error {
 
 /** '-' is standard output. A `.csv` or `.tsv` file is converted from the JSON lines that it is given. */
 export async function openOutput(path: string, options: OutputOptions): Promise<Output> {
-  if (path === '-') return standardOutput();
+  // Opened by name, these would be truncated if they are files, and refused if they are sockets.
+  if (path === '-' || path === '/dev/stdout') return standardOutput(path, process.stdout);
+  if (path === '/dev/stderr') return standardOutput(path, process.stderr);
   const table = /\.([ct])sv$/i.exec(path);
   let encoder: CsvEncoder | undefined;
   if (table) {
@@ -137,20 +139,20 @@ function writeAll(fd: number, bytes: Uint8Array): void {
 const ignore = () => {};
 
 /** It cannot be cut back, so its cursor is always at the start. */
-function standardOutput(): Output {
+function standardOutput(path: string, stream: NodeJS.WriteStream & { fd: number }): Output {
   // Each write's callback hears of an error; unheard, the event would end the process.
-  if (!process.stdout.listeners('error').includes(ignore)) process.stdout.on('error', ignore);
-  // Redirected to a file, process.stdout takes no notice when a full disk accepts only part of a write.
-  const send = fstatSync(1).isFile()
-    ? async (bytes: Uint8Array) => writeAll(1, bytes)
-    : promisify<Uint8Array, void>((bytes, done) => process.stdout.write(bytes, done));
+  if (!stream.listeners('error').includes(ignore)) stream.on('error', ignore);
+  // Redirected to a file, Node's stream takes no notice when a full disk accepts only part of a write.
+  const send = fstatSync(stream.fd).isFile()
+    ? async (bytes: Uint8Array) => writeAll(stream.fd, bytes)
+    : promisify<Uint8Array, void>((bytes, done) => stream.write(bytes, done));
   let failure: Error | undefined;
   let last = Promise.resolve();
   return {
     write(jsonLines) {
       if (failure) throw failure;
       last = send(jsonLines).catch((error) => {
-        failure ??= writeFailure('-', error);
+        failure ??= writeFailure(path, error);
         throw failure;
       });
       return last;

@@ -24,6 +24,7 @@ export function checkPaths(inputs: readonly string[], outputs: readonly string[]
 
 /** The same for every path to one file, links included. Undefined for a device or pipe, which can be shared. */
 function identify(verb: 'read' | 'write', path: string): string | undefined {
+  if (path === '/dev/stderr') return undefined;
   try {
     const options = { bigint: true, throwIfNoEntry: verb === 'read' } as const;
     const stats = path === '-' ? fstatSync(verb === 'read' ? 0 : 1, { bigint: true }) : statSync(path, options);

@@ -94,6 +94,15 @@ describe('shardline run', () => {
     expect([status, stderr]).toEqual([1, expect.stringContaining('Cannot write to standard output')]);
   });
 
+  test.skipIf(isWindows)('takes the standard streams by their device names', async () => {
+    const flags = ['--input', '/dev/stdin', '--output', '/dev/stdout', '--dead-letters', '/dev/stderr'];
+    const result = await shardline(['run', 'p.ts', ...flags], {
+      cwd: project({ 'p.ts': copying() }),
+      stdin: '1\n{oops',
+    });
+    expect(result).toMatchObject({ code: 3, stdout: '1\n', stderr: expect.stringContaining('"record":"{oops"') });
+  });
+
   test('leaves an input alone when it is also named as the output', async () => {
     const cwd = project({ 'p.ts': copying(), 'in.jsonl': '1\n' });
     const { code, stderr } = await shardline(['run', 'p.ts', '--input', 'in.jsonl', '--output', './in.jsonl'], { cwd });
