@@ -5,7 +5,7 @@ import { mapConcurrently } from './concurrent.js';
 import { CONTROL_KEY } from './control.js';
 import { blobsOf, headOf } from './head.js';
 import { triesKey } from './isolation.js';
-import { drawName, drawnEpoch, drawPrefix } from './sequencer.js';
+import { drawName, drawPrefix, lastDrawnBy } from './sequencer.js';
 import { type Survey, takeSurvey } from './survey.js';
 
 /** Removes what nothing needs any more, and returns the survey that it went by. */
@@ -57,8 +57,7 @@ function unneeded<T extends BlobOwner & { name: string }>({ items, done }: Surve
 async function expiredLanes({ log }: Ports, { control, layout, splits, done }: Survey) {
   const sources = layout.plan.sources.map(({ name }) => name);
   const finished = splits.filter(
-    ({ place, head }) =>
-      place.draws && head.shards.length > 0 && (drawnEpoch(control, place, head) ?? head.after) <= done,
+    ({ place, head }) => place.draws && head.shards.length > 0 && lastDrawnBy(control, place, head) <= done,
   );
   const read = sources.filter((name) => finished.filter(({ head }) => head.shards[0].source === name).length > 1);
   const listings = await mapConcurrently(read, async (name) => (await log.listShards(name)).map(({ id }) => id));

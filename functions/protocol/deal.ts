@@ -38,12 +38,11 @@ export async function dealOut(ports: Ports, old: Survey, topology: Topology, max
     await write(place, async (version) => {
       const lane = new Lane(topology, { stage: place.stage, lane: place.lane }, { onFailure: 'throw' });
       for (const { head } of old.fixed) await restoreChain(lane, bulk, head.state);
-      const { routing, lanes, steps } = topology.stages[place.stage];
-      const turn = routing === 'round-robin' ? (((place.lane - old.epoch - 1) % lanes) + lanes) % lanes : 0;
+      const { steps } = topology.stages[place.stage];
       const numbers =
         layout.plan.ordering === 'total' ? old.fixed.flatMap(({ head }) => Object.entries(head.nextOutput)) : [];
       return {
-        next: old.epoch + 1 + turn,
+        next: old.epoch + 1,
         state: snapshotOf(lane, version, maxStateBytes),
         shards: layout.plan.collapsed ? shards : [],
         nextOutput: Object.fromEntries(numbers.filter(([sink]) => steps.some(({ name }) => name === sink))),

@@ -106,8 +106,11 @@ export function blobsOf({ held, outbox, state }: Head): string[] {
   return [held, outbox, ...state.map((piece) => piece.ref)].flatMap((ref) => (ref && !isInline(ref) ? [ref.blob] : []));
 }
 
-/** The last epoch that a lane with epochs of its own has run and delivered. */
-export const lastDone = (head: Head): number => (head.unsettled ? head.after : head.next - 1);
+/** The epoch up to which a lane that does not draw has delivered everything that is its business. */
+export function lastDone({ lane, every }: Place, { unsettled, after, next }: Head): number {
+  const from = unsettled ? after + 1 : next;
+  return from - 1 + ((((lane - from) % every) + every) % every);
+}
 
 /** Under `ordering: none` each lane numbers its own output, and starts afresh under each plan. */
 export const seriesOf = (place: Place, head: Head): string => `${head.born}-${place.stage}-${place.name}`;

@@ -13,7 +13,7 @@ export interface HoldUp {
   reason: string;
 }
 
-export const laneName = ({ stages }: Layout, { stage, lane }: Address): string =>
+export const laneName = ({ stages }: Pick<Layout, 'stages'>, { stage, lane }: Address): string =>
   stage === 0 ? 'the split' : `lane ${lane} of "${stages[stage].name}"`;
 
 export function findHoldUp(
@@ -22,7 +22,7 @@ export function findHoldUp(
 ): HoldUp | null {
   const epoch = done + 1;
   // Stages come after their inputs, so every lane that feeds this one has run the epoch.
-  const behind = fixed.find(({ head }) => lastDone(head) < epoch);
+  const behind = fixed.find(({ place, head }) => lastDone(place, head) < epoch);
   if (epoch > begun || !behind) return null;
   const { place, head } = behind;
   const who = place.stage === 0 ? 'the pipeline' : laneName(layout, place);

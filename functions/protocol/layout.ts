@@ -31,6 +31,8 @@ export interface Place {
   key: string;
   /** It takes its epochs from the sequencer: a split lane of a plan that is not collapsed. */
   draws: boolean;
+  /** It takes part in one epoch of this many. */
+  every: number;
 }
 
 /** The tick is a split lane of each source, under this shard id. */
@@ -40,7 +42,16 @@ const keyOf = ({ plan }: Layout, stage: number, name: string) => `${plan.id}/${s
 
 /** A lane of a stage after the split, or the one lane of a collapsed plan. */
 export function fixedPlace(layout: Layout, stage: number, lane: number): Place {
-  return { stage, lane, name: String(lane), key: keyOf(layout, stage, String(lane)), draws: false };
+  const { routing, lanes } = layout.stages[stage];
+  const name = String(lane);
+  return {
+    stage,
+    lane,
+    name,
+    key: keyOf(layout, stage, name),
+    draws: false,
+    every: routing === 'round-robin' ? lanes : 1,
+  };
 }
 
 const splitLane = (layout: Layout, name: string): Place => ({
@@ -49,6 +60,7 @@ const splitLane = (layout: Layout, name: string): Place => ({
   name,
   key: keyOf(layout, 0, name),
   draws: true,
+  every: 1,
 });
 
 /** The lane that reads a shard. Its name is short because the sequencer's item holds one for each shard. */

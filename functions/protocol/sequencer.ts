@@ -19,6 +19,9 @@ export function drawnEpoch(control: Control, place: Place, head: Head): number |
   return draw?.version === head.version ? draw.counter + control.epochOffset : undefined;
 }
 
+export const lastDrawnBy = (control: Control, place: Place, head: Head): number =>
+  drawnEpoch(control, place, head) ?? head.after;
+
 export const awaitsDraw = (control: Control, place: Place, head: Head): boolean =>
   place.draws && head.outbox !== null && drawnEpoch(control, place, head) === undefined;
 

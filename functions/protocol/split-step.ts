@@ -6,7 +6,7 @@ import type { Isolation } from './isolation.js';
 import { finalPlaces, type Place } from './layout.js';
 import { Production } from './outbox.js';
 import type { Runtime } from './runtime.js';
-import { awaitsDraw, drawEpoch, drawnEpoch, splitHeadOf, upgradeUnderWay } from './sequencer.js';
+import { awaitsDraw, drawEpoch, lastDrawnBy, splitHeadOf, upgradeUnderWay } from './sequencer.js';
 import { noDraw, Step } from './step.js';
 
 /** A step of a split lane or a tick: it makes one new epoch, and so must get past the sequencer. */
@@ -30,20 +30,21 @@ export class SplitStep {
       this.#published = await drawEpoch(runtime.ports.table, control, place, committed);
       return this.#published;
     };
-    this.#published = drawnEpoch(control, place, head) ?? head.after;
+    this.#published = lastDrawnBy(control, place, head);
     this.#step = new Step(runtime, place, head, place.draws ? draw : noDraw);
   }
 
   /** Reads all that the step needs in one request. */
   static async read(runtime: Runtime, place: Place, isolation: Isolation): Promise<SplitStep> {
     const { ports, layout } = runtime;
-    const finals = place.draws ? finalPlaces(layout).map((final) => final.key) : [];
-    const [first, item, tries, ...heads] = await ports.table.read([CONTROL_KEY, place.key, isolation.key, ...finals]);
+    const finals = place.draws ? finalPlaces(layout) : [];
+    const keys = [CONTROL_KEY, place.key, isolation.key, ...finals.map((final) => final.key)];
+    const [first, item, tries, ...heads] = await ports.table.read(keys);
     const control = first ? controlOf(first) : await claimPlan(ports.table, layout, ports.clock.nowMs());
     if (control.plan !== layout.plan.id) {
       throw control.upgradingTo === layout.plan.id ? upgradeUnderWay() : otherPlan(control, layout.plan.id);
     }
-    const done = Math.min(...heads.map((head) => lastDone(headOf(head))));
+    const done = Math.min(...finals.map((final, index) => lastDone(final, headOf(heads[index]))));
     return new SplitStep(runtime, place, isolation, control, item, tries, done);
   }
 

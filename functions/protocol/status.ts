@@ -4,7 +4,7 @@ import type { Ports } from '../ports.js';
 import { type Head, type HotKey, lastDone } from './head.js';
 import { findHoldUp, type HoldUp, laneName } from './hold-up.js';
 import type { StageLayout } from './layout.js';
-import { sequencedShards } from './sequencer.js';
+import { lastDrawnBy, sequencedShards } from './sequencer.js';
 import { chainBytes } from './state-chain.js';
 import { isDrained, type Survey, takeSurvey } from './survey.js';
 
@@ -16,6 +16,9 @@ export interface ShardStatus {
   readAtMs: number;
   /** How long that record had been in the stream when it was read. */
   lagMs: number;
+  /** Its lane's last epoch, and the records that the lane has read from the source under this plan. */
+  epoch: number;
+  records: number;
 }
 
 export interface LaneStatus {
@@ -82,22 +85,33 @@ export async function readStatus({ table, clock }: Pick<Ports, 'table' | 'clock'
       null,
     counts: heads.reduce((total, head) => addCounts(total, head.counts), counts),
     nextOutput: Object.fromEntries(layout.plan.sinks.map(({ name }) => [name, given(name)])),
-    shards: splits
-      .flatMap(({ place, head }) => sequencedShards(control, place, head))
-      .map(({ source, shard, sequence, readAtMs, lagMs }) => ({ source, shard, sequence, readAtMs, lagMs }))
-      .sort((a, b) => a.source.localeCompare(b.source) || a.shard.localeCompare(b.shard)),
+    shards: shardsOf(survey).sort((a, b) => a.source.localeCompare(b.source) || a.shard.localeCompare(b.shard)),
     lanes,
     skew: layout.stages.filter((stage) => stage.routing === 'hash').flatMap(({ name }) => skewOf(name, lanes)),
     holdUp: findHoldUp(survey, clock.nowMs()),
   };
 }
 
+function shardsOf({ control, splits }: Survey): ShardStatus[] {
+  return splits.flatMap(({ place, head }) =>
+    sequencedShards(control, place, head).map(({ source, shard, sequence, readAtMs, lagMs }) => ({
+      source,
+      shard,
+      sequence,
+      readAtMs,
+      lagMs,
+      epoch: place.draws ? lastDrawnBy(control, place, head) : head.next - 1,
+      records: head.counts[source]?.in ?? 0,
+    })),
+  );
+}
+
 function lanesOf({ layout, fixed, epoch }: Survey): LaneStatus[] {
   return fixed.map(({ place, head }) => ({
     stage: layout.stages[place.stage].name,
     lane: place.lane,
-    epoch: Math.min(epoch, lastDone(head)),
-    lagEpochs: Math.max(0, epoch - lastDone(head)),
+    epoch: Math.min(epoch, lastDone(place, head)),
+    lagEpochs: Math.max(0, epoch - lastDone(place, head)),
     clockMs: head.clockMs,
     committedAtMs: head.committedAtMs,
     stateBytes: chainBytes(head.state),

@@ -35,9 +35,10 @@ export async function takeSurvey(table: Table): Promise<Survey | undefined> {
     head: splitHeadOf(items.get(place.key), control),
   }));
   const epoch = layout.plan.collapsed ? fixed[0].head.next - 1 : lastDrawn(control);
-  const done = Math.min(epoch, ...finalPlaces(layout).map((place) => lastDone(headOf(items.get(place.key)))));
+  const done = Math.min(epoch, ...finalPlaces(layout).map((place) => lastDone(place, headOf(items.get(place.key)))));
   return { control, layout, items, splits, fixed, epoch, done };
 }
 
 /** Every epoch that has begun has been run and delivered by every lane that the plan names. */
-export const isDrained = ({ fixed, epoch }: Survey): boolean => fixed.every(({ head }) => lastDone(head) >= epoch);
+export const isDrained = ({ fixed, epoch }: Survey): boolean =>
+  fixed.every(({ place, head }) => lastDone(place, head) >= epoch);

@@ -131,7 +131,8 @@ async function drain(ports: Ports, generation: number, timeoutMs: number): Promi
       // A collapsed lane draws nothing, so it has to be stopped at its head.
       await changeHead(table, lane.place.key, lane.head, { sealed: generation });
     } else {
-      if (!published) await publishSplits(ports, survey);
+      // A collapsed lane's outbox shows whether it still needs publishing; a split lane's does not.
+      if (!published || survey.layout.plan.collapsed) await publishSplits(ports, survey);
       published = true;
       if (isDrained(survey)) return survey;
     }

@@ -1,0 +1,99 @@
+import type { Blobs, Log, Ports, Row, Sinks, StreamId } from '../../dist/functions/ports.js';
+import type { Plan } from '../../dist/planner/plan.js';
+import { FakeStream } from './fake-stream.js';
+import { FakeTable } from './fake-table.js';
+import { atMost, LimitError } from './limits.js';
+
+/** An S3 bucket. */
+export class FakeBucket implements Blobs {
+  readonly objects = new Map<string, Buffer>();
+  /** Names that were written twice with different bytes. */
+  readonly rewritten: string[] = [];
+
+  async put(name: string, bytes: Uint8Array): Promise<void> {
+    atMost('the length of a name', Buffer.byteLength(name), 1024);
+    if (this.objects.get(name)?.equals(bytes) === false) this.rewritten.push(name);
+    this.objects.set(name, Buffer.from(bytes));
+  }
+
+  async get(name: string, range?: { offset: number; length: number }): Promise<Uint8Array | undefined> {
+    if (range?.length === 0) throw new LimitError('a range is empty');
+    const bytes = this.objects.get(name);
+    return range ? bytes?.subarray(range.offset, range.offset + range.length) : bytes;
+  }
+
+  async list(prefix: string): Promise<string[]> {
+    return this.names(prefix);
+  }
+
+  async remove(names: string[]): Promise<void> {
+    for (const name of names) this.objects.delete(name);
+  }
+
+  names(prefix: string): string[] {
+    return [...this.objects.keys()].filter((name) => name.startsWith(prefix)).sort();
+  }
+
+  /** The objects under a prefix, joined in the order of their names. */
+  text(prefix: string): string {
+    return Buffer.concat(this.names(prefix).map((name) => this.objects.get(name) as Buffer)).toString();
+  }
+}
+
+export type Services = Pick<Ports, 'log' | 'table' | 'blobs' | 'sinks'>;
+
+/** In-memory services that answer at once and never fail, but keep to AWS's limits. */
+export class FakeAws {
+  readonly table: FakeTable;
+  readonly blobs = new FakeBucket();
+  /** S3 sinks, each under `<sink>/`. */
+  readonly outputBucket = new FakeBucket();
+  /** By DynamoDB sink, then by key as JSON. */
+  readonly rows = new Map<string, Map<string, Row>>();
+  /** Each Lambda sink's payloads, in the order of the calls. */
+  readonly calls = new Map<string, string[]>();
+  readonly #streams = new Map<string, FakeStream>();
+
+  constructor(private readonly nowMs: () => number = Date.now) {
+    this.table = new FakeTable(nowMs);
+  }
+
+  /** A source's or a sink's stream, or `<plan id>/<stage>`. It is made with `shards` shards if there is none. */
+  stream(name: string, shards = 1): FakeStream {
+    if (!this.#streams.has(name)) this.#streams.set(name, new FakeStream(shards, this.nowMs));
+    return this.#streams.get(name) as FakeStream;
+  }
+
+  services(plan: Pick<Plan, 'id' | 'sinks'>): Services {
+    const nameOf = (id: StreamId) => ('stage' in id ? `${plan.id}/${id.stage}` : id.sink);
+    const log: Log = {
+      put: async (id, records) => this.stream(nameOf(id)).put(records),
+      listShards: async (source) => this.stream(source).list(),
+      isReadToEnd: async (source, shard, after) => this.stream(source).isReadToEnd(shard, after),
+    };
+    const sinks: Sinks = {
+      putObject: (sink, name, bytes) => this.outputBucket.put(`${sink}/${name}`, bytes),
+      upsert: async (name, rows) => {
+        const sink = plan.sinks.find((candidate) => candidate.name === name);
+        return rows.flatMap((row, index) => {
+          const reason = this.#upsert(name, sink?.type === 'dynamodb' ? sink.key : [], row);
+          return reason ? [{ index, reason }] : [];
+        });
+      },
+      invoke: async (sink, payload) => {
+        atMost('the size of a payload', payload.length, 6 * 2 ** 20);
+        this.calls.set(sink, [...(this.calls.get(sink) ?? []), Buffer.from(payload).toString()]);
+      },
+    };
+    return { log, table: this.table, blobs: this.blobs, sinks };
+  }
+
+  #upsert(sink: string, fields: string[], row: Row): string | undefined {
+    if (Buffer.byteLength(row.json) > 400 * 1024) return 'Item size has exceeded the maximum allowed size';
+    const record = JSON.parse(row.json);
+    const key = fields.length > 0 ? JSON.stringify(fields.map((field) => record[field])) : String(row.seq);
+    const rows = this.rows.get(sink) ?? new Map<string, Row>();
+    if ((rows.get(key)?.seq ?? -1n) < row.seq) this.rows.set(sink, rows.set(key, row));
+    return undefined;
+  }
+}

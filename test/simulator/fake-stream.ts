@@ -1,0 +1,105 @@
+import { createHash } from 'node:crypto';
+import type { Batch, OutgoingRecord, Shard } from '../../dist/functions/ports.js';
+import { atMost, LimitError, MIB, Quota } from './limits.js';
+
+const HASH_KEYS = 2n ** 128n;
+/** As long as a real one, and far beyond what a double or a DynamoDB number holds. */
+const FIRST_SEQUENCE = 4n * 10n ** 55n;
+
+export interface FakeShard extends Shard {
+  /** It takes hash keys from `start` up to but not including `end`. */
+  start: bigint;
+  end: bigint;
+  records: Batch['records'];
+  expired: boolean;
+  recordQuota: Quota;
+  byteQuota: Quota;
+}
+
+/** A Kinesis stream, with its limits on calls and on each shard's intake. */
+export class FakeStream {
+  readonly shards: FakeShard[] = [];
+  /** Told when a shard gets records, begins or closes. */
+  onChange: (shard: FakeShard) => void = () => {};
+  #sequence = FIRST_SEQUENCE;
+
+  constructor(
+    shards: number,
+    private readonly nowMs: () => number,
+  ) {
+    const bound = (at: number) => (HASH_KEYS * BigInt(at)) / BigInt(shards);
+    for (let at = 0; at < shards; at++) this.#begin(bound(at), bound(at + 1), []);
+  }
+
+  get open(): FakeShard[] {
+    return this.shards.filter((shard) => !shard.closed).sort((a, b) => (a.start < b.start ? -1 : 1));
+  }
+
+  /** Returns the places of the records that were throttled. */
+  put(records: OutgoingRecord[]): number[] {
+    const sizes = records.map(({ data, partitionKey }) => data.length + Buffer.byteLength(partitionKey));
+    if (records.length === 0) throw new LimitError('PutRecords needs a record');
+    atMost('the number of records in a call', records.length, 500);
+    atMost('the size of a record', Math.max(...sizes), MIB);
+    atMost(
+      'the size of a call',
+      sizes.reduce((sum, size) => sum + size),
+      5 * MIB,
+    );
+    return records.flatMap((record, index) => {
+      const shard = this.shardFor(record);
+      if (!shard.recordQuota.has(1, this.nowMs()) || !shard.byteQuota.has(sizes[index], this.nowMs())) return [index];
+      shard.recordQuota.use(1);
+      shard.byteQuota.use(sizes[index]);
+      this.append(shard, record.data);
+      return [];
+    });
+  }
+
+  shardFor({ partitionKey, hashKey }: Omit<OutgoingRecord, 'data'>): FakeShard {
+    const key = BigInt(hashKey ?? `0x${createHash('md5').update(partitionKey).digest('hex')}`);
+    return this.shards.find(({ closed, start, end }) => !closed && start <= key && key < end) as FakeShard;
+  }
+
+  /** Stores a record whatever the quotas say. */
+  append(shard: FakeShard, data: Uint8Array): void {
+    this.#sequence += BigInt(1 + (data.length % 7));
+    shard.records.push({ sequence: String(this.#sequence), data: Buffer.from(data), arrivalMs: this.nowMs() });
+    this.onChange(shard);
+  }
+
+  split(parent: FakeShard): void {
+    const middle = (parent.start + parent.end) / 2n;
+    this.#close(parent);
+    this.#begin(parent.start, middle, [parent.id]);
+    this.#begin(middle, parent.end, [parent.id]);
+  }
+
+  /** The two must be neighbours, the lower first. */
+  merge(lower: FakeShard, upper: FakeShard): void {
+    this.#close(lower);
+    this.#close(upper);
+    this.#begin(lower.start, upper.end, [lower.id, upper.id]);
+  }
+
+  list(): Shard[] {
+    return this.shards.filter((shard) => !shard.expired).map(({ id, parents, closed }) => ({ id, parents, closed }));
+  }
+
+  isReadToEnd(id: string, after: string | null): boolean {
+    const last = this.shards.find((shard) => shard.id === id)?.records.at(-1);
+    return !last || (after !== null && BigInt(last.sequence) <= BigInt(after));
+  }
+
+  #begin(start: bigint, end: bigint, parents: string[]): void {
+    const id = `shardId-${String(this.shards.length).padStart(12, '0')}`;
+    const quotas = { recordQuota: new Quota(1000), byteQuota: new Quota(MIB) };
+    this.shards.push({ id, parents, closed: false, expired: false, start, end, records: [], ...quotas });
+    this.onChange(this.shards[this.shards.length - 1]);
+  }
+
+  #close(shard: FakeShard): void {
+    shard.closed = true;
+    this.onChange(shard);
+  }
+}

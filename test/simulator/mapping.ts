@@ -1,0 +1,116 @@
+import type { Batch } from '../../dist/functions/ports.js';
+import type { FakeShard, FakeStream } from './fake-stream.js';
+import type { World } from './world.js';
+
+const MAX_BATCH_RECORDS = 10_000;
+const MAX_BATCH_BYTES = 6_000_000;
+/** The JSON around each record of an event. */
+const RECORD_OVERHEAD_BYTES = 400;
+/** A shard serves five reads a second. */
+const MIN_READ_GAP_MS = 200;
+const MAX_RETRY_GAP_MS = 2000;
+
+export interface Batching {
+  batchSize: number | null;
+  batchTimeMs: number;
+}
+
+interface Cursor {
+  /** Records before this place are acknowledged. */
+  at: number;
+  busy: boolean;
+  failures: number;
+  /** No read comes before this time. */
+  readyAtMs: number;
+}
+
+/** An event source mapping: one invocation at a time for each shard, a failed batch again, parents before children. */
+export class Mapping {
+  /** Shards for which it starts no invocation. */
+  isPaused: (shard: string) => boolean = () => false;
+  /** Lambda reads parents first. A test can switch that off, to see the split do without it. */
+  parentsFirst = true;
+  readonly #cursors = new Map<FakeShard, Cursor>();
+
+  constructor(
+    private readonly world: World,
+    private readonly stream: FakeStream,
+    public batching: Batching,
+    private readonly deliver: (batch: Batch, ended: (ok: boolean) => void) => void,
+  ) {
+    stream.onChange = (shard) => this.#wake(shard);
+    this.wakeAll();
+  }
+
+  get isCaughtUp(): boolean {
+    return this.stream.shards.every((shard) => this.isPaused(shard.id) || this.hasRead(shard));
+  }
+
+  hasRead(shard: FakeShard): boolean {
+    const { at, busy } = this.#cursor(shard);
+    return !busy && at === shard.records.length;
+  }
+
+  wakeAll(): void {
+    for (const shard of this.stream.shards) this.#wake(shard);
+  }
+
+  /** As when the mapping is made anew. */
+  replay(): void {
+    for (const [shard, cursor] of this.#cursors) if (!cursor.busy && !shard.expired) cursor.at = 0;
+    this.wakeAll();
+  }
+
+  #cursor(shard: FakeShard): Cursor {
+    const phaseMs = () => this.world.scheduler.nowMs + this.world.faults.random.next() * this.world.timing.pollMs;
+    if (!this.#cursors.has(shard)) this.#cursors.set(shard, { at: 0, busy: false, failures: 0, readyAtMs: phaseMs() });
+    return this.#cursors.get(shard) as Cursor;
+  }
+
+  #isFinished(id: string): boolean {
+    const shard = this.stream.shards.find((candidate) => candidate.id === id) as FakeShard;
+    return this.hasRead(shard) && shard.parents.every((parent) => this.#isFinished(parent));
+  }
+
+  #wake(shard: FakeShard): void {
+    const { scheduler, timing } = this.world;
+    const cursor = this.#cursor(shard);
+    if (cursor.busy || cursor.at === shard.records.length || this.isPaused(shard.id)) return;
+    if (this.parentsFirst && !shard.parents.every((parent) => this.#isFinished(parent))) return;
+    cursor.busy = true;
+    // The empty polls since the last read are not simulated, but their rhythm is.
+    const lateMs = scheduler.nowMs - cursor.readyAtMs;
+    const pollMs = lateMs <= 0 ? -lateMs : timing.pollMs - (lateMs % timing.pollMs);
+    const isFull = shard.records.length - cursor.at >= (this.batching.batchSize ?? MAX_BATCH_RECORDS);
+    const windowMs = isFull ? 0 : shard.records[cursor.at].arrivalMs + this.batching.batchTimeMs - scheduler.nowMs;
+    scheduler.after(Math.max(pollMs, windowMs), () => this.#read(shard, cursor));
+  }
+
+  #read(shard: FakeShard, cursor: Cursor): void {
+    const { scheduler, faults, timing } = this.world;
+    const readAtMs = scheduler.nowMs;
+    const waiting = shard.records.length - cursor.at;
+    const records = this.#batch(shard, cursor.at);
+    this.deliver({ shard: shard.id, records }, (ok) => {
+      cursor.busy = false;
+      cursor.failures = ok ? 0 : cursor.failures + 1;
+      if (ok) cursor.at = faults.strikes('replay') && !shard.expired ? 0 : cursor.at + records.length;
+      const nextReadMs = readAtMs + (records.length < waiting ? MIN_READ_GAP_MS : timing.pollMs);
+      const retryMs = Math.min(MAX_RETRY_GAP_MS, 100 * 2 ** cursor.failures);
+      cursor.readyAtMs = ok ? Math.max(scheduler.nowMs, nextReadMs) : scheduler.nowMs + retryMs;
+      if (shard.closed) this.wakeAll();
+      else this.#wake(shard);
+    });
+  }
+
+  #batch(shard: FakeShard, from: number): Batch['records'] {
+    const { faults } = this.world;
+    const all = shard.records.slice(from, from + (this.batching.batchSize ?? MAX_BATCH_RECORDS));
+    let bytes = 0;
+    const fitting = all.filter(({ data }) => {
+      bytes += (data.length * 4) / 3 + RECORD_OVERHEAD_BYTES;
+      return bytes <= MAX_BATCH_BYTES;
+    });
+    return faults.strikes('changed batch') ? fitting.slice(0, faults.random.int(1, fitting.length)) : fitting;
+  }
+}

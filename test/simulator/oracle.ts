@@ -1,0 +1,81 @@
+import assert from 'node:assert/strict';
+import { DEAD_LETTERS } from '../../dist/functions/protocol/dead-letters.js';
+import { deadLetterJson } from '../../dist/pipeline/dead-letter.js';
+import { entriesOfRecord } from '../../dist/pipeline/formats/kinesis.js';
+import type { Graph } from '../../dist/pipeline/graph.js';
+import { streamOrigin } from '../../dist/pipeline/input.js';
+import { SequentialRun } from '../../dist/pipeline/sequential.js';
+import { toJson } from '../../dist/pipeline/values/json-out.js';
+import { delivered, linesOf } from './delivered.js';
+import type { Simulation } from './simulation.js';
+
+/** The sinks and the dead letters hold what one thread makes of the sequenced input. Returns that run's counts. */
+export async function checkOutput({ topology, world, input }: Simulation, graph: Graph = topology.graph) {
+  const { plan } = topology;
+  const expected = new Map(plan.sinks.map(({ name }) => [name, [] as string[]]));
+  const letters: string[] = [];
+  const run = new SequentialRun(graph, {
+    rules: plan.rules,
+    files: [],
+    output: (sink, record) => expected.get(sink.name)?.push(toJson(record)),
+    deadLetter: (letter) => letters.push(deadLetterJson(letter)),
+  });
+  await run.feed(input.epochs.flat());
+
+  const inOrder = (lines: string[]) => (plan.ordering === 'total' ? lines : lines.toSorted());
+  for (const sink of plan.sinks) {
+    const lines = expected.get(sink.name) as string[];
+    const wanted = sink.type === 'dynamodb' && sink.key.length > 0 ? lastOfEachKey(lines, sink.key) : lines;
+    assertSameLines(`sink "${sink.name}"`, inOrder(delivered(world.aws, sink)), inOrder(wanted));
+  }
+  assertSameLines('the dead letters', inOrder(linesOf(world.aws.blobs.text(DEAD_LETTERS))), inOrder(letters));
+  assert.deepEqual([...world.aws.outputBucket.rewritten, ...world.aws.blobs.rewritten], [], 'objects were rewritten');
+  return run.counts;
+}
+
+function lastOfEachKey(lines: string[], fields: string[]): string[] {
+  const keys = lines.map((line) => JSON.stringify(fields.map((field) => JSON.parse(line)[field])));
+  return lines.filter((_, index) => keys.lastIndexOf(keys[index]) === index);
+}
+
+function assertSameLines(what: string, actual: string[], expected: string[]): void {
+  const longer = actual.length > expected.length ? actual : expected;
+  const at = longer.findIndex((_, index) => actual[index] !== expected[index]);
+  const show = (lines: string[]) => `${lines[at]?.slice(0, 300) ?? '(nothing)'} of ${lines.length} lines`;
+  assert(at < 0, `${what}, line ${at + 1}:\n  got      ${show(actual)}\n  expected ${show(expected)}`);
+}
+
+/** The sequenced input is each shard's records, once and in order, and a parent's come before its children's. */
+export function checkSequencing({ topology: { graph }, world, input }: Simulation): void {
+  for (const [number, source] of graph.sources.entries()) {
+    const chunks = input.epochs.flat().flatMap((it) => (it.kind === 'entries' && it.source === number ? [it] : []));
+    for (const { id, parents, records } of world.aws.stream(source.name).shards) {
+      const entries = records.flatMap(({ data, sequence, arrivalMs }) =>
+        entriesOfRecord(source, data, streamOrigin(id, sequence), arrivalMs, graph),
+      );
+      const sequenced = chunks.filter((chunk) => chunk.shard === id).flatMap((chunk) => chunk.entries);
+      assert.deepEqual(sequenced, entries, `${source.name} ${id} was not sequenced once and in order`);
+      const first = chunks.findIndex((chunk) => chunk.shard === id);
+      const lastOfParents = chunks.findLastIndex((chunk) => parents.includes(chunk.shard as string));
+      assert(first < 0 || lastOfParents < first, `${source.name} ${id} was sequenced before its parent`);
+    }
+  }
+}
+
+/** No tick called a shard idle while it had a backlog. */
+export function checkIdleness({ topology: { graph }, world, input }: Simulation): void {
+  for (const chunk of input.epochs.flat()) {
+    if (chunk.kind !== 'signal' || chunk.signal.kind !== 'tick') continue;
+    const { atMs, idle } = chunk.signal;
+    const { shards } = world.aws.stream(graph.sources[chunk.source].name);
+    for (const { shard, sequence } of idle) {
+      const unread = shards
+        .find(({ id }) => id === shard)
+        ?.records.filter((it) => BigInt(it.sequence) > BigInt(sequence ?? 0));
+      assert(
+        unread?.every(({ arrivalMs }) => arrivalMs >= atMs),
+        `${shard} was taken for idle with a backlog`,
+      );
+    }
+  }
+}

@@ -1,0 +1,46 @@
+import { Lane } from '../../dist/functions/lane/lane.js';
+import { controlOf } from '../../dist/functions/protocol/control.js';
+import type { Chunk } from '../../dist/pipeline/input.js';
+import type { Process, World } from './world.js';
+
+let watched: World | undefined;
+
+// Ticks and batch boundaries are decided inside the handlers, so the input is noted where they hand it to a lane.
+const read = Lane.prototype.read;
+Lane.prototype.read = function (chunks, epoch) {
+  const process = watched?.scheduler.current;
+  if (process) process.chunks = chunks;
+  return read.call(this, chunks, epoch);
+};
+
+/** The input as it was sequenced: a split lane's batch counts once it is both committed and numbered. */
+export class SequencedInput {
+  readonly epochs: (readonly Chunk[])[] = [];
+  /** Commits that wait for their draw, by lane and version. */
+  readonly #committed = new Map<string, readonly Chunk[]>();
+
+  constructor(private readonly world: World) {
+    world.watchWrite = (process, key, version) => this.#watch(process, key, version);
+    world.aws.table.onWrite = (_key, item, lane) => {
+      if (lane === undefined) return;
+      const head = `${controlOf(item).plan}/0/${lane.slice(lane.indexOf(':') + 1)}`;
+      this.epochs.push(this.#committed.get(`${head}@${item.draws[lane].version}`) ?? []);
+    };
+  }
+
+  /** Only one simulation runs at a time. */
+  listen(): void {
+    watched = this.world;
+  }
+
+  #watch(process: Process, key: string, version: number) {
+    const { chunks } = process;
+    if (!chunks || key.startsWith('tries:')) return undefined;
+    process.chunks = undefined;
+    const isCollapsed = key.endsWith('/0/0');
+    return () => {
+      if (isCollapsed) this.epochs.push(chunks);
+      else this.#committed.set(`${key}@${version}`, chunks);
+    };
+  }
+}

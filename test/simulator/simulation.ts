@@ -1,0 +1,214 @@
+import type { Pipeline } from 'shardline';
+import { Topology } from '../../dist/functions/lane/topology.js';
+import type { Batch, HandlerOptions, Handlers, Ports } from '../../dist/functions/ports.js';
+import { createHandlers } from '../../dist/functions/protocol/handlers.js';
+import { readStatus, type Status } from '../../dist/functions/protocol/status.js';
+import { type UpgradeOptions, upgrade } from '../../dist/functions/protocol/upgrade.js';
+import { graphOf } from '../../dist/pipeline/pipeline.js';
+import { parseConfig } from '../../dist/planner/config/parse.js';
+import type { Plan } from '../../dist/planner/plan.js';
+import { makePlan } from '../../dist/planner/planner.js';
+import { Random } from '../../examples/random.js';
+import { FakeAws } from './fake-aws.js';
+import { Faults } from './faults.js';
+import { FakeFunction } from './lambda.js';
+import { Mapping } from './mapping.js';
+import { Meter } from './meter.js';
+import { Scheduler } from './scheduler.js';
+import { SequencedInput } from './sequenced.js';
+import { wire } from './wire.js';
+import type { Process, Timing, World } from './world.js';
+
+export const START_MS = Date.UTC(2026, 0, 1);
+const MAX_DRAIN_MS = 20 * 60_000;
+
+export interface SimulationOptions extends HandlerOptions {
+  seed?: number;
+  faults?: Faults['rates'];
+  timing?: Partial<Timing>;
+}
+
+/** `settings` is the config's `pipeline` section, and `steps` its `steps_config`. */
+export function topologyOf(pipeline: Pipeline, settings: object = {}, steps: object = {}): Topology {
+  const graph = graphOf(pipeline);
+  const text = JSON.stringify({ pipeline: { ...settings, segments: [{ steps_config: steps }] } });
+  const config = parseConfig(text, { file: 'simulated.yaml', graph, env: {} });
+  return new Topology(graph, makePlan(graph, config, { target: 'lambda' }));
+}
+
+/** The real handlers on fake Lambda, Kinesis, DynamoDB and S3. Time passes only inside `run` and `drain`. */
+export class Simulation {
+  readonly world: World;
+  readonly input: SequencedInput;
+  /** By source name, or by `<plan id>/<stage>`. */
+  readonly mappings = new Map<string, Mapping>();
+  readonly #functions = new Map<string, FakeFunction<Handlers>>();
+  #ticking = true;
+
+  constructor(
+    public topology: Topology,
+    private readonly options: SimulationOptions = {},
+  ) {
+    const random = new Random(options.seed ?? 1);
+    const scheduler = new Scheduler<Process>(START_MS);
+    const timing = {
+      latencyMs: () => random.int(2, 40),
+      cpuMs: () => 0,
+      pollMs: 1000,
+      timeoutMs: 60_000,
+      tickMs: 60_000,
+    };
+    this.world = {
+      scheduler,
+      aws: new FakeAws(() => Math.floor(scheduler.nowMs)),
+      faults: new Faults(random, options.faults ?? {}),
+      meter: new Meter(),
+      timing: { ...timing, ...options.timing },
+      running: new Set(),
+      errors: [],
+      steps: [],
+      health: [],
+      warnings: [],
+      nonces: 0,
+      watchWrite: () => undefined,
+    };
+    this.input = new SequencedInput(this.world);
+    this.deploy(topology);
+    this.#scheduleTick();
+  }
+
+  /** As `cdk deploy` without its guard: new code everywhere, and streams of its own for a new plan's stages. */
+  deploy(topology: Topology): void {
+    this.topology = topology;
+    const { plan, stages } = topology;
+    const load = () => createHandlers(topology, this.#ports(plan), this.options);
+    const deployed = (key: string, name: string) => {
+      const fn = this.#functions.get(key) ?? new FakeFunction(this.world, name, load);
+      fn.deploy(load);
+      this.#functions.set(key, fn);
+      return fn;
+    };
+    deployed('tick', 'tick');
+    const split = deployed('split', 'split');
+    for (const { name, shards } of plan.sources) {
+      this.#map(name, shards, name, split, (handlers) => handlers.split.bind(null, name));
+    }
+    for (const { name, lanes, steps } of stages.slice(1)) {
+      const stream = `${plan.id}/${name}`;
+      this.#map(stream, lanes, steps[0]?.name, deployed(stream, name), (handlers) => handlers.stage.bind(null, name));
+    }
+  }
+
+  /** Adds a record to a source's stream, whatever the quotas say. */
+  put(source: string, data: string | Uint8Array, partitionKey = 'key'): void {
+    const stream = this.world.aws.stream(source);
+    stream.append(stream.shardFor({ partitionKey }), Buffer.from(data));
+  }
+
+  async run(ms: number, isDone?: () => boolean): Promise<boolean> {
+    this.input.listen();
+    return this.world.scheduler.run(ms, isDone);
+  }
+
+  /** Runs until every stream has been read and no invocation is under way. Throws if that never comes. */
+  async drain(): Promise<void> {
+    const { running, errors } = this.world;
+    const isQuiet = () => running.size === 0 && [...this.mappings.values()].every((mapping) => mapping.isCaughtUp);
+    if (await this.run(MAX_DRAIN_MS, isQuiet)) return;
+    throw new Error(`it did not drain; the last error was: ${errors.at(-1)}`);
+  }
+
+  stopTicks(): void {
+    this.#ticking = false;
+  }
+
+  /** Runs a tick now, whatever the schedule says. */
+  tick(): void {
+    this.#functions.get('tick')?.invoke(
+      (handlers, invocation) => handlers.tick(invocation),
+      () => {},
+    );
+  }
+
+  async collect(): Promise<void> {
+    this.#functions.get('tick')?.invoke(
+      (handlers) => handlers.collect(),
+      () => {},
+    );
+    await this.drain();
+  }
+
+  /** Runs `upgrade` once, as a command that meets the same faults. Rejects if it fails or crashes. */
+  async upgrade(topology: Topology, options?: UpgradeOptions) {
+    const portsFor = (plan: Plan | undefined) => this.#ports(plan ?? topology.plan);
+    const operator = new FakeFunction(this.world, 'operator', () => null, MAX_DRAIN_MS);
+    let outcome: PromiseSettledResult<Awaited<ReturnType<typeof upgrade>>> | undefined;
+    let ended = false;
+    const command = async () => {
+      [outcome] = await Promise.allSettled([upgrade(topology, portsFor, options)]);
+    };
+    operator.invoke(command, () => {
+      ended = true;
+    });
+    await this.run(2 * MAX_DRAIN_MS, () => ended);
+    if (outcome?.status === 'fulfilled') return outcome.value;
+    throw outcome?.reason ?? new Interrupted();
+  }
+
+  /** Looks at the table without delay or fault. */
+  async status(): Promise<Status> {
+    const { aws, scheduler } = this.world;
+    const clock = { ...this.#ports(this.topology.plan).clock, nowMs: () => scheduler.nowMs };
+    return (await readStatus({ table: aws.table, clock })) as Status;
+  }
+
+  /** For user code: takes CPU time. Outside an invocation, as in the sequential run, these three do nothing. */
+  spend(ms: number): void {
+    const process = this.world.scheduler.current;
+    if (process) process.owedMs += ms;
+  }
+
+  killProcess(): void {
+    this.world.scheduler.current?.crash();
+  }
+
+  hangProcess(): void {
+    const process = this.world.scheduler.current;
+    if (process) process.container.dead = true;
+  }
+
+  #ports(plan: Plan): Ports {
+    return wire(this.world, this.world.aws.services(plan));
+  }
+
+  #map(
+    stream: string,
+    shards: number,
+    firstStep: string | undefined,
+    fn: FakeFunction<Handlers>,
+    handlerOf: (handlers: Handlers) => (batch: Batch, invocation: { remainingMs(): number }) => Promise<void>,
+  ): void {
+    const { segments } = this.topology.plan;
+    const batching = segments.find(({ steps }) => steps.includes(firstStep ?? '')) ?? segments[segments.length - 1];
+    const deliver = (batch: Batch, ended: (ok: boolean) => void) => {
+      const bytes = batch.records.reduce((sum, { data }) => sum + data.length, 0);
+      const cpuMs = this.world.timing.cpuMs(fn.name, batch.records.length, bytes);
+      fn.invoke((handlers, invocation) => handlerOf(handlers)(batch, invocation), ended, cpuMs);
+    };
+    const mapping =
+      this.mappings.get(stream) ?? new Mapping(this.world, this.world.aws.stream(stream, shards), batching, deliver);
+    mapping.batching = batching;
+    this.mappings.set(stream, mapping);
+  }
+
+  #scheduleTick(): void {
+    this.world.scheduler.after(this.world.timing.tickMs, () => {
+      if (!this.#ticking) return;
+      this.tick();
+      this.#scheduleTick();
+    });
+  }
+}
+
+/** The command's process died. */
+export class Interrupted extends Error {}

@@ -1,0 +1,32 @@
+import { parseArgs } from 'node:util';
+import { messageOf } from '../../dist/pipeline/errors.js';
+import { runSeed } from './scenario.js';
+
+// npm run soak [-- --seed N | --from N --seeds COUNT] [--quiet]
+const { values } = parseArgs({
+  options: {
+    seed: { type: 'string' },
+    from: { type: 'string', default: '1' },
+    seeds: { type: 'string', default: '20000' },
+    quiet: { type: 'boolean', default: false },
+  },
+});
+const [from, seeds] = (values.seed ? [values.seed, 1] : [values.from, values.seeds]).map(Number);
+if (!Number.isInteger(from) || !Number.isInteger(seeds) || seeds < 1) throw new Error('seeds are whole numbers.');
+
+const totals = new Map<string, number>();
+const add = (what: string, count: number) => totals.set(what, (totals.get(what) ?? 0) + count);
+let failed = 0;
+for (let seed = from; seed < from + seeds; seed++) {
+  try {
+    const { faults, upgrades, reshards } = await runSeed(seed);
+    for (const [what, count] of [...faults, ['upgrade', upgrades], ['reshard', reshards]] as const) add(what, count);
+  } catch (error) {
+    failed++;
+    if (!values.quiet) console.error(values.seed ? error : `${messageOf(error)}\n`);
+  }
+  if (!values.quiet && seed % 1000 === 0) console.error(`seed ${seed}, ${failed} failed`);
+}
+if (!values.quiet) console.table(Object.fromEntries([...totals].sort()));
+console.log(`${failed} of ${seeds} seeds failed`);
+process.exitCode = failed > 0 ? 1 : 0;

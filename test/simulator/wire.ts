@@ -1,0 +1,133 @@
+import type { Item, OutgoingRecord, Ports, StreamId } from '../../dist/functions/ports.js';
+import { CONTROL_KEY } from '../../dist/functions/protocol/control.js';
+import type { Services } from './fake-aws.js';
+import { itemBytes } from './fake-table.js';
+import { ServiceError } from './limits.js';
+import type { Call } from './meter.js';
+import type { Process, World } from './world.js';
+
+/** What a dead process waits for. */
+const never = () => new Promise<never>(() => {});
+const sum = (numbers: number[]) => numbers.reduce((total, number) => total + number, 0);
+
+/** The services as a process sees them: over a network that is slow, counted and faulty. */
+export function wire(world: World, { log, table, blobs, sinks }: Services): Ports {
+  const { scheduler, faults, meter, timing, aws } = world;
+  const caller = () => scheduler.current as Process;
+
+  async function pause(process: Process, ms: number): Promise<void> {
+    const owedMs = process.owedMs;
+    process.owedMs = 0;
+    // A process that times out while it computes never gets as far as sending.
+    if (owedMs > 0) await scheduler.sleep(owedMs);
+    if (process.container.dead) return never();
+    await scheduler.sleep(ms);
+  }
+
+  async function send<T>(call: Call, effect: () => Promise<T>, bytes = 0, units = 1): Promise<T> {
+    const process = caller();
+    const strikes = (fault: Parameters<typeof faults.strikes>[0]) => faults.strikes(fault, call, process.fn);
+    if (!process.container.dead && strikes('crash before a call')) process.crash();
+    const stallMs = strikes('stalled call') ? timing.timeoutMs * (0.3 + 1.5 * faults.random.next()) : 0;
+    await pause(process, timing.latencyMs(call, bytes) + stallMs);
+    meter.add(process.fn, call, bytes, units);
+    try {
+      if (strikes('throttling')) throw new ServiceError(`${call} is throttled`);
+      const result = await effect();
+      if (strikes('crash after a call')) process.crash();
+      if (strikes('lost reply')) throw new ServiceError(`${call} timed out`);
+      if (!strikes('resent call')) return result;
+      await scheduler.sleep(timing.latencyMs(call, bytes));
+      return await effect();
+    } finally {
+      if (process.container.dead) await never();
+    }
+  }
+
+  async function put(stream: StreamId, records: OutgoingRecord[]): Promise<number[]> {
+    const strikes = (fault: 'partial put' | 'reordered put') => faults.strikes(fault, 'log.put', caller().fn);
+    const all = [...records.keys()];
+    const sent = (strikes('reordered put') ? faults.shuffled(all) : all).filter(() => !strikes('partial put'));
+    const throttled =
+      sent.length > 0
+        ? await log.put(
+            stream,
+            sent.map((index) => records[index]),
+          )
+        : [];
+    const stored = new Set(sent.filter((_, at) => !throttled.includes(at)));
+    return all.filter((index) => !stored.has(index));
+  }
+
+  async function read(keys: string[]): Promise<(Item | undefined)[]> {
+    const early = await table.read(keys);
+    if (!faults.strikes('torn read')) return early;
+    await scheduler.sleep(faults.random.int(1, 1500));
+    return (await table.read(keys)).map((late, index) => (faults.random.chance(0.5) ? late : early[index]));
+  }
+
+  const sizeOf = (key: string) => {
+    const item = aws.table.items.get(key);
+    return item ? itemBytes(key, item) : 1;
+  };
+  const unitsOf = (sizes: number[], unit: number) => sum(sizes.map((size) => Math.ceil(size / unit)));
+  const sized = <T>(call: Call, effect: () => Promise<T>, sizes: number[], unit: number) =>
+    send(call, effect, sum(sizes), unitsOf(sizes, unit));
+
+  return {
+    log: {
+      put: (stream, records) =>
+        sized(
+          'log.put',
+          () => put(stream, records),
+          records.map(({ data }) => data.length),
+          25 * 1024,
+        ),
+      listShards: (source) => send('log.listShards', () => log.listShards(source)),
+      isReadToEnd: (...args) => send('log.isReadToEnd', () => log.isReadToEnd(...args)),
+    },
+    table: {
+      read: (keys) => sized('table.read', () => read(keys), keys.map(sizeOf), 4096),
+      scan: () => sized('table.scan', () => table.scan(), [sum([...aws.table.items.keys()].map(sizeOf))], 4096),
+      write(key, expected, version, data) {
+        const written = world.watchWrite(caller(), key, version);
+        const effect = async () => {
+          const done = await table.write(key, expected, version, data);
+          if (done) written?.();
+          return done;
+        };
+        return sized('table.write', effect, [Math.max(sizeOf(key), key.length + data.length + 32)], 1024);
+      },
+      remove: (...args) => send('table.remove', () => table.remove(...args)),
+      draw: (...args) => sized('table.draw', () => table.draw(...args), [sizeOf(CONTROL_KEY)], 1024),
+      forgetDraw: (...args) => send('table.forgetDraw', () => table.forgetDraw(...args)),
+    },
+    blobs: {
+      put: (name, bytes) => send('blobs.put', () => blobs.put(name, bytes), bytes.length),
+      get: (name, range) => send('blobs.get', () => blobs.get(name, range), range?.length),
+      list: (prefix) => send('blobs.list', () => blobs.list(prefix)),
+      remove: (names) => send('blobs.remove', () => blobs.remove(names)),
+    },
+    sinks: {
+      putObject: (sink, name, bytes) => send('sinks.putObject', () => sinks.putObject(sink, name, bytes), bytes.length),
+      upsert: (sink, rows) =>
+        sized(
+          'sinks.upsert',
+          () => sinks.upsert(sink, rows),
+          rows.map(({ json }) => json.length),
+          1024,
+        ),
+      invoke: (sink, payload) => send('sinks.invoke', () => sinks.invoke(sink, payload), payload.length),
+    },
+    clock: {
+      nowMs: () => Math.floor(scheduler.nowMs + caller().owedMs),
+      sleep: (ms) => pause(caller(), ms),
+      nonce: () => `n${++world.nonces}`,
+    },
+    telemetry: {
+      step: (report) => world.steps.push({ ...report, atMs: scheduler.nowMs }),
+      health: (report) => world.health.push(report),
+      warn: (message) => world.warnings.push(message),
+    },
+  };
+}

@@ -1,0 +1,91 @@
+import type { Topology } from '../../dist/functions/lane/topology.js';
+import type { Graph } from '../../dist/pipeline/graph.js';
+import { graphOf } from '../../dist/pipeline/pipeline.js';
+import type { Random } from '../../examples/random.js';
+import { nodesWithSinks, pipelineOf, stepsText } from '../property/case.js';
+import { drawCase } from '../property/draw.js';
+import { delivered } from './delivered.js';
+import { dicePipeline } from './dice.js';
+import { type Simulation, START_MS, topologyOf } from './simulation.js';
+
+/** A pipeline with its input. */
+export interface Workload {
+  description: string;
+  lines: Record<string, string[]>;
+  topology(parallelism: number): Topology;
+  /** The graph that the sequential run takes. */
+  oracle(simulation: Simulation): Graph;
+}
+
+const SINK_TYPES = ['s3', 'kinesis', 'lambda'];
+
+function drawSettings(random: Random) {
+  const settings = {
+    ordering: random.chance(0.15) ? 'none' : 'total',
+    max_in_flight: random.pick([1, 2, 4, 64]),
+    runner_idle_time: random.pick([1, 4, 15, -1]),
+  };
+  const batchSize = random.pick([3, 10, 100]);
+  return (lanes: number) => ({
+    ...settings,
+    parallelism: { multi_process: { processes: lanes, batch_size: batchSize } },
+  });
+}
+
+/** Any steps in any shape. Those that wait on real timers are left out. */
+export function randomWorkload(seed: number, random: Random): Workload {
+  const drawn = drawCase(seed, {
+    without: ['forEach', 'mapAsync'],
+    policies: ['dead_letter', 'skip'],
+    maxSteps: 5,
+    maxSources: 2,
+    maxParallelism: 3,
+  });
+  const pipeline = pipelineOf(drawn);
+  const extra = (kind: string) =>
+    kind === 'sink'
+      ? { type: random.pick(SINK_TYPES) }
+      : kind === 'source'
+        ? { parallelism: random.pick([1, 1, 2]) }
+        : {};
+  const steps = Object.fromEntries(nodesWithSinks(drawn).map((it) => [it.name, { ...it.config, ...extra(it.kind) }]));
+  const settings = drawSettings(random);
+  return {
+    description: `${stepsText(drawn)}\n${JSON.stringify({ ...settings(1), parallelism: undefined, steps })}`,
+    lines: Object.fromEntries(Object.entries(drawn.lines).map(([source, lines]) => [source, lines.slice(0, 30)])),
+    topology: (lanes) => topologyOf(pipeline, { ...drawn.settings, ...settings(lanes) }, steps),
+    oracle: () => graphOf(pipeline),
+  };
+}
+
+/** Code that is not deterministic, at times with records and state too big to stay in frames and heads. */
+export function diceWorkload(random: Random): Workload {
+  const pipeline = dicePipeline(() => random.int(0, 9));
+  const steps = {
+    throws: { parallelism: random.pick([1, 1, 2, 3]) },
+    rolls: { type: random.pick(SINK_TYPES) },
+    latest: { type: 'dynamodb', key: 'b' },
+  };
+  const settings = drawSettings(random);
+  const paddings = random.pick([[0], [0, 700], [700, 4000], [0, 0, 0, 0, 0, 0, 4000, 4000, 4000, 130_000]]);
+  const lines = Array.from({ length: random.int(8, 24) }, (_, id) =>
+    JSON.stringify({
+      id,
+      t: START_MS + id * 300 - random.int(0, 1500),
+      a: random.int(0, 9),
+      padding: random.pick(paddings),
+    }),
+  );
+  return {
+    description: `dice\n${JSON.stringify({ ...settings(1), parallelism: undefined, steps, paddings })}`,
+    lines: { throws: lines },
+    topology: (lanes) => topologyOf(pipeline, settings(lanes), steps),
+    // The sequential run is given the rolls that the output shows; everything else in the output must follow from them.
+    oracle({ world, topology }) {
+      const rolls = delivered(world.aws, topology.plan.sinks[0]).map((line) =>
+        line[0] === '{' ? JSON.parse(line) : {},
+      );
+      return graphOf(dicePipeline((id, die) => rolls.find((roll) => roll.id === id)?.[die] ?? -1));
+    },
+  };
+}
