@@ -3,7 +3,7 @@ import { KinesisClient } from '@aws-sdk/client-kinesis';
 import { LambdaClient } from '@aws-sdk/client-lambda';
 import { S3Client } from '@aws-sdk/client-s3';
 import { NodeHttpHandler } from '@smithy/node-http-handler';
-import { EMULATOR_CREDENTIALS, EMULATOR_REGION, isAwsHost } from './endpoints.js';
+import { EMULATOR_CREDENTIALS, EMULATOR_REGION, isAwsHost, parseEndpoint } from './endpoints.js';
 
 export interface Credentials {
   accessKeyId: string;
@@ -68,7 +68,7 @@ function endpointOf({ endpoint }: Connection, service: string): string | undefin
 
 function isEmulated(connection: Connection, service: string): boolean {
   const endpoint = endpointOf(connection, service);
-  return endpoint !== undefined && URL.canParse(endpoint) && !isAwsHost(new URL(endpoint).hostname);
+  return endpoint !== undefined && !isAwsHost(parseEndpoint(endpoint, 'the endpoint').hostname);
 }
 
 function settingsOf(connection: Connection, service: string, timeoutMs = REQUEST_TIMEOUT_MS) {

@@ -24,7 +24,8 @@ export function awsSinks(clients: Clients, deployment: Deployment, plan: Plan): 
     const { sink, target } = find<'dynamodb'>(name);
     try {
       const record = parseJson(json) as Fields;
-      const key = ownsTable(deployment, sink) && { [SINK_KEY]: toJson(sink.key.map((field) => record[field])) };
+      const keyValues = sink.key.length > 0 ? sink.key.map((field) => record[field]) : [seq];
+      const key = ownsTable(deployment, sink) && { [SINK_KEY]: toJson(keyValues) };
       const put = new PutItemCommand({
         TableName: target,
         Item: attributesOf({ ...record, ...key, _seq: seq }),

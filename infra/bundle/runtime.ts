@@ -46,8 +46,7 @@ export async function runtimeCode(): Promise<string> {
     // Only the SDK's ES modules can be shaken down to the calls that are made.
     mainFields: ['module', 'main'],
     conditions: ['module'],
-    minifySyntax: true,
-    minifyWhitespace: true,
+    minify: true,
     lineLimit: 200,
     metafile: true,
   });

@@ -13,17 +13,17 @@ import {
 import type { HandlerOptions } from '../../functions/ports.js';
 import type { Layout } from '../../functions/protocol/layout.js';
 import { messageOf } from '../../pipeline/errors.js';
+import { LAMBDA_MAX_BATCH } from '../../planner/batching.js';
 import type { Segment } from '../../planner/plan.js';
 import type { Chaos, Invoke } from './chaos.js';
 import { type EntryFunction, streamArn } from './lambda/api.js';
 import type { Outcome } from './lambda/container.js';
-import { containerEnvironment } from './lambda/environment.js';
+import { offlineEnvironment } from './lambda/environment.js';
 import { EmulatedFunction } from './lambda/function.js';
 import { type Attempt, Mapping } from './lambda/mapping.js';
 import { Slots } from './lambda/slots.js';
 import type { Service } from './services/service.js';
 
-const LAMBDA_MAX_BATCH = 10_000;
 /** Several, so that a retried batch can be cut differently. */
 const ENVELOPES_PER_BATCH = 4;
 const TICK_MS = 1000;
@@ -40,19 +40,23 @@ export interface FleetOptions {
   /** For the pollers; `endpoint` is for the functions. */
   service: Service;
   endpoint: string;
+  /** What the functions inherit. */
+  env: NodeJS.ProcessEnv;
   handlerOptions: HandlerOptions;
   timeoutMs: number;
   chaos?: Chaos;
   /** By stream and shard. */
   checkpoints: Record<string, Record<string, string>>;
+  /** Awaited before each invocation, so that a slow reader of the output holds the functions back. */
+  ready(): Promise<void>;
   onLog(line: LogLine): void;
   onTrouble(trouble: Trouble): void;
-  /** A batch is done with. */
+  /** A checkpoint or `caughtUp` may have changed. */
   onProgress(): void;
 }
 
 /** A stream that feeds a stage. */
-export interface Feed {
+interface Feed {
   stream: string;
   shards: number;
   stage: number;
@@ -60,7 +64,7 @@ export interface Feed {
 }
 
 /** The sources' streams and those between stages. Files all go through the first source's. */
-export function feedsOf(deployment: Deployment, { plan, stages }: Layout, fromFiles: boolean): Feed[] {
+function feedsOf(deployment: Deployment, { plan, stages }: Layout, fromFiles: boolean): Feed[] {
   const segmentWhere = (test: (segment: Segment) => boolean) => plan.segments.find(test) as Segment;
   const inputs = plan.sources.slice(0, fromFiles ? 1 : undefined).map((source) => ({
     stream: sourceStream(deployment, source),
@@ -99,7 +103,7 @@ export class Fleet {
     const functionFor = (duty: Duty) =>
       new EmulatedFunction({
         assetDir,
-        env: containerEnvironment(this.#variables(duty), options.endpoint),
+        env: offlineEnvironment({ ...options.env, ...this.#variables(duty) }, options.endpoint),
         onLog: options.onLog,
         timeoutMs: options.timeoutMs,
         // Lambda would start one for each shard. More threads than cores cost memory and gain nothing.
@@ -124,9 +128,17 @@ export class Fleet {
     return this.options.handlerOptions.files !== undefined;
   }
 
-  /** The streams must exist. */
-  start(): void {
-    for (const feed of this.feeds) this.mappings.set(feed.stream, this.#mappingOf(feed));
+  get caughtUp(): boolean {
+    return [...this.mappings.values()].every((mapping) => mapping.caughtUp);
+  }
+
+  /** The streams must exist. Those that were paused under `previous` stay so. */
+  start(previous?: Fleet): void {
+    for (const feed of this.feeds) {
+      const mapping = this.#mappingOf(feed);
+      mapping.enable((previous?.mappings.get(feed.stream)?.state ?? 'Enabled') === 'Enabled');
+      this.mappings.set(feed.stream, mapping);
+    }
     this.#scheduleTick();
   }
 
@@ -146,12 +158,11 @@ export class Fleet {
   }
 
   #mappingOf({ stream, stage, segment }: Feed): Mapping {
-    const { service, checkpoints, chaos, onTrouble, onProgress } = this.options;
+    const { service, checkpoints, chaos, ready, onTrouble, onProgress } = this.options;
     const where = `function ${this.layout.stages[stage].name}`;
     const invoke: Invoke = async (attempt, interfere, injected) => {
       const outcome = await this.#stages[stage].invoke(eventOf(stream, attempt), attempt.shard, interfere);
       if (!injected?.()) this.#note(where, `${stream}/${attempt.shard}`, outcome);
-      if (outcome.kind === 'returned') onProgress();
       return outcome;
     };
     // An envelope is already a batch of the size that was asked for.
@@ -163,7 +174,9 @@ export class Fleet {
       batchSize: envelopes || (segment.batchSize ?? LAMBDA_MAX_BATCH),
       batchTimeMs: this.#fromFiles ? 0 : segment.batchTimeMs,
       checkpoints: checkpoints[stream],
+      onProgress,
       async deliver(attempt) {
+        await ready();
         if (chaos) return chaos.deliver(stream, attempt, invoke);
         return { done: (await invoke(attempt)).kind === 'returned' ? attempt.records.length : 0 };
       },

@@ -1,13 +1,10 @@
 import { devNull } from 'node:os';
 import { EMULATOR_CREDENTIALS, EMULATOR_REGION } from '../../../functions/aws/endpoints.js';
 
-/**
- * A container's environment: the shell's, then the function's own. Whatever either says of AWS is dropped, so that
- * any SDK client in the thread, the user's too, finds only the emulator at `endpoint`.
- */
-export function containerEnvironment(variables: Record<string, string>, endpoint: string): Record<string, string> {
-  const inherited = Object.entries({ ...process.env, ...variables }).filter(
-    (entry): entry is [string, string] => !/^AWS_|^NODE_OPTIONS$/i.test(entry[0]),
+/** The environment without what it says of AWS, so that any SDK client, the user's too, finds only `endpoint`. */
+export function offlineEnvironment(env: NodeJS.ProcessEnv, endpoint: string): Record<string, string> {
+  const inherited = Object.entries(env).filter(
+    (entry): entry is [string, string] => !/^AWS_(?!ACCOUNT_ID$)/i.test(entry[0]),
   );
   return {
     ...Object.fromEntries(inherited),

@@ -7,7 +7,7 @@ import { ShardReader, type StreamRecord } from './shard-reader.js';
 /** For records that did not come through the emulator's own port, and for new shards. */
 const POLL_MS = 250;
 const FIRST_RETRY_MS = 10;
-const MAX_RETRY_MS = 2000;
+const MAX_RETRY_MS = 1000;
 /** How many batches back a replay starts. */
 const REPLAYED_BATCHES = 4;
 
@@ -33,6 +33,8 @@ export interface MappingOptions {
   /** By shard, the sequence number of the last record done with. Kept up to date. */
   checkpoints: Record<string, string>;
   deliver(attempt: Attempt): Promise<Delivery>;
+  /** A checkpoint or `caughtUp` may have changed. */
+  onProgress(): void;
   /** A read of the stream failed, and will be tried again. */
   onError(error: unknown, failures: number): void;
 }
@@ -67,8 +69,9 @@ export class Mapping {
     return this.#delivering > 0 ? 'Disabling' : 'Disabled';
   }
 
-  /** Every record that the bell was rung for is done with. */
+  /** Every record that the bell was rung for is done with, or the mapping is paused. */
   get caughtUp(): boolean {
+    if (this.state === 'Disabled') return true;
     const isEmpty = (shard: string) => this.#finished.has(shard) || this.#emptyAt.get(shard) === this.bell.rings;
     return this.#pollers.size > 0 && [...this.#pollers.keys()].every(isEmpty);
   }
@@ -135,7 +138,7 @@ export class Mapping {
   }
 
   #poll(shard: string): Promise<void> {
-    const { service, stream, batchSize, batchTimeMs, checkpoints, deliver } = this.options;
+    const { service, stream, batchSize, batchTimeMs, checkpoints, deliver, onProgress } = this.options;
     const readerAfter = (sequence?: string) =>
       new ShardReader(service, { StreamName: stream, ShardId: shard }, sequence);
     let earlier: (string | undefined)[] = [checkpoints[shard]];
@@ -151,6 +154,7 @@ export class Mapping {
       }
       if (records.length === 0) this.#emptyAt.set(shard, rings);
       else this.#emptyAt.delete(shard);
+      onProgress();
 
       const isReady = records.length > 0 && this.#enabled;
       if (isReady) dueAtMs ??= Date.now() + batchTimeMs;

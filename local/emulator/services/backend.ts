@@ -41,11 +41,11 @@ export function embeddedBackend(directory: string, persistent: boolean, retentio
 }
 
 /** As with the AWS SDK, a variable such as `AWS_ENDPOINT_URL_DYNAMODB` puts one service somewhere else. */
-export function remoteBackend(endpoint: string): Backend {
+export function remoteBackend(endpoint: string, env: NodeJS.ProcessEnv): Backend {
   const fallback = emulatorUrl(endpoint, '--endpoint');
   const part = (api: Api) => {
     const variable = `AWS_ENDPOINT_URL_${api.toUpperCase()}`;
-    const own = process.env[variable];
+    const own = env[variable];
     return remoteService(own ? emulatorUrl(own, variable) : fallback);
   };
   return joined({ kinesis: part('kinesis'), dynamodb: part('dynamodb'), s3: part('s3'), lambda: part('lambda') });

@@ -1,7 +1,7 @@
 import http from 'node:http';
 import https from 'node:https';
 import { buffer } from 'node:stream/consumers';
-import { isAwsHost } from '../../../functions/aws/endpoints.js';
+import { isAwsHost, parseEndpoint } from '../../../functions/aws/endpoints.js';
 import { UsageError } from '../../../pipeline/errors.js';
 import type { Service } from './service.js';
 
@@ -9,10 +9,7 @@ const TIMEOUT_MS = 60_000;
 
 /** Parses the address of another emulator. `origin` says where the user gave it. */
 export function emulatorUrl(text: string, origin: string): URL {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (url?.protocol !== 'http:' && url?.protocol !== 'https:') {
-    throw new UsageError(`${origin} must be a URL, like http://127.0.0.1:4566, but is "${text}".`);
-  }
+  const url = parseEndpoint(text, origin);
   if (isAwsHost(url.hostname)) {
     throw new UsageError(
       `${origin} is an address of AWS, and emulate never calls AWS. Give it LocalStack's, or use cdk deploy.`,

@@ -1,0 +1,133 @@
+import { Console } from 'node:console';
+import { dirname, resolve } from 'node:path';
+import { Topology } from '../../functions/lane/topology.js';
+import { writeAsset } from '../../infra/bundle/asset.js';
+import { Chaos } from '../../local/emulator/chaos.js';
+import type { Build } from '../../local/emulator/deployer.js';
+import { Emulator } from '../../local/emulator/emulator.js';
+import { offlineEnvironment } from '../../local/emulator/lambda/environment.js';
+import { openStateFolder } from '../../local/emulator/state.js';
+import { Supervisor } from '../../local/emulator/supervisor.js';
+import type { Input } from '../../local/files/input.js';
+import { checkPaths } from '../../local/files/paths.js';
+import { openProject } from '../../local/project.js';
+import { boundPaths } from '../../local/run/destinations.js';
+import { UsageError } from '../../pipeline/errors.js';
+import { Graph } from '../../pipeline/graph.js';
+import { refuseHiddenState } from '../../planner/planner.js';
+import type { EmulateFlags } from '../commands/emulate.js';
+import { bindInputs, bindOutputs } from '../options.js';
+import { showProgress } from '../report/progress.js';
+import { recordsRead } from '../report/summary.js';
+import { printable, say, warn } from '../report/terminal.js';
+import { INTERRUPTED, stopOnSignal } from '../signals.js';
+import { Entrances } from './entrances.js';
+import { summarize, tallyOf } from './summary.js';
+import { watchFiles } from './watch.js';
+
+/** Where the pipeline's module finds AWS while this thread loads it to make the plan. Nothing listens there. */
+const NOWHERE = 'http://127.0.0.1:9';
+
+interface Compiled extends Build {
+  inputs: Input[] | undefined;
+  /** The pipeline's source files. */
+  sources: string[];
+}
+
+export async function emulate(file: string, flags: EmulateFlags): Promise<void> {
+  checkFlags(flags);
+  const env = { ...process.env };
+  // Standard output is for data.
+  globalThis.console = new Console(process.stderr);
+  let build = await compile(file, flags, env);
+  const { inputs, bindings } = build;
+  const writesStdout = Object.values(bindings.outputs).includes('-');
+  if (flags.stateDir && writesStdout)
+    warn('Standard output cannot be cut back, so a resumed run may repeat lines. Use --output.');
+
+  const entrances = new Entrances(flags);
+  const chaos = flags.chaos === undefined ? undefined : new Chaos(flags.chaos);
+  const identity = {
+    pipeline: build.topology.plan.pipeline,
+    endpoint: flags.endpoint ?? null,
+    paths: inputs ? boundPaths(bindings) : null,
+  };
+  const emulator: Emulator = new Emulator({
+    folder: await openStateFolder(flags.stateDir, identity),
+    files: inputs?.map(({ path }) => path),
+    endpoint: flags.endpoint,
+    env,
+    timeoutMs: flags.timeout * 1000,
+    chaos,
+    watch: flags.watch ?? false,
+    onDeploy(plan, next) {
+      build = next as Compiled;
+      return entrances.update(emulator, next.topology.graph, plan);
+    },
+    onLines() {},
+    tell: (message) => say(printable(message)),
+    warn,
+  });
+  const supervisor = new Supervisor(emulator, () => compile(file, flags, env));
+  stopOnSignal(() => supervisor.stop());
+  const hideProgress = showProgress(
+    () => ({ ...supervisor.progress, records: recordsRead(build.topology.graph, tallyOf(build, supervisor.status)) }),
+    () => writesStdout,
+  );
+  try {
+    await emulator.start(build);
+    if (flags.watch)
+      watchFiles(
+        file,
+        flags.config,
+        () => build.sources,
+        () => supervisor.reload(),
+      );
+    await entrances.open(emulator);
+    await (inputs ? supervisor.runFiles(build, inputs, flags.follow ?? false) : supervisor.serve());
+  } finally {
+    hideProgress();
+    await entrances.close();
+    await emulator.close();
+  }
+  if (emulator.failure) throw emulator.failure;
+
+  const { isStopped, status } = supervisor;
+  const { deadLetters } = summarize(build, status, chaos, isStopped);
+  // Producers and a followed file have no end, so being stopped is how such a run is done.
+  process.exitCode = isStopped && inputs && !flags.follow ? INTERRUPTED : deadLetters > 0 ? 3 : 0;
+}
+
+function checkFlags({ input, follow, watch, httpPort }: EmulateFlags): void {
+  if (follow && !input) throw new UsageError('--follow reads a file as it grows. Name the file with --input.');
+  if (input && httpPort !== undefined) throw new UsageError('--http-port serves producers. Leave out --input.');
+  if (input && watch && !follow) {
+    throw new UsageError(
+      '--watch is for a run that has no end. Add --follow, or leave out --input and use "shardline put".',
+    );
+  }
+}
+
+async function compile(file: string, flags: EmulateFlags, env: NodeJS.ProcessEnv): Promise<Compiled> {
+  for (const name of Object.keys(process.env)) delete process.env[name];
+  Object.assign(process.env, offlineEnvironment(env, NOWHERE));
+  const planFlags = { ...flags, parallelism: flags.sequential ? 1 : flags.parallelism };
+  const { graph, plan, inputs: sources } = await openProject(file, planFlags, { target: 'lambda', live: !flags.input });
+  refuseHiddenState(plan);
+
+  const inputs = flags.input && bindInputs(graph, flags);
+  if (flags.stateDir && inputs?.some(({ path }) => path === '-')) {
+    throw new UsageError('A run with a state directory must be able to read its input again. Give the input as files.');
+  }
+  // Producers' records still reach the real sinks, where `shardline tail` finds them.
+  const isCopied = flags.input || flags.output || graph.sinks.length === 1;
+  const bindings = bindOutputs(isCopied ? graph : new Graph(graph.name, []), flags);
+  checkPaths(inputs?.map(({ path }) => path) ?? [], [...Object.values(bindings.outputs), bindings.deadLetters]);
+  return {
+    topology: new Topology(graph, plan),
+    inputs,
+    bindings,
+    sources,
+    writeAsset: (plan, outDir) => writeAsset({ entry: file, plan, outDir, sourceRoot: `${dirname(resolve(file))}/` }),
+  };
+}

@@ -1,0 +1,150 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import type { Topology } from '../../functions/lane/topology.js';
+import type { Ports } from '../../functions/ports.js';
+import { readLayout } from '../../functions/protocol/control.js';
+import { type Layout, layoutOf } from '../../functions/protocol/layout.js';
+import { cancelUpgrade, upgrade } from '../../functions/protocol/upgrade.js';
+import { UsageError } from '../../pipeline/errors.js';
+import { planId } from '../../planner/identity.js';
+import type { Plan } from '../../planner/plan.js';
+import type { Bindings } from '../run/destinations.js';
+import { Fleet, type FleetOptions } from './fleet.js';
+import type { Resources } from './resources.js';
+import type { EmulatorState } from './state.js';
+
+/** A pipeline as compiled at one moment. */
+export interface Build {
+  topology: Topology;
+  bindings: Required<Bindings>;
+  writeAsset(plan: Plan, outDir: string): Promise<void>;
+}
+
+export interface DeployerOptions {
+  fleet: FleetOptions;
+  resources: Resources;
+  portsFor(plan: Plan): Ports;
+  /** The plan with the resources that the emulator has. */
+  localPlan(plan: Plan): Plan;
+  directory: string;
+  state: EmulatorState;
+  save(): void;
+  /** The state ends with the process anyway, so a reload may drop what the new plan cannot take over. */
+  disposable: boolean;
+  /** Awaited when no function runs, before those of this plan start. */
+  beforeStart(plan: Plan, build: Build): Promise<void>;
+  tell(message: string): void;
+}
+
+const DRAIN_TIMEOUT_MS = 60_000;
+
+/** Does for the emulator what `shardline upgrade` and `cdk deploy` do for a deployment. One call at a time. */
+export class Deployer {
+  fleet: Fleet | undefined;
+
+  constructor(private readonly options: DeployerOptions) {}
+
+  /** Replaces the code in place, first moving the state if the plan is another. If it throws, the old code runs on. */
+  async deploy(build: Build): Promise<void> {
+    const layout = layoutOf(build.topology);
+    const next = await this.#prepare(build, layout);
+    try {
+      const active = await readLayout(this.options.portsFor(layout.plan).table);
+      if (active && active.plan.id !== layout.plan.id) await this.#upgrade(active, build);
+    } catch (error) {
+      await this.#discard(next);
+      throw error;
+    }
+    await this.#switchTo(next, build);
+  }
+
+  /** Runs the plan that `shardline upgrade` has made the active one. */
+  async follow(active: Layout, build: Build): Promise<void> {
+    if (planId(build.topology.graph, active.plan) !== active.plan.id) {
+      throw new UsageError(
+        `the pipeline was upgraded to plan ${active.plan.id}, whose steps are not those in this file. Its records ` +
+          'wait until the file has them.',
+      );
+    }
+    const layout = { ...active, plan: { ...active.plan, env: build.topology.plan.env } };
+    await this.#switchTo(await this.#prepare(build, layout), build);
+  }
+
+  async #prepare(build: Build, layout: Layout): Promise<Fleet> {
+    const { directory, localPlan, fleet } = this.options;
+    const plan = localPlan(layout.plan);
+    const assetDir = await mkdtemp(join(directory, 'asset-'));
+    try {
+      await build.writeAsset(plan, assetDir);
+      return new Fleet({ ...layout, plan }, assetDir, fleet);
+    } catch (error) {
+      await rm(assetDir, { recursive: true, force: true });
+      throw error;
+    }
+  }
+
+  async #discard(fleet: Fleet): Promise<void> {
+    await fleet.stop();
+    await rm(fleet.assetDir, { recursive: true, force: true });
+  }
+
+  async #switchTo(next: Fleet, build: Build): Promise<void> {
+    const { resources, fleet, directory, state, save, beforeStart } = this.options;
+    const [previous, previousAsset] = [this.fleet, state.asset];
+    await previous?.stop();
+    this.fleet = next;
+    await resources.createStreams(next.feeds);
+    if (fleet.handlerOptions.copyOutputs === 'also') await resources.createSinks(next.layout.plan);
+    await beforeStart(next.layout.plan, build);
+    next.start(previous);
+
+    const unused = (previous?.feeds ?? [])
+      .filter(({ stage, stream }) => stage > 0 && !next.mappings.has(stream))
+      .map(({ stream }) => stream);
+    for (const stream of unused) delete state.checkpoints[stream];
+    state.asset = { folder: basename(next.assetDir), plan: next.layout.plan.id };
+    save();
+    await resources.deleteStreams(unused);
+    if (previousAsset && previousAsset.folder !== state.asset.folder) {
+      await rm(join(directory, previousAsset.folder), { recursive: true, force: true });
+    }
+  }
+
+  async #upgrade(active: Layout, build: Build): Promise<void> {
+    const { portsFor, localPlan, disposable, tell } = this.options;
+    const { topology } = build;
+    if (!this.fleet) await this.#revive(active, build);
+    const { stateful } = layoutOf(topology);
+    const dropState = disposable ? active.stateful.filter((step) => !stateful.includes(step)) : [];
+    const portsOf = (plan = topology.plan) => portsFor(localPlan(plan));
+    for (const mapping of this.fleet?.mappings.values() ?? []) mapping.flush();
+    try {
+      await upgrade(topology, portsOf, { dropState, drainTimeoutMs: DRAIN_TIMEOUT_MS });
+      tell(
+        `Moved the state to the new plan${dropState.length > 0 ? `, without that of ${dropState.join(', ')}` : ''}.`,
+      );
+    } catch (error) {
+      await cancelUpgrade(portsOf().table);
+      if (!disposable || !(error instanceof UsageError)) throw error;
+      await this.#forgetState(portsOf());
+      tell(`Started again with no state, because ${error.message.split(/\.\s/)[0]}.`);
+    }
+  }
+
+  /** Epochs that an earlier process left in flight must be finished by the functions of their own plan. */
+  async #revive(active: Layout, build: Build): Promise<void> {
+    const { state, directory, localPlan, fleet } = this.options;
+    if (state.asset?.plan === active.plan.id) {
+      const layout = { ...active, plan: localPlan({ ...active.plan, env: build.topology.plan.env }) };
+      await this.#switchTo(new Fleet(layout, join(directory, state.asset.folder), fleet), build);
+    } else if (planId(build.topology.graph, active.plan) === active.plan.id) {
+      await this.follow(active, build);
+    }
+  }
+
+  async #forgetState({ table }: Ports): Promise<void> {
+    await this.fleet?.stop();
+    for (const [key, { version }] of await table.scan()) await table.remove(key, version);
+    this.options.state.outputs.written = {};
+  }
+}

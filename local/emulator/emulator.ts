@@ -1,0 +1,173 @@
+import { type Clients, makeClients } from '../../functions/aws/clients.js';
+import { EMULATOR_CREDENTIALS, EMULATOR_REGION } from '../../functions/aws/endpoints.js';
+import { awsPorts, storePorts } from '../../functions/aws/ports.js';
+import type { Deployment } from '../../functions/deployment.js';
+import { debug } from '../../pipeline/debug.js';
+import { Bell } from './bell.js';
+import type { Chaos } from './chaos.js';
+import { type Build, Deployer } from './deployer.js';
+import type { Fleet } from './fleet.js';
+import { frontOf } from './front.js';
+import { openGateway } from './gateway.js';
+import { Outputs } from './outputs.js';
+import { emulatedDeployment, emulatedPlan, Resources } from './resources.js';
+import { type Backend, embeddedBackend, remoteBackend } from './services/backend.js';
+import type { Service } from './services/service.js';
+import type { StateFolder } from './state.js';
+import { troubleHandler } from './troubles.js';
+
+const MB = 1024 * 1024;
+/** Of each embedded stream. Nobody but the functions reads the streams of a run over files. */
+const RETAINED_BYTES = { files: 4 * MB, serving: 128 * MB };
+
+export interface EmulatorOptions {
+  folder: StateFolder;
+  /** The paths of `--input`; undefined when producers are served. */
+  files: string[] | undefined;
+  endpoint: string | undefined;
+  /** The shell's environment. */
+  env: NodeJS.ProcessEnv;
+  timeoutMs: number;
+  chaos: Chaos | undefined;
+  /** A reload may mend a pipeline that fails. */
+  watch: boolean;
+  /** Awaited before the functions of each build start. */
+  onDeploy(plan: Fleet['layout']['plan'], build: Build): Promise<void>;
+  onLines(sink: string | null, jsonLines: Uint8Array): void;
+  tell(message: string): void;
+  warn(message: string): void;
+}
+
+/** A small AWS for one pipeline: its services, its functions, and the files that its output is copied to. */
+export class Emulator {
+  readonly deployment: Deployment;
+  /** Everything that a port serves. */
+  readonly service: Service;
+  /** Rung whenever the run may have come further. */
+  readonly bell = new Bell();
+  /** What has made it impossible to go on. */
+  failure: Error | undefined;
+  // Set by `start`.
+  clients!: Clients;
+  deployer!: Deployer;
+  readonly #backend: Backend;
+  readonly #outputs: Outputs;
+  readonly #resources: Resources;
+  #closeGateway = async () => {};
+
+  constructor(readonly options: EmulatorOptions) {
+    const { folder, endpoint, env, files } = options;
+    const { state, save } = folder;
+    this.deployment = emulatedDeployment(state.name);
+    this.#backend =
+      endpoint !== undefined
+        ? remoteBackend(endpoint, env)
+        : embeddedBackend(folder.directory, save !== undefined, {
+            bytesPerStream: RETAINED_BYTES[files ? 'files' : 'serving'],
+            mayDrop: (stream, shard, sequence) =>
+              !Object.hasOwn(state.checkpoints, stream) ||
+              BigInt(state.checkpoints[stream][shard] ?? 0) >= BigInt(sequence),
+          });
+    this.#outputs = new Outputs({ ...options, progress: state.outputs, save });
+    this.#resources = new Resources(this.#backend.service, this.deployment);
+    this.service = frontOf(this.#backend.service, {
+      bucket: this.deployment.bucket,
+      entry: () => this.deployer.fleet?.entry,
+      onPut: (stream) => {
+        for (const [name, { bell }] of this.deployer.fleet?.mappings ?? []) if ((stream ?? name) === name) bell.ring();
+      },
+      onBlob: async (name, bytes) => {
+        const taking = this.#outputs.take(name, bytes);
+        taking.catch((error) => this.fail(error));
+        // A lane that has been answered never sends the batch again, which matters only to a run that can resume.
+        if (save) await taking;
+      },
+    });
+  }
+
+  get fleet(): Fleet {
+    return this.deployer.fleet as Fleet;
+  }
+
+  get stores() {
+    return storePorts(this.clients, this.deployment);
+  }
+
+  fail(error: Error): void {
+    this.failure ??= error;
+    this.bell.ring();
+  }
+
+  async start(build: Build): Promise<void> {
+    const { folder, files, endpoint, env, timeoutMs, chaos, watch, onDeploy, tell, warn } = this.options;
+    const { deployment, service } = this;
+    const gateway = await openGateway(chaos?.around(service) ?? service, 0);
+    this.#closeGateway = gateway.close;
+    this.clients = makeClients({
+      endpoint: gateway.url,
+      region: EMULATOR_REGION,
+      credentials: { ...EMULATOR_CREDENTIALS },
+    });
+    this.deployer = new Deployer({
+      directory: folder.directory,
+      state: folder.state,
+      save: () => folder.save?.(),
+      resources: this.#resources,
+      disposable: endpoint === undefined && !folder.save,
+      portsFor: (plan) => awsPorts(this.clients, deployment, plan),
+      localPlan: (plan) => emulatedPlan(plan, { files: files !== undefined, embedded: endpoint === undefined }),
+      beforeStart: async (plan, next) => {
+        await this.#outputs.bind(plan, next.bindings);
+        await onDeploy(plan, next);
+      },
+      tell,
+      fleet: {
+        deployment,
+        service,
+        endpoint: gateway.url,
+        env,
+        timeoutMs,
+        chaos,
+        handlerOptions: { files, copyOutputs: files ? 'instead' : 'also' },
+        checkpoints: folder.state.checkpoints,
+        ready: () => this.#outputs.written(),
+        onLog: (line) =>
+          line.level === 'warn' ? warn(line.message) : debug(JSON.stringify({ ...line, _aws: undefined })),
+        onProgress: () => this.bell.ring(),
+        onTrouble: troubleHandler({
+          givesUpOn: watch ? 'nothing' : files ? 'anything' : 'pipeline errors',
+          warn,
+          fail: (error) => this.fail(error),
+        }),
+      },
+    });
+    await this.#resources.createStores();
+    await this.deployer.deploy(build);
+  }
+
+  async close(): Promise<void> {
+    const { folder, endpoint, files } = this.options;
+    try {
+      await this.deployer?.fleet?.stop();
+      await this.#outputs.close();
+      folder.save?.();
+      if (endpoint !== undefined && files && !folder.save && this.deployer?.fleet) await this.#removeResources();
+    } finally {
+      await this.#closeGateway();
+      await this.#backend.close();
+      folder.close();
+    }
+  }
+
+  /** They have a name of their own that no later run will use. */
+  async #removeResources(): Promise<void> {
+    const { blobs } = this.stores;
+    try {
+      await this.#resources.deleteStreams(this.fleet.feeds.map(({ stream }) => stream));
+      await blobs.remove(await blobs.list(''));
+      await this.#resources.deleteStores();
+    } catch (error) {
+      this.options.warn(`could not remove the resources named ${this.deployment.name}: ${(error as Error).message}`);
+    }
+  }
+}

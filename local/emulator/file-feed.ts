@@ -1,0 +1,75 @@
+import type { Ports } from '../../functions/ports.js';
+import { encodeEnvelope } from '../../functions/protocol/envelope.js';
+import type { Graph } from '../../pipeline/graph.js';
+import { type Input, type InputCursor, readInputs } from '../files/input.js';
+import type { Bell } from './bell.js';
+import { ShardReader } from './lambda/shard-reader.js';
+import { call, type Service } from './services/service.js';
+
+const CHUNK_BYTES = 256 * 1024;
+/** Steps that await are slow, and an epoch must fit in an invocation. */
+const AWAITED_RECORDS = 256;
+/** Envelopes that may be in the input stream before the split has taken them. */
+const MAX_AHEAD = 8;
+const ONLY_SHARD = 'shardId-000000000000';
+const POLL_MS = 250;
+
+/** How far the files have been fed. Plain JSON. */
+export interface FeedProgress {
+  /** The last envelope known to be in the stream, and the place in the files just after it. */
+  sequence?: string;
+  cursor?: InputCursor;
+  /** The place after the envelope that was being put, which may or may not have arrived. */
+  pending?: InputCursor;
+}
+
+export interface FeedOptions {
+  graph: Graph;
+  inputs: Input[];
+  follow: boolean;
+  batchSize: number | null;
+  service: Service;
+  ports: Pick<Ports, 'blobs' | 'clock'>;
+  stream: string;
+  progress: FeedProgress;
+  /** Set when the run can be resumed. */
+  save?(): void;
+  /** The sequence number of the last envelope that the split is done with. `bell` rings when it changes. */
+  taken(): string | undefined;
+  bell: Bell;
+  signal: AbortSignal;
+  onRead(bytesRead: number, bytesTotal: number | null): void;
+  warn(message: string): void;
+}
+
+/** Sends the files through a one-shard stream, in the order and with the origins that `run` gives them. */
+export async function feedFiles(options: FeedOptions): Promise<void> {
+  const { graph, inputs, follow, service, stream, progress, save, bell, signal, warn } = options;
+  if (progress.pending) await settlePending(options);
+  const reading = { chunkBytes: CHUNK_BYTES, resume: progress.cursor, resumable: Boolean(save) };
+  const awaits = graph.steps.some(({ kind }) => kind === 'mapAsync' || kind === 'forEach');
+  const maxRecords = options.batchSize ?? (awaits ? AWAITED_RECORDS : undefined);
+  const recent: string[] = [];
+  for await (const epoch of readInputs(graph, inputs, { ...reading, maxRecords, follow, signal, warn })) {
+    const envelope = await encodeEnvelope(epoch.chunks, options.ports);
+    const mustBeTaken = BigInt(recent.length < MAX_AHEAD ? 0 : recent.splice(0, 1)[0]);
+    while (BigInt(options.taken() ?? 0) < mustBeTaken && !signal.aborted) await bell.wait(bell.rings, POLL_MS);
+    if (signal.aborted) return;
+
+    progress.pending = epoch.cursor;
+    save?.();
+    const record = { StreamName: stream, PartitionKey: 'files', Data: Buffer.from(envelope).toString('base64') };
+    const { SequenceNumber } = await call<{ SequenceNumber: string }>(service, 'kinesis', 'PutRecord', record);
+    Object.assign(progress, { sequence: SequenceNumber, cursor: epoch.cursor, pending: undefined });
+    recent.push(SequenceNumber);
+    options.onRead(epoch.bytesRead, epoch.bytesTotal);
+  }
+}
+
+/** Nobody else writes to the stream, so a record after the last known one is the envelope that was being put. */
+async function settlePending({ service, stream, progress }: FeedOptions): Promise<void> {
+  const reader = new ShardReader(service, { StreamName: stream, ShardId: ONLY_SHARD }, progress.sequence);
+  const [arrived] = (await reader.batch(1)).records;
+  if (arrived) Object.assign(progress, { sequence: arrived.SequenceNumber, cursor: progress.pending });
+  progress.pending = undefined;
+}

@@ -1,0 +1,88 @@
+import { DEAD_LETTERS } from '../../functions/protocol/dead-letters.js';
+import { OUTPUT_COPIES } from '../../functions/protocol/publish.js';
+import type { Plan } from '../../planner/plan.js';
+import { type Output, type OutputCursor, openOutput } from '../files/output.js';
+import { type Bindings, boundPaths } from '../run/destinations.js';
+import { Slots } from './lambda/slots.js';
+
+/** What has been written so far. Plain JSON. */
+export interface OutputProgress {
+  /** By path. */
+  cursors: Record<string, OutputCursor>;
+  /** By sink and series, the first number of the last batch written. */
+  written: Record<string, Record<string, number>>;
+}
+
+export interface OutputOptions {
+  progress: OutputProgress;
+  /** When set, it is called after each write has been made durable. */
+  save?(): void;
+  /** `sink` is null for dead letters. */
+  onLines(sink: string | null, jsonLines: Uint8Array): void;
+  warn(message: string): void;
+}
+
+/** As in `boundPaths`. No step has this name. */
+const DEAD_LETTER_SINK = '';
+const BATCH_NAME = new RegExp(`^(${DEAD_LETTERS}|${OUTPUT_COPIES}(\\d+)/)(.*?)(\\d+)\\.jsonl$`);
+
+/**
+ * Writes the batches that the functions store as blobs to the user's files, each once. A lane publishes a batch
+ * until it succeeds, and only then the next, so one whose number is not the highest yet is a repeat.
+ */
+export class Outputs {
+  /** By path. */
+  readonly #files = new Map<string, Output>();
+  readonly #turns = new Slots(1);
+  #sinks: string[] = [];
+  #paths: Record<string, string> = {};
+
+  constructor(private readonly options: OutputOptions) {}
+
+  /** Call between one plan's functions and the next's. A sink that has no path is not written. */
+  async bind(plan: Plan, bindings: Bindings): Promise<void> {
+    const { progress, warn } = this.options;
+    this.#sinks = plan.sinks.map(({ name }) => name);
+    this.#paths = boundPaths(bindings);
+    for (const sink of Object.keys(progress.written)) {
+      if (sink !== DEAD_LETTER_SINK && !this.#sinks.includes(sink)) delete progress.written[sink];
+    }
+    for (const [sink, path] of Object.entries(this.#paths)) {
+      if (this.#files.has(path)) continue;
+      const lazy = sink === DEAD_LETTER_SINK && bindings.lazyDeadLetters;
+      this.#files.set(path, await openOutput(path, { resume: progress.cursors[path], lazy, warn }));
+    }
+  }
+
+  /** Takes a blob being stored, if it is a batch of output or of dead letters. Resolves once it has been written. */
+  async take(blob: string, jsonLines: Buffer): Promise<void> {
+    const [, kind, place, series, first] = BATCH_NAME.exec(blob) ?? [];
+    if (kind === undefined) return;
+    const sink = kind === DEAD_LETTERS ? DEAD_LETTER_SINK : this.#sinks[Number(place)];
+    await this.#turns.run(() => this.#write(sink, series, Number(first), jsonLines));
+  }
+
+  /** Resolves when all that has been taken is written. */
+  written(): Promise<void> {
+    return this.#turns.run(async () => {});
+  }
+
+  close(): Promise<void> {
+    return this.#turns.run(async () => {
+      await Promise.all([...this.#files.values()].map((file) => file.close()));
+    });
+  }
+
+  async #write(sink: string, series: string, first: number, jsonLines: Buffer): Promise<void> {
+    const { progress, save, onLines } = this.options;
+    const written = Object.hasOwn(progress.written, sink) ? progress.written[sink] : {};
+    if (first <= (written[series] ?? -1)) return;
+    const path = this.#paths[sink];
+    const file = this.#files.get(path);
+    await file?.write(jsonLines);
+    if (file && save) progress.cursors[path] = await file.sync();
+    progress.written[sink] = { ...written, [series]: first };
+    save?.();
+    onLines(sink === DEAD_LETTER_SINK ? null : sink, jsonLines);
+  }
+}

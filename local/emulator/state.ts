@@ -1,0 +1,98 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { packSections, readSections } from '../../functions/lane/sections.js';
+import { messageOf, RunError, UsageError } from '../../pipeline/errors.js';
+import { lockFolder } from '../checkpoint/lock.js';
+import { cannot } from '../files/system-error.js';
+import type { FeedProgress } from './file-feed.js';
+import type { OutputProgress } from './outputs.js';
+
+const FORMAT = { name: "the emulator's state", letter: 'M', version: 1 };
+const STATE_FILE = 'emulator';
+
+/** What a resumed run must have in common with the one before. */
+export interface Identity {
+  pipeline: string;
+  endpoint: string | null;
+  /** Where a run over files writes; null for one that serves producers. */
+  paths: Record<string, string> | null;
+}
+
+/** What the emulator itself must remember. The pipeline's state is in the table and the bucket. */
+export interface EmulatorState {
+  identity: Identity;
+  /** The deployment's. */
+  name: string;
+  /** The code that ran last, which must finish its epochs before another plan can take over. */
+  asset?: { folder: string; plan: string };
+  /** By stream and shard. They may lag, since the functions know a repeated record. */
+  checkpoints: Record<string, Record<string, string>>;
+  feed: FeedProgress;
+  outputs: OutputProgress;
+}
+
+export interface StateFolder {
+  directory: string;
+  state: EmulatorState;
+  /** Undefined for a temporary folder. */
+  save?(): void;
+  close(): void;
+}
+
+function firstState(identity: Identity): EmulatorState {
+  // At an endpoint, a run over files must not meet the state of an earlier one, nor the user's own streams.
+  const isShared = identity.endpoint !== null && identity.paths !== null;
+  const name = isShared ? `${identity.pipeline}-${randomBytes(4).toString('hex')}` : identity.pipeline;
+  return { identity, name, checkpoints: {}, feed: {}, outputs: { cursors: {}, written: {} } };
+}
+
+/** Locks and reads `directory`, or else makes a folder that goes when the process does. */
+export async function openStateFolder(directory: string | undefined, identity: Identity): Promise<StateFolder> {
+  if (directory === undefined) {
+    const temporary = mkdtempSync(join(tmpdir(), 'shardline-emulate-'));
+    process.once('exit', () => rmSync(temporary, { recursive: true, force: true, maxRetries: 3 }));
+    return { directory: temporary, state: firstState(identity), close() {} };
+  }
+  try {
+    mkdirSync(directory, { recursive: true });
+  } catch (error) {
+    throw new UsageError(cannot('write', directory, error));
+  }
+  const close = await lockFolder(directory);
+  const file = join(directory, STATE_FILE);
+  const state = existsSync(file) ? readState(directory, identity) : firstState(identity);
+  const save = () => {
+    try {
+      writeFileSync(`${file}.new`, packSections(FORMAT, state, [], true));
+      renameSync(`${file}.new`, file);
+    } catch (error) {
+      throw new RunError(`${cannot('write', file, error)} The same command resumes from there.`);
+    }
+  };
+  save();
+  return { directory, state, save, close };
+}
+
+function readState(directory: string, identity: Identity): EmulatorState {
+  try {
+    const state = readSections(FORMAT, readFileSync(join(directory, STATE_FILE)), true, (it: EmulatorState) => it);
+    const difference = differenceOf(state.identity, identity);
+    if (difference) throw new Error(`it belongs to ${difference}.`);
+    return state;
+  } catch (error) {
+    throw new UsageError(`Cannot resume from ${directory}: ${messageOf(error)} To start again, delete that directory.`);
+  }
+}
+
+function differenceOf(was: Identity, now: Identity): string | undefined {
+  if (was.pipeline !== now.pipeline) return `the pipeline "${was.pipeline}"`;
+  if (was.endpoint !== now.endpoint)
+    return `a run with ${was.endpoint ? `--endpoint ${was.endpoint}` : 'no --endpoint'}`;
+  if (isDeepStrictEqual(was.paths, now.paths)) return undefined;
+  return was.paths
+    ? `a run with --input that wrote ${Object.values(was.paths).join(' and ')}`
+    : 'a run without --input';
+}

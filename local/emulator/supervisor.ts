@@ -1,0 +1,142 @@
+import { readLayout } from '../../functions/protocol/control.js';
+import { readStatus, type Status } from '../../functions/protocol/status.js';
+import { messageOf, RunError, UsageError } from '../../pipeline/errors.js';
+import type { Input } from '../files/input.js';
+import type { Build } from './deployer.js';
+import type { Emulator } from './emulator.js';
+import { feedFiles } from './file-feed.js';
+import { Slots } from './lambda/slots.js';
+
+const STATUS_EVERY_MS = 250;
+/** How long a stop waits for records that producers have already put. */
+const SETTLE_MS = 10_000;
+
+/** Keeps an emulator going until its files are done, it fails, or it is stopped. */
+export class Supervisor {
+  status: Status | undefined;
+  progress = { bytesRead: 0, bytesTotal: null as number | null };
+  readonly #stopping = new AbortController();
+  /** Nothing may look at the functions while they are being replaced. */
+  readonly #turns = new Slots(1);
+  #stoppedAtMs = Infinity;
+  #unfollowed: string | undefined;
+
+  /** `compile` reads the pipeline's file afresh. */
+  constructor(
+    private readonly emulator: Emulator,
+    private readonly compile: () => Promise<Build>,
+  ) {}
+
+  get isStopped(): boolean {
+    return this.#stoppedAtMs < Infinity;
+  }
+
+  /** Takes no more input. What has been taken is still processed. */
+  stop(): void {
+    this.#stoppedAtMs = Date.now();
+    this.#stopping.abort();
+    for (const mapping of this.emulator.deployer?.fleet?.mappings.values() ?? []) mapping.flush();
+    this.emulator.bell.ring();
+  }
+
+  /** Throws if the new code cannot take over, and the old code then runs on. */
+  reload(): Promise<void> {
+    return this.#turns.run(async () => {
+      if (!this.#stopping.signal.aborted) await this.emulator.deployer.deploy(await this.compile());
+    });
+  }
+
+  serve(): Promise<void> {
+    return this.#watchUntil(
+      () => this.isStopped && (this.emulator.fleet.caughtUp || Date.now() > this.#stoppedAtMs + SETTLE_MS),
+      () => true,
+    );
+  }
+
+  async runFiles({ topology }: Build, inputs: Input[], follow: boolean): Promise<void> {
+    const { emulator } = this;
+    const { folder, warn } = emulator.options;
+    const [{ stream, segment }] = emulator.fleet.feeds;
+    const progress = folder.state.feed;
+    const taken = () => Object.values(folder.state.checkpoints[stream])[0];
+    let fed: PromiseSettledResult<void> | undefined;
+    const feeding = feedFiles({
+      graph: topology.graph,
+      inputs,
+      follow,
+      batchSize: segment.batchSize,
+      service: emulator.service,
+      ports: emulator.stores,
+      stream,
+      progress,
+      save: folder.save,
+      taken,
+      bell: emulator.bell,
+      signal: this.#stopping.signal,
+      onRead: (bytesRead, bytesTotal) => Object.assign(this.progress, { bytesRead, bytesTotal }),
+      warn,
+    });
+    Promise.allSettled([feeding]).then(([result]) => {
+      fed = result;
+      emulator.bell.ring();
+    });
+    await this.#watchUntil(
+      () => fed !== undefined && taken() === progress.sequence && emulator.fleet.caughtUp,
+      (status) => status?.drained ?? true,
+    );
+    // What was read before a fault in a file still counts.
+    if (fed?.status === 'rejected') throw fed.reason;
+  }
+
+  /** Ends when `mayEnd` held before a status was read that `confirms` it. */
+  async #watchUntil(mayEnd: () => boolean, confirms: (status: Status | undefined) => boolean): Promise<void> {
+    const { bell } = this.emulator;
+    try {
+      for (let dueAtMs = Date.now() + STATUS_EVERY_MS; ; ) {
+        const { rings } = bell;
+        if (this.emulator.failure) throw this.emulator.failure;
+        if (mayEnd() || Date.now() >= dueAtMs) {
+          const ended = await this.#turns.run(async () => {
+            const isQuiet = mayEnd();
+            return (await this.#look()) && isQuiet && confirms(this.status);
+          });
+          if (ended) return;
+          dueAtMs = Date.now() + STATUS_EVERY_MS;
+        }
+        await bell.wait(rings, dueAtMs - Date.now());
+      }
+    } finally {
+      this.#stopping.abort();
+    }
+  }
+
+  /** Returns false when the table could not be read, and may be later. */
+  async #look(): Promise<boolean> {
+    const { stores, fleet, options } = this.emulator;
+    try {
+      this.status = await readStatus(stores);
+    } catch (error) {
+      if (options.files || this.isStopped) throw new RunError(`cannot read the pipeline's table: ${messageOf(error)}`);
+      return false;
+    }
+    const { failure, plan } = this.status ?? {};
+    if (failure) throw new RunError(failure.message, failure.step);
+    if (plan && plan.id !== fleet.layout.plan.id && plan.id !== this.#unfollowed) await this.#follow(plan.id);
+    return true;
+  }
+
+  /** After `shardline upgrade`, does what `cdk deploy` would. */
+  async #follow(plan: string): Promise<void> {
+    const { stores, deployer, fleet, options } = this.emulator;
+    await fleet.stop();
+    try {
+      const active = await readLayout(stores.table);
+      if (active) await deployer.follow(active, await this.compile());
+      options.tell(`Now running plan ${plan}.`);
+    } catch (error) {
+      if (!(error instanceof UsageError && options.watch)) throw error;
+      this.#unfollowed = plan;
+      options.warn(error.message);
+    }
+  }
+}
