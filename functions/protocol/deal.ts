@@ -23,6 +23,8 @@ export async function dealOut(ports: Ports, old: Survey, topology: Topology, max
     .filter(({ source }) => layout.plan.sources.some(({ name }) => name === source))
     .map((progress) => ({ ...progress, listed: false }));
 
+  const { nextOutput, nextLetter } = old.fixed.at(-1)?.head ?? emptyHead();
+
   const write = async (place: Place, fill: (version: number) => Promise<Partial<Head>>) => {
     const before = headOf(old.items.get(place.key));
     if (before.born >= born) return;
@@ -38,14 +40,12 @@ export async function dealOut(ports: Ports, old: Survey, topology: Topology, max
     await write(place, async (version) => {
       const lane = new Lane(topology, { stage: place.stage, lane: place.lane }, { onFailure: 'throw' });
       for (const { head } of old.fixed) await restoreChain(lane, bulk, head.state);
-      const { steps } = topology.stages[place.stage];
-      const numbers =
-        layout.plan.ordering === 'total' ? old.fixed.flatMap(({ head }) => Object.entries(head.nextOutput)) : [];
+      const isLast = place.stage === topology.stages.length - 1;
       return {
         next: old.epoch + 1,
         state: snapshotOf(lane, version, maxStateBytes),
         shards: layout.plan.collapsed ? shards : [],
-        nextOutput: Object.fromEntries(numbers.filter(([sink]) => steps.some(({ name }) => name === sink))),
+        ...(isLast && layout.plan.ordering === 'total' && { nextOutput, nextLetter }),
       };
     });
   }

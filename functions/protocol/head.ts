@@ -62,8 +62,9 @@ export interface Head {
   counts: Counts;
   hotKeys: HotKey[];
   clockMs: number | null;
-  /** The number that each sink's next record gets. */
+  /** The numbers that each sink's next record, and the next dead letter, get. */
   nextOutput: Record<string, number>;
+  nextLetter: number;
 }
 
 export const emptyHead = (version = 0, born = 0): Head => ({
@@ -88,6 +89,7 @@ export const emptyHead = (version = 0, born = 0): Head => ({
   hotKeys: [],
   clockMs: null,
   nextOutput: {},
+  nextLetter: 0,
 });
 
 export function headOf(item: Item | undefined): Head {
@@ -101,6 +103,9 @@ export async function changeHead(table: Table, key: string, head: Head, change: 
   const changed: Head = { ...head, ...change, version: head.version + 1 };
   return (await table.write(key, head.version, changed.version, packHead(changed))) ? changed : undefined;
 }
+
+export const nextOutputOf = ({ nextOutput }: Pick<Head, 'nextOutput'>, sink: string): number =>
+  Object.hasOwn(nextOutput, sink) ? nextOutput[sink] : 0;
 
 export function blobsOf({ held, outbox, state }: Head): string[] {
   return [held, outbox, ...state.map((piece) => piece.ref)].flatMap((ref) => (ref && !isInline(ref) ? [ref.blob] : []));

@@ -3,6 +3,7 @@ import type { Address, Topology } from '../lane/topology.js';
 import type { CommitBlob } from './bulk.js';
 import { pack, unpack } from './container.js';
 import { type Frame, type Parcels, packParcels } from './frame.js';
+import { type Head, nextOutputOf } from './head.js';
 
 /** What a lane's last step produced. A split lane's epochs are 0 here, and are filled in when it is published. */
 export interface Outbox {
@@ -28,9 +29,9 @@ function frameBudgetBytes({ stages, plan }: Topology, stage: number): number {
   return Math.min(SHARD_BUDGET_BYTES / senders, STREAM_BUDGET_BYTES / stages[stage].lanes);
 }
 
-function join(runs: Numbered[]): Numbered {
+function join(runs: Numbered[], first: number): Numbered {
   const count = runs.reduce((sum, run) => sum + run.count, 0);
-  return { first: runs[0].first, count, bytes: Buffer.concat(runs.map((run) => run.bytes)) };
+  return { first, count, bytes: Buffer.concat(runs.map((run) => run.bytes)) };
 }
 
 /** Gathers the epochs of one step, so that each receiver gets one frame and each sink one run of lines. */
@@ -74,8 +75,11 @@ export class Production {
     this.bytes += parcel?.length ?? 0;
   }
 
-  /** Bodies that would throttle their shard go into the blob. */
-  outbox(blob: CommitBlob): Outbox {
+  /**
+   * Bodies that would throttle their shard go into the blob. Lines are numbered on from the head, which unlike the
+   * lane remembers a sink that one plan left out, and starts at 0 with each series.
+   */
+  outbox(blob: CommitBlob, head: Pick<Head, 'nextOutput' | 'nextLetter'>): Outbox {
     const frames = [...this.#frames.values()].map(({ parcels, ...frame }) => {
       const body = parcels.length > 0 ? packParcels(parcels) : null;
       const spills = body && body.length > frameBudgetBytes(this.topology, frame.to.stage);
@@ -84,8 +88,8 @@ export class Production {
     return {
       lastEpoch: this.lastEpoch,
       frames,
-      outputs: [...this.#outputs].map(([sink, runs]) => ({ sink, ...join(runs) })),
-      deadLetters: this.#deadLetters.length > 0 ? join(this.#deadLetters) : null,
+      outputs: [...this.#outputs].map(([sink, runs]) => ({ sink, ...join(runs, nextOutputOf(head, sink)) })),
+      deadLetters: this.#deadLetters.length > 0 ? join(this.#deadLetters, head.nextLetter) : null,
     };
   }
 }

@@ -1,7 +1,7 @@
 import { addCounts, type Counts, noCounts } from '../../pipeline/counts.js';
 import type { Plan } from '../../planner/plan.js';
 import type { Ports } from '../ports.js';
-import { type Head, type HotKey, lastDone } from './head.js';
+import { type Head, type HotKey, lastDone, nextOutputOf } from './head.js';
 import { findHoldUp, type HoldUp, laneName } from './hold-up.js';
 import type { StageLayout } from './layout.js';
 import { lastDrawnBy, sequencedShards } from './sequencer.js';
@@ -69,8 +69,7 @@ export async function readStatus({ table, clock }: Pick<Ports, 'table' | 'clock'
   const { control, layout, splits, fixed } = survey;
   const heads = [...splits.filter(({ place }) => place.draws), ...fixed].map(({ head }) => head);
   const counts = Object.fromEntries(layout.plan.steps.map(({ name }) => [name, noCounts()]));
-  const given = (sink: string) =>
-    heads.reduce((sum, { nextOutput }) => sum + (Object.hasOwn(nextOutput, sink) ? nextOutput[sink] : 0), 0);
+  const given = (sink: string) => heads.reduce((sum, head) => sum + nextOutputOf(head, sink), 0);
   const lanes = lanesOf(survey);
   return {
     plan: layout.plan,

@@ -87,7 +87,7 @@ export class Step {
     const { key, stage, name } = this.place;
     const version = this.head.version + 1;
     const blob = new CommitBlob({ key, version, after: change.after }, ports.clock.nonce());
-    const outbox = production.outbox(blob);
+    const outbox = production.outbox(blob, this.head);
     const results = { ...this.#results(production, outbox), ...(await this.#laneState(version)) };
     const head = spill({ ...this.head, ...change, ...results, version }, blob);
     const data = packHead(head);
@@ -128,6 +128,7 @@ export class Step {
       unsettled,
       failure: failure && { message: failure.message, step: failure.step },
       nextOutput: { ...this.head.nextOutput, ...Object.fromEntries(numbers) },
+      nextLetter: this.head.nextLetter + (outbox.deadLetters?.count ?? 0),
       committedAtMs: this.runtime.ports.clock.nowMs(),
     };
   }

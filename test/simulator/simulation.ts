@@ -20,7 +20,7 @@ import { wire } from './wire.js';
 import type { Process, Timing, World } from './world.js';
 
 export const START_MS = Date.UTC(2026, 0, 1);
-const MAX_DRAIN_MS = 20 * 60_000;
+const MAX_DRAIN_MS = 10 * 60_000;
 
 export interface SimulationOptions extends HandlerOptions {
   seed?: number;

@@ -2,7 +2,7 @@ import type { Topology } from '../../dist/functions/lane/topology.js';
 import type { Graph } from '../../dist/pipeline/graph.js';
 import { graphOf } from '../../dist/pipeline/pipeline.js';
 import type { Random } from '../../examples/random.js';
-import { nodesWithSinks, pipelineOf, stepsText } from '../property/case.js';
+import { type Node, nodesWithSinks, pipelineOf, stepsText } from '../property/case.js';
 import { drawCase } from '../property/draw.js';
 import { delivered } from './delivered.js';
 import { dicePipeline } from './dice.js';
@@ -48,8 +48,11 @@ export function randomWorkload(seed: number, random: Random): Workload {
       : kind === 'source'
         ? { parallelism: random.pick([1, 1, 2]) }
         : {};
-  const steps = Object.fromEntries(nodesWithSinks(drawn).map((it) => [it.name, { ...it.config, ...extra(it.kind) }]));
   const settings = drawSettings(random);
+  // Without the merge, fewer steps may be given lanes of their own.
+  const allowed = settings(1).ordering === 'none' ? { parallelism: undefined } : {};
+  const configOf = ({ config, kind }: Node) => ({ ...config, ...allowed, ...extra(kind) });
+  const steps = Object.fromEntries(nodesWithSinks(drawn).map((node) => [node.name, configOf(node)]));
   return {
     description: `${stepsText(drawn)}\n${JSON.stringify({ ...settings(1), parallelism: undefined, steps })}`,
     lines: Object.fromEntries(Object.entries(drawn.lines).map(([source, lines]) => [source, lines.slice(0, 30)])),

@@ -20,7 +20,7 @@ const MAX_UNFINISHED_LINES = 64;
 
 const textOf = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
 
-export function linesOf({ first, bytes }: Numbered, lane: string | undefined): SinkLine[] {
+export function linesOf({ first, bytes }: Pick<Numbered, 'first' | 'bytes'>, lane: string | undefined): SinkLine[] {
   return textOf(bytes)
     .split('\n')
     .slice(0, -1)

@@ -1,0 +1,22 @@
+import { spawnSync } from 'node:child_process';
+import { parseArgs } from 'node:util';
+import { bundlePatched } from './bundle.js';
+import { BREAKS } from './patches.js';
+
+// npm run breaks [-- --seeds COUNT] [NAME...]: breaks a copy of the handlers in each way, and counts the seeds that notice.
+const { values, positionals } = parseArgs({
+  options: { seeds: { type: 'string', default: '300' } },
+  allowPositionals: true,
+});
+
+for (const name of positionals.length > 0 ? positionals : Object.keys(BREAKS)) {
+  if (!Object.hasOwn(BREAKS, name)) throw new Error(`no such break. There are: ${Object.keys(BREAKS).join('; ')}.`);
+  const bundle = await bundlePatched(name, BREAKS[name]);
+  const { stdout, stderr } = spawnSync(process.execPath, [bundle, '--seeds', values.seeds, '--quiet'], {
+    encoding: 'utf8',
+  });
+  const failed = /^(\d+) of/.exec(stdout)?.[1];
+  if (failed === undefined) throw new Error(`the simulator did not run with "${name}":\n${stderr}`);
+  console.log(`| ${name} | ${failed} | ${((100 * Number(failed)) / Number(values.seeds)).toFixed(0)}% |`);
+  if (failed === '0') process.exitCode = 1;
+}

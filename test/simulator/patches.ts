@@ -1,0 +1,58 @@
+import type { Patch } from './bundle.js';
+
+const edit = (name: string, find: string, put: string): Patch => ({ file: `functions/protocol/${name}.ts`, find, put });
+
+const CONFLICT = "throw new Waiting('another invocation committed this lane first.');";
+const STORE = 'await bulk.store(blob);';
+
+/** Mistakes that the protocol is designed against. The simulator has to notice each. */
+export const BREAKS: Record<string, Patch[]> = {
+  'no pulses': [edit('publish', 'frame.to.stage === stage', 'frame.to.stage === stage && frame.body !== null')],
+  'no republish': [edit('step', 'if (!this.head.outbox) return;', 'return;')],
+  'epoch drawn twice': [
+    edit('sequencer', 'if (known !== undefined) return known;', ''),
+    edit(
+      'sequencer',
+      'const counter = await table.draw(',
+      'await table.forgetDraw(CONTROL_KEY, drawName(control, place)); const counter = await table.draw(',
+    ),
+  ],
+  'unconditional write': [
+    edit(
+      'step',
+      'table.write(key, this.head.version,',
+      'table.write(key, (await ports.table.read([key]))[0]?.version ?? 0,',
+    ),
+  ],
+  'publish before commit': [
+    edit(
+      'step',
+      STORE,
+      `${STORE} if (!this.place.draws) await publish(this.runtime,
+         { place: this.place, head: { ...head, unsettled: false }, outbox, drawn: 0, repeat: false });`,
+    ),
+  ],
+  'cache kept after a failure': [
+    edit(
+      'step',
+      'const cached = lanes.take(this.place.key);',
+      'const cached = lanes.take(this.place.key); if (cached) lanes.put(this.place.key, cached, 0);',
+    ),
+  ],
+  'blob named by version': [edit('step', 'ports.clock.nonce()', "'same'")],
+  'blob deleted on a failed commit': [edit('step', CONFLICT, `await ports.blobs.remove([blob.name]); ${CONFLICT}`)],
+  'back-pressure checked before republish': [
+    edit(
+      'split',
+      'await step.catchUp(seen > 0);',
+      "if (step.isBackedUp) throw new Waiting('full'); await step.catchUp(seen > 0);",
+    ),
+  ],
+  'blob collected while its frame is in flight': [edit('collect', 'after <= done ?', 'true ?')],
+  'shard with a backlog taken for idle': [edit('tick', '(_, index) => answers[index]', '() => true')],
+  'upgrade does not wait for the drain': [edit('upgrade', 'if (isDrained(survey)) return survey;', 'return survey;')],
+  'upgrade keeps a commit that has no epoch': [
+    edit('sequencer', 'awaitsDraw(control, place, head) ? head.shardsBefore : head.shards', 'head.shards'),
+  ],
+  'upgrade does not seal a collapsed lane': [edit('upgrade', 'lane.head.sealed < generation', 'false')],
+};
