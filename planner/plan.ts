@@ -83,6 +83,8 @@ export interface SourcePlan {
   stream: string | null;
   shards: number;
   http: { maxConcurrentRequests: number; maxBodyBytes: number } | null;
+  /** Set on threads when the pipeline provably uses only these fields of a record, and never the record as a whole. */
+  reads?: string[];
 }
 
 /** A destination left null is made by the construct. */

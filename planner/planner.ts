@@ -83,10 +83,8 @@ function hopsOf(context: Context, segmentOf: (step: Step) => Segment): Hop[] {
     .filter((edge) => segmentOf(edge.from) !== segmentOf(edge.to))
     .map((edge) => {
       const { from, port, to, slot } = edge;
-      // On Lambda, new code deploys in place and meets frames that old code wrote, so frames cannot depend on code.
-      const reads = context.options.target === 'threads' ? readsOf(context.graph, to) : undefined;
       const partitionBy = keyOnEdge(segmentOf(to).partitionBy, edge);
-      return { from: from.name, port, to: to.name, slot, partitionBy, ...(reads && { reads }) };
+      return { from: from.name, port, to: to.name, slot, partitionBy };
     });
 }
 
@@ -95,7 +93,16 @@ function stepPlanOf(context: Context, step: Step, segment: Segment): StepPlan {
   return { name: step.name, kind: step.kind, ...traits, routedBy: traits.state === 'keyed' ? segment.partitionBy : [] };
 }
 
-function sourcePlanOf(context: Context, step: Step): SourcePlan {
+function sourcePlanOf(context: Context, step: Step<'source'>): SourcePlan {
   const { source, parallelism } = context.settings(step);
-  return { name: step.name, stream: null, shards: parallelism?.lanes ?? 1, http: null, ...source };
+  // On Lambda, new code deploys in place and meets frames that old code wrote, so frames cannot depend on code.
+  const reads = context.options.target === 'threads' ? readsOf(context.graph, step) : undefined;
+  return {
+    name: step.name,
+    stream: null,
+    shards: parallelism?.lanes ?? 1,
+    http: null,
+    ...source,
+    ...(reads && { reads }),
+  };
 }

@@ -33,6 +33,17 @@ export async function loadConfig(
   return parseConfig(found.text, { file: found.file, graph, env: process.env });
 }
 
+/** The config's `env`, for a pipeline that reads it while loading. */
+export async function loadEnv(
+  pipelineFile: string | undefined,
+  config: string | object | undefined,
+): Promise<Config['env']> {
+  const found = findConfig(pipelineFile, config);
+  if (!found) return {};
+  const { parseEnv } = await import('./parse.js');
+  return parseEnv(found.text, { file: found.file, env: process.env });
+}
+
 function besidePipeline(pipelineFile: string): string | undefined {
   const base = pipelineFile.slice(0, pipelineFile.length - extname(pipelineFile).length);
   return [`${base}.yaml`, `${base}.yml`].find((file) => existsSync(file));

@@ -17,13 +17,28 @@ export interface ParseOptions {
 /** Reads a config, or throws a `UsageError` with a `FILE:LINE` line for each problem. */
 export function parseConfig(text: string, { file, graph, env }: ParseOptions): Config {
   const document = new ConfigDocument(text, file, env);
-  const checked = configSchema.safeParse(document.value, { reportInput: true });
   const reader = new Reader(document, graph);
-  const config = checked.success ? reader.config(checked.data) : undefined;
-  const problems = checked.success ? reader.problems : problemsOf(checked.error.issues);
-  if (config && problems.length === 0) return config;
-  problems.sort((a, b) => document.line(a.path) - document.line(b.path));
-  throw new UsageError([...new Set(problems.map(({ path, text }) => `${document.at(path)}: ${text}`))].join('\n'));
+  const config = reader.config(checked(document));
+  if (reader.problems.length > 0) throw errorOf(document, reader.problems);
+  return config;
+}
+
+/** The `env` section alone, which needs no graph. Throws for whatever is wrong with any pipeline. */
+export function parseEnv(text: string, { file, env }: Omit<ParseOptions, 'graph'>): Config['env'] {
+  return checked(new ConfigDocument(text, file, env)).env ?? {};
+}
+
+function checked(document: ConfigDocument): WrittenConfig {
+  const result = configSchema.safeParse(document.value, { reportInput: true, jitless: true });
+  if (!result.success) throw errorOf(document, problemsOf(result.error.issues));
+  return result.data;
+}
+
+function errorOf(document: ConfigDocument, problems: readonly Problem[]): UsageError {
+  const lines = problems
+    .toSorted((a, b) => document.line(a.path) - document.line(b.path))
+    .map(({ path, text }) => `${document.at(path)}: ${text}`);
+  return new UsageError([...new Set(lines)].join('\n'));
 }
 
 /** Turns a config that fits the schema into a `Config`, noting what does not fit the pipeline. */

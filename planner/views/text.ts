@@ -26,13 +26,12 @@ function segmentLines(plan: Plan, segment: Segment, number: number): string[] {
     ...(batchTimeMs === 0 ? [] : [`batch time ${batchTimeMs / 1000} s`]),
   ];
   const hops = plan.hops.filter((hop) => segment.steps.includes(hop.to));
+  const reads = plan.sources.find((source) => segment.steps.includes(source.name))?.reads;
   const steps = stepsOf(plan, segment).map((step) => `${step.name} (${stepLabel(step)})`);
   return [
     `${number}. ${segment.name}: ${facts.join(', ')}`,
-    ...hops.flatMap((hop) => {
-      const reading = hop.reads?.length ? `, reading only ${hop.reads.join(', ')}` : '';
-      return wrapped('   from   ', `${hop.from}: ${hopLabel(plan, hop).join(', ')}${reading}`);
-    }),
+    ...hops.flatMap((hop) => wrapped('   from   ', `${hop.from}: ${hopLabel(plan, hop).join(', ')}`)),
+    ...(reads?.length ? wrapped('   reads  ', `only ${reads.join(', ')}`) : []),
     ...wrapped('   steps  ', steps.join(', ')),
     ...segment.reasons.flatMap((reason, index) => wrapped(index === 0 ? '   why    - ' : '          - ', reason)),
   ];

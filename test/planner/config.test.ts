@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { DEFAULT_CONFIG } from '../../dist/planner/config/config.js';
-import { loadConfig } from '../../dist/planner/config/load.js';
+import { loadConfig, loadEnv } from '../../dist/planner/config/load.js';
 import { parseConfig } from '../../dist/planner/config/parse.js';
 import { type Build, counts, graphFrom, planned, same, steps } from './planned.js';
 
@@ -141,6 +141,12 @@ describe('finding the file', () => {
     expect(await from('job.v2.ts', { env: { FROM: 'object' } })).toBe('object');
     expect(await from('job.v2.ts')).toBe('beside');
     expect(await from('job.ts')).toBeUndefined();
+  });
+
+  test('env can be read before there is a pipeline', async () => {
+    expect(await loadEnv(undefined, written('early.yaml', `env: { A: 01 }\n${steps({ any: '' })}`))).toEqual({
+      A: '01',
+    });
   });
 
   test('a file that was asked for and is missing is an error', async () => {
