@@ -1,0 +1,67 @@
+import { GetObjectCommand, ListObjectsV2Command, type S3Client } from '@aws-sdk/client-s3';
+import { linesOf } from '../../functions/protocol/sinks/lines.js';
+import type { NextOf, Page } from './reorder.js';
+import { readWithRetries } from './retry.js';
+
+const OBJECT_NAME = /^(\d{16})\.jsonl$/;
+const GETS_IN_FLIGHT = 8;
+
+interface Listed {
+  key: string;
+  first: number;
+}
+
+/**
+ * Reads objects of JSON lines, named by their first number, for ever. Under `ordering: none` each lane has a folder
+ * below the prefix. Objects that end before `nextOf(lane)` are not fetched.
+ */
+export async function* objectPages(
+  s3: S3Client,
+  { bucket, prefix }: { bucket: string; prefix: string },
+  nextOf: NextOf,
+  signal?: AbortSignal,
+): AsyncGenerator<Page> {
+  const lastKeyIn = new Map<string, string | undefined>([[prefix, undefined]]);
+
+  async function* list(folder: string): AsyncGenerator<Listed[]> {
+    const query = { Bucket: bucket, Prefix: folder, Delimiter: '/', StartAfter: lastKeyIn.get(folder) };
+    let token: string | undefined;
+    do {
+      const command = new ListObjectsV2Command({ ...query, ContinuationToken: token });
+      const listing = await readWithRetries(() => s3.send(command, { abortSignal: signal }), signal);
+      for (const { Prefix: below } of listing.CommonPrefixes ?? []) {
+        if (below && !lastKeyIn.has(below)) lastKeyIn.set(below, undefined);
+      }
+      yield (listing.Contents ?? []).flatMap(({ Key: key = '' }) => {
+        const match = OBJECT_NAME.exec(key.slice(folder.length));
+        return match ? { key, first: Number(match[1]) } : [];
+      });
+      token = listing.NextContinuationToken;
+    } while (token);
+  }
+
+  async function get({ key, first }: Listed, lane: string | undefined) {
+    const bytes = await readWithRetries(async () => {
+      const { Body } = await s3.send(new GetObjectCommand({ Bucket: bucket, Key: key }), { abortSignal: signal });
+      return (await Body?.transformToByteArray()) ?? new Uint8Array();
+    }, signal);
+    return linesOf({ first, bytes }, lane);
+  }
+
+  for (;;) {
+    // A folder found on the way joins this same pass.
+    for (const folder of lastKeyIn.keys()) {
+      const lane = folder === prefix ? undefined : folder.slice(prefix.length, -1);
+      for await (const listed of list(folder)) {
+        const wanted = listed.filter((_, index) => (listed[index + 1]?.first ?? Infinity) > nextOf(lane));
+        while (wanted.length > 0) {
+          const objects = wanted.splice(0, GETS_IN_FLIGHT);
+          lastKeyIn.set(folder, objects[objects.length - 1].key);
+          const lines = await Promise.all(objects.map((object) => get(object, lane)));
+          yield { lines: lines.flat(), caughtUp: false, shards: 1 };
+        }
+      }
+    }
+    yield { lines: [], caughtUp: true, shards: 1 };
+  }
+}
