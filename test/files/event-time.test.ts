@@ -34,6 +34,12 @@ test.each([
   ['20240105T100000Z', 0],
   ['2024-01-05', -36_000_000],
   ['Fri, 05 Jan 2024 10:00:00 GMT', 0],
+  ['2024-01-05 11:00:00 +0100 CET', 0],
+  ['2024-01-05T11:00:00+01:00[Europe/Paris]', 0],
+  ['Fri Jan 05 2024 11:00:00 GMT+0100 (Central European Standard Time)', 0],
+  ['January 5, 2024 10:00 AM', 0],
+  ['5 January 2024 12:00 am', -36_000_000],
+  ['2024.01.05 10:00:00 PM', 43_200_000],
   ['05/Jan/2024:11:00:00 +0100', 0],
 ])('the event time %s is read', async (at, offsetMs) => {
   expect(await timeOf(at)).toBe(TEN + offsetMs);
@@ -51,9 +57,17 @@ test.each(['01/02/2024', '1.2.2024 10:00', '13/02/2024', '01-02-24'])(
   },
 );
 
-test.each(['2023-02-29', '2024-13-01', '2024-01-05 25:00:00', '2024-01-05 10:00:00 EST', '', 'soon', null, true, NaN])(
-  '%j is refused as an event time',
-  async (at) => {
-    expect(await timeOf(at)).toContain('the event time');
-  },
-);
+test.each([
+  '20240105',
+  '2023-02-29',
+  '2024-13-01',
+  '2024-01-05 25:00:00',
+  '2024-01-05 10:00:00 EST',
+  '',
+  'soon',
+  null,
+  true,
+  NaN,
+])('%j is refused as an event time', async (at) => {
+  expect(await timeOf(at)).toContain('the event time');
+});
