@@ -1,7 +1,6 @@
-import { constants, createReadStream, fstatSync, openSync, statSync } from 'node:fs';
-import { open } from 'node:fs/promises';
+import { closeSync, constants, createReadStream, fstatSync, openSync, readSync, statSync } from 'node:fs';
 import { addAbortSignal, type Readable } from 'node:stream';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 
 const FOLLOW_POLL_MS = 50;
 
@@ -39,17 +38,19 @@ async function* streamBlocks(openStream: () => Promise<Readable>, { signal }: Bl
 
 async function* fileBlocks(path: string, { blockBytes, follow, signal }: BlockOptions): AsyncGenerator<Buffer> {
   const block = Buffer.allocUnsafeSlow(blockBytes);
-  const file = await open(path);
+  const fd = openSync(path, 'r');
   try {
     for (let position = 0; ; ) {
+      // A read from the page cache costs less than handing it to the thread pool. The turn lets signals be heard.
+      await nextTurn();
       signal?.throwIfAborted();
-      const { bytesRead } = await file.read(block, 0, blockBytes, position);
+      const bytesRead = readSync(fd, block, 0, blockBytes, position);
       position += bytesRead;
       if (bytesRead > 0) yield block.subarray(0, bytesRead);
       else if (!follow) return;
       else {
         await sleep(FOLLOW_POLL_MS, undefined, { signal });
-        const { size, ino } = await file.stat();
+        const { size, ino } = fstatSync(fd);
         if (size < position) throw new Error('it became shorter while it was followed. Only append to it.');
         if (size === position && statSync(path, { throwIfNoEntry: false })?.ino !== ino) {
           throw new Error('it was moved or replaced while it was followed. For rotated logs, pipe in `tail -F`.');
@@ -57,6 +58,6 @@ async function* fileBlocks(path: string, { blockBytes, follow, signal }: BlockOp
       }
     }
   } finally {
-    await file.close();
+    closeSync(fd);
   }
 }

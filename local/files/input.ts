@@ -29,6 +29,8 @@ export interface ReadOptions {
   /** Checksums what is read, without which a cursor cannot be resumed from. Implied by `resume`. */
   resumable?: boolean;
   resume?: InputCursor;
+  /** Saves a copy: the bytes of a lines chunk are then valid only until the next epoch is asked for. */
+  reuseBuffers?: boolean;
   /** Ends the reading without ending the sources. */
   signal?: AbortSignal;
   /** Hears what was inferred about a file, such as its title rows. */
@@ -36,7 +38,6 @@ export interface ReadOptions {
 }
 
 export interface InputEpoch {
-  /** The bytes of each lines chunk have an ArrayBuffer to themselves. */
   chunks: Chunk[];
   /** Resumes just after these chunks. */
   cursor: InputCursor;
@@ -79,7 +80,8 @@ export async function* readInputs(graph: Graph, inputs: Input[], options: ReadOp
   try {
     for (const feed of feeds) await feed.verify();
     while (feeds.some((feed) => !feed.ended) && !signal?.aborted) {
-      const chunks = await sequence.next(maxRecords);
+      const views = await sequence.next(maxRecords);
+      const chunks = options.reuseBuffers ? views : views.map(withOwnBytes);
       const sources = feeds.map((feed) => feed.cursor);
       const bytesRead = sources.flatMap((it) => [...it.finished, it.read]).reduce((sum, it) => sum + it.bytes, 0);
       yield { chunks, cursor: inputCursor(files, sources), bytesRead, bytesTotal };
@@ -90,6 +92,9 @@ export async function* readInputs(graph: Graph, inputs: Input[], options: ReadOp
     for (const feed of feeds) await feed.close();
   }
 }
+
+const withOwnBytes = (chunk: Chunk): Chunk =>
+  chunk.kind === 'lines' ? { ...chunk, bytes: new Uint8Array(chunk.bytes) } : chunk;
 
 function withSize({ source, path, records }: Input): InputFile {
   try {

@@ -34,7 +34,7 @@ export class Sequence {
       this.#times[source] = undefined;
       room -= sizeOfPiece(piece);
       const chunk = this.#chunkOf(source, piece);
-      append(chunks, alone ? transferable(chunk) : { kind: 'entries', source, entries: entriesOf(chunk) });
+      append(chunks, alone ? chunk : { kind: 'entries', source, entries: entriesOf(chunk) });
       if (!this.feeds[source].next) break;
     }
     return chunks;
@@ -59,15 +59,6 @@ export class Sequence {
     const format = this.graph.sources[source].format === 'text' ? 'text' : 'jsonl';
     return { kind: 'lines', source, format, origin: piece.origin, bytes: piece.bytes };
   }
-}
-
-function transferable(chunk: LinesChunk | EntriesChunk): LinesChunk | EntriesChunk {
-  if (chunk.kind === 'entries') return chunk;
-  const { bytes } = chunk;
-  return {
-    ...chunk,
-    bytes: bytes.length === bytes.buffer.byteLength ? new Uint8Array(bytes.buffer) : new Uint8Array(bytes),
-  };
 }
 
 function append(chunks: Chunk[], chunk: LinesChunk | EntriesChunk): void {

@@ -78,7 +78,8 @@ export class SourceFeed {
       this.#reader ??= open(this.#atResumedFile ? this.resume.read : undefined);
       this.#pieces ??= this.#reader.pieces();
       const { done, value } = await this.#pieces.next();
-      if (!done) this.#add(value);
+      // Unverified pieces have to outlast the next read, which reuses the block.
+      if (!done) this.#add(this.#reader.verified ? value : value.map(copied));
       else {
         this.#finished = [...this.#finished, this.#reader.read];
         this.#reader = this.#pieces = undefined;
@@ -112,6 +113,8 @@ export class SourceFeed {
     return first;
   }
 }
+
+const copied = (piece: Piece): Piece => ('count' in piece ? { ...piece, bytes: Buffer.from(piece.bytes) } : piece);
 
 function cut({ origin, count, bytes }: Lines, lines: number): [Lines, Lines] {
   let end = 0;

@@ -16,8 +16,8 @@ export interface Lines {
 export type Piece = Lines | Entry;
 
 /**
- * Cuts a stream of bytes into records. What comes out never depends on how the bytes were divided among the calls,
- * and a decoder keeps no reference to the bytes that it is given.
+ * Cuts a stream of bytes into records. What comes out never depends on how the bytes were divided among the calls.
+ * A decoder keeps no reference to the bytes that it is given, but the `Lines` that it returns may be views of them.
  */
 export interface Decoder {
   push(bytes: Buffer): Piece[];

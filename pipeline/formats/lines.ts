@@ -10,7 +10,7 @@ export function countLines(bytes: Buffer): number {
   return count;
 }
 
-/** Passes on runs of whole lines. It checks and counts them but makes no strings: that is the lanes' work. */
+/** Passes on runs of whole lines. It checks and counts them but copies only a line that spans two blocks. */
 export class LineDecoder implements Decoder {
   readonly #partial = new ByteQueue();
   /** Whether the line in progress has been refused for its length. */
@@ -30,7 +30,7 @@ export class LineDecoder implements Decoder {
   end(damage?: string): Piece[] {
     if (damage) return [unreadable(this.origin, this.#partial.bytes, damage)];
     const pieces: Piece[] = [];
-    this.#release(Buffer.alloc(0), pieces);
+    this.#release(this.#completed(Buffer.alloc(0)), pieces);
     return pieces;
   }
 
@@ -46,18 +46,23 @@ export class LineDecoder implements Decoder {
       if (firstLf < 0) return;
       this.#refused = false;
       bytes = bytes.subarray(firstLf + 1);
+    } else if (firstLf >= 0 && this.#partial.length > 0) {
+      this.#release(this.#completed(bytes.subarray(0, firstLf + 1)), pieces);
+      bytes = bytes.subarray(firstLf + 1);
     }
     const whole = bytes.lastIndexOf(LF) + 1;
     if (whole > 0) this.#release(bytes.subarray(0, whole), pieces);
     this.#partial.add(bytes.subarray(whole));
   }
 
-  #release(rest: Buffer, pieces: Piece[]): void {
-    // Not from Node's pool, so that it can be transferred to a thread as it is.
-    const bytes = Buffer.allocUnsafeSlow(this.#partial.length + rest.length);
-    bytes.set(this.#partial.bytes);
-    bytes.set(rest, this.#partial.length);
+  /** The line in progress, completed by `rest`. */
+  #completed(rest: Buffer): Buffer {
+    const line = Buffer.concat([this.#partial.bytes, rest]);
     this.#partial.drop();
+    return line;
+  }
+
+  #release(bytes: Buffer, pieces: Piece[]): void {
     this.#pass(isUtf8(bytes) ? bytes : this.#refuseInvalid(bytes, pieces), pieces);
   }
 

@@ -6,10 +6,11 @@ import { expect, test } from 'vitest';
 import { UsageError } from '../../dist/pipeline/errors.js';
 import { CsvDecoder } from '../../dist/pipeline/formats/csv/decoder.js';
 import { CsvEncoder } from '../../dist/pipeline/formats/csv/encoder.js';
-import type { Decoder } from '../../dist/pipeline/formats/decoder.js';
+import type { Decoder, Piece } from '../../dist/pipeline/formats/decoder.js';
 import { decodingText } from '../../dist/pipeline/formats/encoding.js';
 import { jsonDecoder } from '../../dist/pipeline/formats/json.js';
 import { LineDecoder } from '../../dist/pipeline/formats/lines.js';
+import type { Chunk } from '../../dist/pipeline/input.js';
 import { aggregate, unpack, valuesIn } from './kinesis-records.js';
 import { bytes, file, graphWith, type Options, readPath, recordsOf, type Seen, seenIn } from './reading.js';
 
@@ -29,20 +30,19 @@ const DECODERS = {
 /** Pushes blocks of the given sizes in turn, and spoils each block afterwards as a reused buffer would be. */
 function decode(make: (unicode: boolean) => Decoder, content: Buffer, sizes = [content.length]): Seen[] {
   const decoder = decodingText(make);
-  const pieces = [];
+  const seen: Seen[] = [];
   for (let at = 0, turn = 0; at < content.length; turn++) {
     const block = Buffer.from(content.subarray(at, at + sizes[turn % sizes.length]));
-    pieces.push(...decoder.push(block));
+    seen.push(...seenIn(decoder.push(block).map(chunkOf)));
     at += block.fill(0).length;
   }
-  return seenIn(
-    [...pieces, ...decoder.end()].map((piece) =>
-      'count' in piece
-        ? { kind: 'lines', source: 0, format: 'text', ...piece }
-        : { kind: 'entries', source: 0, entries: [piece] },
-    ),
-  );
+  return [...seen, ...seenIn(decoder.end().map(chunkOf))];
 }
+
+const chunkOf = (piece: Piece): Chunk =>
+  'count' in piece
+    ? { kind: 'lines', source: 0, format: 'text', ...piece }
+    : { kind: 'entries', source: 0, entries: [piece] };
 
 const sizes = fc.array(fc.integer({ min: 1, max: 9 }), { minLength: 1, maxLength: 4 });
 const token = fc.constantFrom(...'""",,;\t\n\n\r  \\[]{}:a1.é😀', 0, 0xe9, 0xd8, 0xff, 'a,b\n', '\r\n');

@@ -75,6 +75,14 @@ describe('a cursor', () => {
     );
   });
 
+  test('that had read far ahead resumes in smaller blocks without losing what they overwrite', async () => {
+    const inputs = [{ source: 0, path: file('a', lines(1, 2, 3, 4, 5, 6, 7, 8)) }];
+    const [{ cursor }] = await all(start(inputs, { chunkBytes: 4096, maxRecords: 1 }));
+    const rest = [];
+    for await (const epoch of start(inputs, { resume: cursor, reuseBuffers: true })) rest.push(...times([epoch]));
+    expect(rest).toEqual([2, 3, 4, 5, 6, 7, 8, 'end 0']);
+  });
+
   test('is refused for other files, and from a newer version', async () => {
     const inputs = [{ source: 0, path: file('a', lines(1)) }];
     const [{ cursor }] = await all(start(inputs));
