@@ -1,6 +1,6 @@
 import type { Counts } from '../../pipeline/counts.js';
 import type { Graph } from '../../pipeline/graph.js';
-import type { Chunk } from '../../pipeline/input.js';
+import type { Chunk, OriginInfo } from '../../pipeline/input.js';
 import type { SequentialOptions } from '../../pipeline/sequential.js';
 import { entriesOf } from '../../pipeline/source.js';
 import { differenceError } from './findings.js';
@@ -42,6 +42,11 @@ export class CheckedRun {
 
   get counts(): Counts {
     return this.#first.counts;
+  }
+
+  /** The input record being processed. */
+  get origin(): OriginInfo {
+    return this.#first.origin;
   }
 
   /** Throws a `RunError` that names the step and the record. Holds the calls of these chunks until it returns. */

@@ -1,18 +1,19 @@
 import { inspect } from 'node:util';
 import { RunError } from '../../pipeline/errors.js';
 import { decodeValue } from '../../pipeline/values/codec.js';
+import type { Mismatch } from './transcript.js';
 import type { Call, Violation } from './watcher.js';
 
 const SHOWN_CHARS = 300;
 
 /** Long text cut down to the part around `at`. */
-export function excerpt(text: string, at = 0): string {
+function excerpt(text: string, at = 0): string {
   const start = Math.max(0, Math.min(at - SHOWN_CHARS / 2, text.length - SHOWN_CHARS));
   return `${start > 0 ? '...' : ''}${text.slice(start, start + SHOWN_CHARS)}${start + SHOWN_CHARS < text.length ? '...' : ''}`;
 }
 
 /** Both texts, each cut down to the part where they first differ. */
-export function contrast(a: string, b: string): [string, string] {
+function contrast(a: string, b: string): [string, string] {
   let at = 0;
   while (at < a.length && a[at] === b[at]) at++;
   return [excerpt(a, at), excerpt(b, at)];
@@ -57,4 +58,17 @@ export function differenceError(
   if (at < 0) return undefined;
   const [once, again] = contrast(resultsOf(first[at]), resultsOf(second[at]));
   return finding(first[at], problem, [`first:  ${once}`, `again:  ${again}`]);
+}
+
+/** `output` is a sink's name, or undefined for the dead letters. */
+export function mismatchError(output: string | undefined, { number, origin, expected, actual }: Mismatch): RunError {
+  const [sequential, parallel] = contrast(expected ?? 'no such record', actual ?? 'no such record');
+  const lines = [
+    `${output === undefined ? 'the dead letters differ' : `sink "${output}" differs`} in the parallel run, at record ${number}. ` +
+      'Look for a step that keeps a record and changes it later, or depends on its thread.',
+    ...(origin && 'file' in origin ? [`from:        ${origin.file}:${origin.line}`] : []),
+    `sequential:  ${sequential}`,
+    `parallel:    ${parallel}`,
+  ];
+  return new RunError(lines.join('\n  '), output);
 }

@@ -1,7 +1,7 @@
 import type { Counts } from '../../pipeline/counts.js';
 import { RunError } from '../../pipeline/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
-import { describeOrigin, type EntriesChunk, type SignalChunk } from '../../pipeline/input.js';
+import { describeOrigin, type EntriesChunk, type OriginInfo, type SignalChunk } from '../../pipeline/input.js';
 import { type SequentialOptions, SequentialRun } from '../../pipeline/sequential.js';
 import { copyValue, notAValueProblem, whyNotValue } from '../../pipeline/values/check.js';
 import { violationError } from './findings.js';
@@ -41,6 +41,11 @@ export class WatchedRun {
 
   get counts(): Counts {
     return this.#run.counts;
+  }
+
+  /** The input record being processed. */
+  get origin(): OriginInfo {
+    return this.#watcher.origin;
   }
 
   /** Throws a `RunError` for a broken rule. A failure of the run itself is returned, after the calls that led to it. */
