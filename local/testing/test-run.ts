@@ -2,14 +2,14 @@ import type { Counts } from '../../pipeline/counts.js';
 import type { DeadLetter } from '../../pipeline/dead-letter.js';
 import { UsageError } from '../../pipeline/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
-import { type Chunk, type Entry, fileOrigin } from '../../pipeline/input.js';
+import { type Chunk, fileOrigin } from '../../pipeline/input.js';
 import { graphOf, type Pipeline } from '../../pipeline/pipeline.js';
-import { DEFAULT_RULES } from '../../pipeline/rules.js';
-import { SourceReader } from '../../pipeline/source.js';
 import { copyValue, whyNotValue } from '../../pipeline/values/check.js';
 import { DEFAULT_CONFIG, rulesOf } from '../../planner/config/config.js';
 import { findConfig } from '../../planner/config/load.js';
 import { parseConfig } from '../../planner/config/parse.js';
+import { readInputs } from '../files/input.js';
+import { findNamed } from '../run/names.js';
 import { CheckedRun } from '../verify/checked-run.js';
 
 export interface TestOptions {
@@ -44,6 +44,12 @@ const UNREPEATABLE =
   'gave another result when the input was run again: it keeps hidden state or is not deterministic. ' +
   'Keep state in scan or process, and take time from the record. For a mock, pass { repeat: false }.';
 
+function copyOfRecord(source: string, record: unknown): unknown {
+  const what = whyNotValue(record);
+  if (what) throw new UsageError(`Source "${source}" was sent ${what}, which no input can hold.`);
+  return copyValue(record);
+}
+
 class Driver implements TestRun {
   readonly outputs: Record<string, unknown[]>;
   readonly deadLetters: DeadLetter[] = [];
@@ -73,9 +79,10 @@ class Driver implements TestRun {
 
   async send(name: string, ...records: unknown[]): Promise<void> {
     const [source] = this.#open(name);
-    const { eventTime } = this.#graph.sources[source];
-    const arrival = eventTime === undefined ? { arrivalMs: this.#feeds[source].arrivalMs } : {};
-    const entries = records.map((record) => ({ ...this.#entry(source, record), ...arrival }));
+    const feed = this.#feeds[source];
+    const arrivalMs = this.#graph.sources[source].eventTime === undefined ? feed.arrivalMs : undefined;
+    const values = records.map((record) => copyOfRecord(name, record));
+    const entries = values.map((value) => ({ value, arrivalMs, origin: fileOrigin(source, ++feed.sent) }));
     return this.#feed([{ kind: 'entries', source, entries }]);
   }
 
@@ -92,55 +99,26 @@ class Driver implements TestRun {
   }
 
   async end(name?: string): Promise<void> {
-    return this.#feed(this.#open(name).map((source) => this.#ending(source)));
+    const sources = this.#open(name);
+    for (const source of sources) this.#feeds[source].hasEnded = true;
+    return this.#feed(sources.map((source) => ({ kind: 'signal', source, signal: { kind: 'end' } })));
   }
 
-  /** Reads the arrays as `run` reads files: the earliest next record first, and each source ends when it runs out. */
-  async sendAll(inputs: Readonly<Record<string, readonly unknown[]>>): Promise<void> {
-    const queues = this.#graph.sources.map((): Entry[] => []);
-    for (const [name, records] of Object.entries(inputs)) {
-      const [source] = this.#open(name);
-      queues[source] = records.map((record) => this.#entry(source, record)).reverse();
+  /** Reads the arrays as `run` reads files, to their ends. */
+  async readAll(arrays: Readonly<Record<string, readonly unknown[]>>): Promise<void> {
+    const inputs = this.#graph.sources.map(({ name }, source) => ({ source, path: name, records: [] as unknown[] }));
+    for (const [name, records] of Object.entries(arrays)) {
+      inputs[this.#open(name)[0]].records = records.map((record) => copyOfRecord(name, record));
     }
-    const readers = this.#graph.sources.map((source) => new SourceReader(source, DEFAULT_RULES));
-    const chunks: Chunk[] = [];
-    const times: number[] = [];
-    const look = async (source: number) => {
-      const next = queues[source].at(-1);
-      if (!next) chunks.push(this.#ending(source));
-      times[source] = !next
-        ? Infinity
-        : ((queues.length > 1 ? await readers[source].timeOf(copyValue(next)) : 0) ?? -Infinity);
-    };
-    for (const source of queues.keys()) await look(source);
-    while (queues.some((queue) => queue.length > 0)) {
-      const source = times.indexOf(Math.min(...times));
-      chunks.push({ kind: 'entries', source, entries: queues[source].splice(-1) });
-      await look(source);
-    }
-    return this.#feed(chunks);
+    for await (const { chunks } of readInputs(this.#graph, inputs, { chunkBytes: Infinity })) await this.#feed(chunks);
   }
 
   /** The number of the named source, or of all that have not ended. */
   #open(name: string | undefined): number[] {
-    const names = this.#graph.sources.map((source) => source.name);
-    if (name === undefined) return [...names.keys()].filter((source) => !this.#feeds[source].hasEnded);
-    const source = names.indexOf(name);
-    if (source < 0) throw new UsageError(`there is no source "${name}". The pipeline has ${names.join(', ')}.`);
-    if (this.#feeds[source].hasEnded) throw new UsageError(`source "${name}" has ended. Start another test.`);
+    if (name === undefined) return [...this.#feeds.keys()].filter((source) => !this.#feeds[source].hasEnded);
+    const source = findNamed('source', name, this.#graph.sources);
+    if (this.#feeds[source].hasEnded) throw new UsageError(`Source "${name}" has ended. Start another test.`);
     return [source];
-  }
-
-  #entry(source: number, value: unknown): Entry {
-    const what = whyNotValue(value);
-    if (what)
-      throw new UsageError(`source "${this.#graph.sources[source].name}" was sent ${what}, which no input can hold.`);
-    return { origin: fileOrigin(source, ++this.#feeds[source].sent), value: copyValue(value) };
-  }
-
-  #ending(source: number): Chunk {
-    this.#feeds[source].hasEnded = true;
-    return { kind: 'signal', source, signal: { kind: 'end' } };
   }
 
   #feed(chunks: Chunk[]): Promise<void> {
@@ -161,6 +139,6 @@ export async function runTest(
   options: TestOptions = {},
 ): Promise<TestResult> {
   const driver = new Driver(graphOf(pipeline), options);
-  await driver.sendAll(inputs);
+  await driver.readAll(inputs);
   return { outputs: driver.outputs, deadLetters: driver.deadLetters, counts: driver.counts };
 }

@@ -70,7 +70,7 @@ describe('runTest', () => {
 
   test('refuses an unknown source, a record that is no value, and a window without event times', async () => {
     const pipeline = counting({ eventTime: 't' });
-    await expect(runTest(pipeline, { inn: [] })).rejects.toThrow('there is no source "inn". The pipeline has in.');
+    await expect(runTest(pipeline, { inn: [] })).rejects.toThrow('no source "inn". It has "in".');
     await expect(runTest(pipeline, { in: [/a/] })).rejects.toThrow('was sent an instance of RegExp');
     await expect(runTest(counting({}), { in: [] })).rejects.toThrow('has no eventTime');
   });
@@ -107,7 +107,7 @@ describe('startTest', () => {
     expect(run.outputs.out).toEqual([]);
     await run.end('b');
     expect(run.outputs.out).toEqual([[1]]);
-    await expect(run.send('b', 2)).rejects.toThrow('source "b" has ended');
+    await expect(run.send('b', 2)).rejects.toThrow('Source "b" has ended');
     await expect(run.advanceTo(Number.NaN)).rejects.toThrow('epoch milliseconds');
   });
 
