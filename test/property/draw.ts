@@ -65,7 +65,10 @@ export function drawCase(seed: number, options: DrawOptions = {}): Case {
     const outputs = ports.map((port) => (port ? `${name}.${port}` : name));
     if (hasLate && random.chance(0.35)) outputs.unshift(`${name}.late`);
     const cut = random.chance(cutShare) ? { starts_segment: true, ...(isGlobal ? {} : lanes(0.7)) } : {};
-    const config = { ...cut, ...(kind === 'sink' ? {} : policy(0.15)) };
+    // Drawn only without cuts, which it could contradict.
+    const tag =
+      cutShare === 0 && kind !== 'sink' && random.chance(0.15) ? { colocate: random.pick(['p', 'p', 'q']) } : {};
+    const config = { ...cut, ...tag, ...(kind === 'sink' ? {} : policy(0.15)) };
     nodes.push({ name, kind, inputs: inputs.map((input) => input.name), args, outputs, keyedBy, config });
     streams.push(...outputs.map((output) => ({ name: output, isTimed, weight })));
   }
