@@ -32,7 +32,7 @@ export const wholeNumber =
     throw new InvalidArgumentError(`It must be a whole number${range}.`);
   };
 
-const repeated = (value: string, before: string[] = []) => [...before, value];
+export const repeated = (value: string, before: string[] = []) => [...before, value];
 
 export function addPlanOptions(command: Command): Command {
   return command

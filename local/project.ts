@@ -4,7 +4,7 @@ import { compilePipeline } from '../pipeline/module/compile.js';
 import { loadPipeline } from '../pipeline/module/load.js';
 import { graphOf, type Pipeline } from '../pipeline/pipeline.js';
 import type { Config } from '../planner/config/config.js';
-import { loadConfig } from '../planner/config/load.js';
+import { loadConfig, loadEnv } from '../planner/config/load.js';
 import type { Plan } from '../planner/plan.js';
 
 export interface PlanFlags {
@@ -47,11 +47,14 @@ export async function openPipeline(
 }
 
 export async function openFile(file: string, flags: PlanFlags, live: boolean): Promise<OpenedFile> {
-  const compiled = await compilePipeline(file);
-  const open = async () => openPipeline(await loadPipeline(compiled.modulePath, file), file, flags, live);
-  const opened = await open();
-  // The module may have read the environment as it loaded, before the config could be.
-  return { file, ...compiled, ...(Object.keys(opened.config.env).length > 0 ? await open() : opened) };
+  // The module may read the environment as it loads, and the rest of the config needs the module.
+  const [compiled, env] = await Promise.all([compilePipeline(file), loadEnv(file, flags.config)]);
+  Object.assign(process.env, env);
+  return {
+    file,
+    ...compiled,
+    ...(await openPipeline(await loadPipeline(compiled.modulePath, file), file, flags, live)),
+  };
 }
 
 export async function planFor({ graph, config }: Opened, flags: PlanFlags, target: Plan['target']): Promise<Plan> {

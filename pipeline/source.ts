@@ -20,9 +20,11 @@ export interface Item {
 /** What became of an entry: a record, trouble, or nothing because `parse` skipped it. */
 export type Reading = Item | Trouble | undefined;
 
+export const bufferOf = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+
 export function entriesOf(chunk: LinesChunk | EntriesChunk): Entry[] {
   if (chunk.kind === 'entries') return chunk.entries;
-  const bytes = Buffer.from(chunk.bytes.buffer, chunk.bytes.byteOffset, chunk.bytes.length);
+  const bytes = bufferOf(chunk.bytes);
   const lines = bytes.toString(isAscii(bytes) ? 'latin1' : 'utf8').split('\n');
   if (lines.at(-1) === '') lines.pop();
   const entries: Entry[] = [];
@@ -92,21 +94,37 @@ export class SourceReader {
     return result instanceof Promise ? result.then(settle, trouble) : settle(result);
   }
 
-  #timed(value: unknown, { origin, arrivalMs }: Entry): Reading {
-    const { eventTime, timeUnit } = this.step;
-    if (eventTime === undefined) return { value, time: arrivalMs ?? 0, origin };
+  /** The time of a file's record, or NaN where `read` would find trouble. */
+  timeIfValid(record: unknown): number {
     try {
-      const given = typeof eventTime === 'string' ? timeField(value, eventTime) : eventTime(value);
-      const time = eventTimeMs(given, timeUnit);
+      return this.#eventTime(record) ?? 0;
+    } catch {
+      return Number.NaN;
+    }
+  }
+
+  #timed(value: unknown, { origin, arrivalMs }: Entry): Reading {
+    try {
+      const time = this.#eventTime(value) ?? arrivalMs ?? 0;
       if (arrivalMs !== undefined && time > arrivalMs + this.rules.maxClockSkewMs) {
         const when = new Date(time).toISOString();
         throw new Rejection('time', `the event time ${when} is more than max_clock_skew ahead of the record's arrival`);
       }
-      if (time < 5e9 || time >= 5e14) this.counts.hint ??= unitHint(time, timeUnit);
       return { value, time, origin };
     } catch (thrown) {
       return { thrown, record: value, origin };
     }
+  }
+
+  #eventTime(record: unknown): number | undefined {
+    const { eventTime, timeUnit } = this.step;
+    if (eventTime === undefined) return undefined;
+    const time = eventTimeMs(
+      typeof eventTime === 'string' ? timeField(record, eventTime) : eventTime(record),
+      timeUnit,
+    );
+    if (time < 5e9 || time >= 5e14) this.counts.hint ??= unitHint(time, timeUnit);
+    return time;
   }
 }
 

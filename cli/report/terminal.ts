@@ -1,13 +1,8 @@
 import { styleText } from 'node:util';
+import { printable as printableLine } from '../../planner/views/labels.js';
 
-/** Users' text for a terminal: control characters are spelt out, so that they cannot move the cursor or recolour. */
-export function printable(text: string): string {
-  return text.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, (character) =>
-    character === '\n' || character === '\t'
-      ? character
-      : `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
-}
+/** Users' text for a terminal, where it may keep its line breaks. */
+export const printable = (text: string): string => text.split('\n').map(printableLine).join('\n');
 
 /** Colours text for stderr, unless that is piped or `NO_COLOR` is set. */
 export function paint(style: 'bold' | 'dim' | 'red' | 'yellow', text: string): string {
@@ -15,10 +10,7 @@ export function paint(style: 'bold' | 'dim' | 'red' | 'yellow', text: string): s
   return hasColour ? styleText(style, text, { validateStream: false }) : text;
 }
 
-/** By hand, because loading the locale data would take longer than a small run does. */
-export const figure = (count: number): string => String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ',');
-
-export const counted = (count: number, noun: string): string => `${figure(count)} ${noun}${count === 1 ? '' : 's'}`;
+export { counted, figure } from '../../planner/words.js';
 
 /** Lines of aligned columns. The first `leftColumns` are text; the rest are figures, set to the right. */
 export function table(rows: readonly (readonly string[])[], leftColumns = 1): string[] {

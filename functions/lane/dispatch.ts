@@ -1,6 +1,6 @@
 import { Fatal } from '../../pipeline/dead-letter.js';
 import type { Edge } from '../../pipeline/graph.js';
-import { clockGrainOf, keyFieldsOf, type Step } from '../../pipeline/step.js';
+import { clockGrainOf, type Step } from '../../pipeline/step.js';
 import { notAValueProblem, whyNotValue } from '../../pipeline/values/check.js';
 import { encodeOutput } from './encode-output.js';
 import { keyGroupOf, laneOfGroup } from './key-groups.js';
@@ -25,8 +25,6 @@ interface Exit {
 
 /** Deals what a lane made in an epoch into parcels for the lanes after it. */
 export class Dispatcher {
-  /** By edge id: the fields that the receiving step reads, where they are known. */
-  readonly columns = new Map<number, string[]>();
   readonly #stage: Stage;
   readonly #routes: { stage: Stage; exits: Exit[]; takesMarks: boolean }[];
 
@@ -94,13 +92,7 @@ export class Dispatcher {
 
   #exit(edge: Edge, stage: Stage): Exit {
     const hop = this.topology.hopOf(edge);
-    const { to } = edge;
-    if (hop?.reads) {
-      this.columns.set(edge.id, [
-        ...new Set([...hop.reads, ...keyFieldsOf(to, edge.slot), ...('forwards' in to ? to.forwards : [])]),
-      ]);
-    }
-    const chain = [to];
+    const chain = [edge.to];
     for (const step of chain) {
       const onward = step.kind === 'union' ? this.topology.graph.edgesFrom(step) : [];
       if (onward.length === 1) chain.push(onward[0].to);

@@ -56,7 +56,7 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
   readonly #dispatcher: Dispatcher;
   readonly #memory: Memory;
   readonly #writesLetters: boolean;
-  #work = new Work(0);
+  #work = new Work(0, []);
 
   constructor(
     private readonly topology: Topology,
@@ -70,7 +70,7 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
     this.#writesLetters = plan.ordering === 'none' || stage.outputs.length === 0;
     this.#memory = new Memory(topology, address, this.#own, this.#writesLetters);
     if (stage.role === 'split')
-      this.#split = new Split(graph, plan.rules, (step) => this.#station(step), !!options.beforeCall);
+      this.#split = new Split(graph, plan, (step) => this.#station(step), !!options.sharesThread);
     this.#dispatcher = new Dispatcher(topology, address, {
       pass: (step, records) => {
         this.#station(step).outlet.counts.in += records;
@@ -85,13 +85,13 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
 
   /** The split's turn. Only a collapsed plan, or one whose lanes share a process, needs the epoch. */
   async read(chunks: readonly Chunk[], epoch = 0): Promise<Produced<Sent>> {
-    await this.#split?.read(chunks, this.#begin(epoch));
+    await this.#split?.read(chunks, this.#begin(epoch, chunks));
     return this.#run();
   }
 
-  /** Runs an epoch, given the parcels of all its senders in any order. */
-  async receive(epoch: number, parcels: readonly Sent[]): Promise<Produced<Sent>> {
-    const work = this.#begin(epoch);
+  /** Runs an epoch, given the parcels of all its senders in any order. Lanes that share a process also need its input. */
+  async receive(epoch: number, parcels: readonly Sent[], input: readonly Chunk[] = []): Promise<Produced<Sent>> {
+    const work = this.#begin(epoch, input);
     const isStored = !this.options.sharesThread;
     for (const parcel of parcels) work.add(parcel instanceof Uint8Array ? unpackParcel(parcel, isStored) : parcel);
     return this.#run();
@@ -133,9 +133,9 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
     return station;
   }
 
-  #begin(epoch: number): Work {
+  #begin(epoch: number, input: readonly Chunk[]): Work {
     this.#memory.settle();
-    this.#work = new Work(epoch);
+    this.#work = new Work(epoch, input);
     for (const { outlet } of this.#own) outlet.begin(this.#work);
     return this.#work;
   }
@@ -159,7 +159,7 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
     const failure = work.failure ? new RunError(work.failure.message, work.failure.step) : null;
     if (failure && this.options.onFailure === 'throw') throw failure;
     return {
-      sends: dealt.map(({ stage, parcels }) => ({ stage, parcels: this.#pack(stage, parcels, work.epoch) })),
+      sends: dealt.map(({ stage, parcels }) => ({ stage, parcels: this.#pack(stage, parcels, work) })),
       outputs: this.#own.flatMap((station) => this.#output(station, work)),
       deadLetters: this.#writesLetters ? this.#number(LETTERS, work.letters(), work) : null,
       failure: this.#writesLetters ? failure : null,
@@ -179,12 +179,12 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
     return null;
   }
 
-  #pack(stage: number, parcels: Parcel[], epoch: number): (Sent | null)[] {
+  #pack(stage: number, parcels: Parcel[], { epoch, whole }: Work): (Sent | null)[] {
     const { sharesThread } = this.options;
     return this.topology.lanesIn(stage, epoch).map((lane, at) => {
       if (isEmpty(parcels[at])) return null;
       if (sharesThread?.({ stage, lane })) return parcels[at] as Sent;
-      return packParcel(parcels[at], sharesThread && this.#dispatcher.columns) as Sent;
+      return packParcel(parcels[at], whole, !sharesThread) as Sent;
     });
   }
 

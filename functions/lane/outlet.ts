@@ -26,7 +26,7 @@ export class LaneOutlet extends Outlet {
   readonly #rank: number;
   readonly #ports = new Map<string, Port>();
   readonly #main: Port | undefined;
-  #work = new Work(0);
+  #work = new Work(0, []);
   #row: Row | undefined;
   #index = 0;
   #path = NO_PATH;
@@ -70,9 +70,21 @@ export class LaneOutlet extends Outlet {
     return this.#path.length === 0 ? [this.#work.epoch, this.#index] : [this.#work.epoch, this.#index, ...this.#path];
   }
 
+  /** A source's row, which needs no copy when it has one way to go. */
+  pass(row: Row): void {
+    const { queues } = this.#main as Port;
+    if (queues.length === 1) {
+      this.counts.out++;
+      queues[0].push(row);
+      return;
+    }
+    this.at(row);
+    this.emit(row.value, row.time, row.origin);
+  }
+
   override reject(cause: unknown, record: unknown, origin: Origin): void {
     const row = this.#row;
-    super.reject(cause, typeof row?.text === 'function' && record === row.value ? row.text(row.index) : record, origin);
+    super.reject(cause, row && record === row.value ? this.#work.whole(row) : record, origin);
   }
 
   protected send(name: string, value: unknown, time: number, origin: Origin): void {

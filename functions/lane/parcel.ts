@@ -33,15 +33,12 @@ interface Header {
 export const isEmpty = ({ rows, outputs, letters, marks, failure }: Parcel): boolean =>
   rows.length === 0 && outputs.length === 0 && !letters && !marks && !failure;
 
-/**
- * Throws `NotAValue`. `columns` names, by edge id, the fields that its receiver reads. Only parcels between
- * threads have it, and they also go without a checksum.
- */
-export function packParcel(parcel: Parcel, columns: Map<number, string[]> | undefined): Uint8Array {
+/** Throws `NotAValue`. A parcel between threads is not stored, and goes without a checksum. */
+export function packParcel(parcel: Parcel, whole: (row: Row) => unknown, isStored: boolean): Uint8Array {
   const { rows, outputs, letters, marks, failure } = parcel;
   const sections: Section[] = [];
   const header: Header = {
-    rows: rows.map(([edge, list]) => [edge, packRows(list, columns?.get(edge), sections)]),
+    rows: rows.map(([edge, list]) => [edge, packRows(list, whole, sections)]),
     outputs: outputs.map(([sink]) => sink),
     hasLetters: letters !== undefined,
     signals: marks?.signals ?? null,
@@ -51,7 +48,7 @@ export function packParcel(parcel: Parcel, columns: Map<number, string[]> | unde
     sections.push(...packPositions(lines.indexes, lines.paths), ...packPositions(lines.ends, undefined), lines.bytes);
   }
   if (marks) sections.push(new Uint32Array(marks.kinds), new Uint32Array(marks.indexes), new Float64Array(marks.times));
-  return packSections(FORMAT, header, sections, !columns);
+  return packSections(FORMAT, header, sections, isStored);
 }
 
 const unpackLines = (sections: SectionReader): Lines => ({

@@ -16,8 +16,8 @@ export const NO_PATH: Order = [];
 export const comparePositions = (a: Position, b: Position): number =>
   a.index - b.index || compareOrders(a.path, b.path);
 
-/** Finds the whole record behind a row that holds only the fields its step reads. */
-export type Recall = (index: number) => unknown;
+/** The fields of a record that were read, when nothing uses the others. Only a dead letter needs it whole. */
+export type Projection = readonly string[];
 
 /** A record in a lane. It belongs to one edge at a time, so the step that takes it may reuse it. */
 export class Row implements Item, Position {
@@ -29,8 +29,8 @@ export class Row implements Item, Position {
     public value: unknown,
     public time: number,
     public origin: Item['origin'],
-    /** The JSON that `value` was read from, while it is still that value: cheaper to send than to write it again. */
-    public text: string | Recall | undefined,
+    /** While `value` is still the input's record: the JSON it was read from, which is cheaper to send, or its part. */
+    public text: string | Projection | undefined,
   ) {}
 }
 

@@ -91,19 +91,21 @@ export function saveState(
   return steps.length > 0 || hasNewFacts ? packSections(FORMAT, { ...facts, steps }, sections, true) : null;
 }
 
+function checkSignature(saved: SavedStep, step: Step): void {
+  if (saved.signature === signatureOf(step)) return;
+  throw new RunError(
+    `step "${step.name}" has state from when it was [${saved.signature}], and is now [${signatureOf(step)}]. Change it back.`,
+    step.name,
+  );
+}
+
 function restoreStep(
   saved: SavedStep,
   sections: SectionReader,
   { step, table }: StepTable,
   owns: (id: KeyId) => boolean,
 ) {
-  if (saved.signature !== signatureOf(step)) {
-    throw new RunError(
-      `step "${step.name}" has the state of a ${saved.signature}, but is now a ${signatureOf(step)}. ` +
-        'Change it back, or give it a new name so that it starts afresh.',
-      step.name,
-    );
-  }
+  checkSignature(saved, step);
   for (const part of saved.droppedParts) table.parts.delete(part);
   for (let section = 0; section < saved.sections; section++) {
     for (const line of sections.text().split('\n')) {
@@ -138,4 +140,11 @@ export function stepsWithState(bytes: Uint8Array): string[] {
   return readSections(FORMAT, bytes, true, ({ steps }: Header) =>
     steps.filter((it) => it.cells > 0).map((it) => it.name),
   );
+}
+
+/** Throws, as restoring would, if one of these steps can no longer use the state saved under its name. */
+export function checkSignatures(bytes: Uint8Array, steps: readonly Step[]): void {
+  for (const saved of readSections(FORMAT, bytes, true, (header: Header) => header.steps)) {
+    for (const step of steps) if (step.name === saved.name) checkSignature(saved, step);
+  }
 }

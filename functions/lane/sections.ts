@@ -1,5 +1,6 @@
 import { crc32 } from 'node:zlib';
 import { messageOf, RunError } from '../../pipeline/errors.js';
+import { bufferOf } from '../../pipeline/source.js';
 import { decodeValue, encodeValue } from '../../pipeline/values/codec.js';
 
 /*
@@ -84,7 +85,7 @@ export function readSections<Header, Result>(
   isStored: boolean,
   read: (header: Header, sections: SectionReader) => Result,
 ): Result {
-  const bytes = Buffer.from(given.buffer, given.byteOffset, given.length);
+  const bytes = bufferOf(given);
   try {
     if (bytes.length < FIXED_BYTES || bytes[0] !== format.letter.charCodeAt(0))
       throw new Error('it does not start as one');

@@ -1,77 +1,120 @@
 import type { Graph } from '../../pipeline/graph.js';
-import type { Chunk, Entry } from '../../pipeline/input.js';
-import type { Rules } from '../../pipeline/rules.js';
-import { entriesOf, type Reading, SourceReader } from '../../pipeline/source.js';
+import type { Chunk, EntriesChunk, Entry, LinesChunk } from '../../pipeline/input.js';
+import { bufferOf, entriesOf, type Reading, SourceReader } from '../../pipeline/source.js';
 import type { Step } from '../../pipeline/step.js';
+import { FieldScanner } from '../../pipeline/values/json-fields.js';
+import type { Plan } from '../../planner/plan.js';
 import { grainsOf, MarkWriter } from './marks.js';
-import { NO_PATH, Row } from './position.js';
+import { NO_PATH, type Projection, Row } from './position.js';
 import { CRASH, type Station } from './station.js';
 import type { Work } from './work.js';
+
+const LF = 10;
+
+/** One source in a split lane. */
+class Intake {
+  readonly #reader: SourceReader;
+  readonly #scanner: FieldScanner | undefined;
+  #marks!: MarkWriter;
+  #follow: ((time: number) => void) | undefined;
+
+  constructor(
+    private readonly step: Step<'source'>,
+    private readonly station: Station,
+    plan: Plan,
+    private readonly projection: Projection | undefined,
+  ) {
+    this.#reader = new SourceReader(step, plan.rules, station.outlet.counts);
+    this.#scanner = projection && new FieldScanner(projection);
+  }
+
+  async read(chunk: LinesChunk | EntriesChunk, marks: MarkWriter): Promise<void> {
+    this.#marks = marks;
+    this.#follow = marks.follower(chunk.source, ('shard' in chunk && chunk.shard) || '');
+    if (this.step.schema || this.station.isGuarded) await this.#readSlowly(entriesOf(chunk));
+    else if (this.#scanner && chunk.kind === 'lines' && chunk.format === 'jsonl') this.#scan(chunk, this.#scanner);
+    else this.#readAll(entriesOf(chunk));
+  }
+
+  #readAll(entries: readonly Entry[]): void {
+    for (const entry of entries) this.#accept(entry, this.#marks.nextIndex(), this.#reader.read(entry) as Reading);
+  }
+
+  async #readSlowly(entries: readonly Entry[]): Promise<void> {
+    for (const entry of entries) {
+      const index = this.#marks.nextIndex();
+      const isAdmitted = !this.station.isGuarded || (await this.station.admits({ index, path: NO_PATH }));
+      const reading = isAdmitted
+        ? this.#reader.read(entry)
+        : { thrown: CRASH, record: rawOf(entry), origin: entry.origin };
+      this.#accept(entry, index, reading instanceof Promise ? await reading : reading);
+    }
+  }
+
+  /** Reads only the projection's fields. A line with anything unusual about it goes the ordinary way. */
+  #scan(chunk: LinesChunk, scanner: FieldScanner): void {
+    const bytes = bufferOf(chunk.bytes);
+    const wholeLines = bytes.lastIndexOf(LF) + 1;
+    const { outlet } = this.station;
+    const follow = this.step.eventTime === undefined ? undefined : this.#follow;
+    scanner.open(bytes.subarray(0, wholeLines));
+    for (let start = 0, origin = chunk.origin; start < bytes.length; origin++) {
+      let next = start < wholeLines ? scanner.scan(start) : -1;
+      const value = next < 0 ? undefined : scanner.record();
+      const time = value ? this.#reader.timeIfValid(value) : Number.NaN;
+      if (Number.isNaN(time)) {
+        next = bytes.indexOf(LF, start) + 1 || bytes.length;
+        this.#readAll(entriesOf({ ...chunk, origin, bytes: bytes.subarray(start, next) }));
+      } else {
+        outlet.counts.in++;
+        outlet.pass(new Row(this.#marks.nextIndex(), NO_PATH, value, time, origin, this.projection));
+        follow?.(time);
+      }
+      start = next;
+    }
+  }
+
+  #accept(entry: Entry, index: number, reading: Reading): void {
+    if (!reading) return;
+    if ('thrown' in reading) {
+      this.station.reject(new Row(index, NO_PATH, reading.record, 0, reading.origin, undefined), reading.thrown);
+      return;
+    }
+    // Texts travel one to a line.
+    const isVerbatim = !this.step.parse && !this.step.schema && 'json' in entry && !entry.json.includes('\n');
+    const { value, time, origin } = reading;
+    this.station.outlet.pass(new Row(index, NO_PATH, value, time, origin, isVerbatim ? entry.json : undefined));
+    if (this.#reader.hasTime(entry)) this.#follow?.(time);
+  }
+}
+
+const rawOf = (entry: Entry) => ('json' in entry ? entry.json : 'value' in entry ? entry.value : entry.text);
 
 /** Turns an epoch's chunks into rows that leave the sources, and the marks between them. */
 export class Split {
   readonly #grains: (number | undefined)[];
-  readonly #sources: { station: Station; reader: SourceReader }[];
+  readonly #intakes: Intake[];
 
+  /** `mayProject` needs every lane to be able to see the epoch's input, for its dead letters. */
   constructor(
     private readonly graph: Graph,
-    rules: Rules,
+    plan: Plan,
     stationOf: (step: Step) => Station,
-    private readonly isGuarded: boolean,
+    mayProject: boolean,
   ) {
     this.#grains = grainsOf(graph);
-    this.#sources = graph.sources.map((source) => {
-      const station = stationOf(source);
-      return { station, reader: new SourceReader(source, rules, station.outlet.counts) };
+    this.#intakes = graph.sources.map((step) => {
+      const reads = plan.sources.find((source) => source.name === step.name)?.reads;
+      return new Intake(step, stationOf(step), plan, mayProject ? reads : undefined);
     });
   }
 
   async read(chunks: readonly Chunk[], work: Work): Promise<void> {
     const marks = new MarkWriter(this.graph, this.#grains);
     for (const chunk of chunks) {
-      if (chunk.kind === 'signal') {
-        marks.signal(chunk.source, chunk.signal);
-        continue;
-      }
-      const { station, reader } = this.#sources[chunk.source];
-      const { parse, schema } = this.graph.sources[chunk.source];
-      const follow = marks.follower(chunk.source, ('shard' in chunk && chunk.shard) || '');
-      const { outlet } = station;
-
-      const accept = (entry: Entry, index: number, reading: Reading) => {
-        if (!reading) return;
-        if ('thrown' in reading) {
-          station.reject(new Row(index, NO_PATH, reading.record, 0, reading.origin, undefined), reading.thrown);
-          return;
-        }
-        // Texts travel one to a line, and only a file's are sure to have no line break.
-        const isVerbatim =
-          !parse && !schema && 'json' in entry && (chunk.kind === 'lines' || !entry.json.includes('\n'));
-        const { value, time, origin } = reading;
-        outlet.at(new Row(index, NO_PATH, value, time, origin, isVerbatim ? entry.json : undefined));
-        outlet.emit(value, time, origin);
-        if (follow && reader.hasTime(entry)) follow(time);
-      };
-
-      const entries = entriesOf(chunk);
-      if (!schema && !this.isGuarded) {
-        readAll(entries, (entry) => accept(entry, marks.nextIndex(), reader.read(entry) as Reading));
-        continue;
-      }
-      for (const entry of entries) {
-        const index = marks.nextIndex();
-        const isAdmitted = !this.isGuarded || (await station.admits({ index, path: NO_PATH }));
-        const reading = isAdmitted ? reader.read(entry) : { thrown: CRASH, record: rawOf(entry), origin: entry.origin };
-        accept(entry, index, reading instanceof Promise ? await reading : reading);
-      }
+      if (chunk.kind === 'signal') marks.signal(chunk.source, chunk.signal);
+      else await this.#intakes[chunk.source].read(chunk, marks);
     }
     work.marks = marks.finish();
   }
 }
-
-/** Outside the async function, where V8 optimises a loop sooner. */
-function readAll(entries: readonly Entry[], read: (entry: Entry) => void): void {
-  for (let at = 0; at < entries.length; at++) read(entries[at]);
-}
-
-const rawOf = (entry: Entry) => ('json' in entry ? entry.json : 'value' in entry ? entry.value : entry.text);

@@ -57,6 +57,10 @@ export class Station {
     this.#advance(moves, moved, Infinity);
   }
 
+  get isGuarded(): boolean {
+    return this.beforeCall !== undefined;
+  }
+
   async admits(position: Position): Promise<boolean> {
     return !this.beforeCall || this.beforeCall(callId(this.step, position));
   }

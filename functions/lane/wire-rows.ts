@@ -1,10 +1,10 @@
 import type { Origin } from '../../pipeline/input.js';
-import { fieldOf, isRecord } from '../../pipeline/keys.js';
 import type { Order } from '../../pipeline/order.js';
 import { decodeValue, encodeValue } from '../../pipeline/values/codec.js';
 import { parseJson } from '../../pipeline/values/json-in.js';
+import { objectMaker } from '../../pipeline/values/object-maker.js';
 import { pathsOf } from './lines.js';
-import { NO_PATH, type Position, type Recall, Row } from './position.js';
+import { indexesOf, NO_PATH, type Projection, Row } from './position.js';
 import type { Section, SectionReader } from './sections.js';
 
 /** Records per section of values, which keeps each string far below V8's limit. */
@@ -12,7 +12,7 @@ const SLICE = 20_000;
 
 /** What a parcel's header says of one edge's rows. */
 export interface RowsHeader {
-  /** `values`: encoded. `text`: the JSON they were read from. Else `text`, and these fields again in columns. */
+  /** `values`: encoded. `text`: the JSON they were read from. Else a column for each field of their projection. */
   form: 'values' | 'text' | { field: string; isNumeric: boolean }[];
   /** The distinct origins that are strings. The column holds -1 for the first, -2 for the second, and NaN for null. */
   origins: string[];
@@ -44,34 +44,33 @@ export function unpackPositions(sections: SectionReader): { indexes: Uint32Array
   return { indexes, paths: flat.length > 0 ? paths : undefined };
 }
 
-/** Throws `NotAValue`. With `fields`, the receiver is spared parsing the records: worth more bytes between threads. */
-export function packRows(rows: readonly Row[], fields: readonly string[] | undefined, sections: Section[]): RowsHeader {
-  const header: RowsHeader = { form: 'text', origins: [] };
-  const indexes = new Uint32Array(rows.length);
+/** Throws `NotAValue`. */
+export function packRows(rows: readonly Row[], whole: (row: Row) => unknown, sections: Section[]): RowsHeader {
+  const names: string[] = [];
   const times = new Float64Array(rows.length);
   const origins = new Float64Array(rows.length);
-  let hasColumns = fields !== undefined;
   for (let at = 0; at < rows.length; at++) {
-    const { index, time, origin, text, value } = rows[at];
-    indexes[at] = index;
+    const { time, origin } = rows[at];
     times[at] = time;
-    if (typeof origin === 'string' && origin !== header.origins.at(-1)) header.origins.push(origin);
-    origins[at] = typeof origin === 'string' ? -header.origins.length : (origin ?? Number.NaN);
-    if (typeof text !== 'string') header.form = 'values';
-    if (!isRecord(value)) hasColumns = false;
+    if (typeof origin === 'string' && origin !== names.at(-1)) names.push(origin);
+    origins[at] = typeof origin === 'string' ? -names.length : (origin ?? Number.NaN);
   }
-  sections.push(...packPositions(indexes, pathsOf(rows as readonly Position[])), times, origins);
+  sections.push(...packPositions(indexesOf(rows), pathsOf(rows)), times, origins);
+  return { form: packValues(rows, whole, sections), origins: names };
+}
 
-  if (header.form === 'values') {
-    for (let from = 0; from < rows.length; from += SLICE) {
-      sections.push(encodeValue(rows.slice(from, from + SLICE).map((row) => row.value)));
-    }
-    return header;
+function packValues(rows: readonly Row[], whole: (row: Row) => unknown, sections: Section[]): RowsHeader['form'] {
+  const projection = rows[0].text;
+  if (typeof projection === 'object' && rows.every((row) => row.text === projection)) {
+    return projection.map((field) => ({ field, isNumeric: packColumn(rows, field, sections) }));
   }
-  sections.push(rows.map((row) => row.text).join('\n'));
-  if (fields && hasColumns)
-    header.form = fields.map((field) => ({ field, isNumeric: packColumn(rows, field, sections) }));
-  return header;
+  if (rows.every((row) => typeof row.text === 'string')) {
+    sections.push(rows.map((row) => row.text).join('\n'));
+    return 'text';
+  }
+  for (let from = 0; from < rows.length; from += SLICE)
+    sections.push(encodeValue(rows.slice(from, from + SLICE).map(whole)));
+  return 'values';
 }
 
 function packColumn(rows: readonly Row[], field: string, sections: Section[]): boolean {
@@ -79,7 +78,7 @@ function packColumn(rows: readonly Row[], field: string, sections: Section[]): b
   for (let at = 0; at < rows.length; at++) {
     const value = (rows[at].value as Record<string, unknown>)[field];
     if (typeof value !== 'number') {
-      sections.push(encodeValue(rows.map((row) => fieldOf(row.value as Record<string, unknown>, field))));
+      sections.push(encodeValue(rows.map((row) => (row.value as Record<string, unknown>)[field])));
       return false;
     }
     numbers[at] = value;
@@ -95,7 +94,7 @@ export function unpackRows({ form, origins: names }: RowsHeader, sections: Secti
   const rows: Row[] = [];
   for (let at = 0; at < indexes.length; at++) {
     const code = origins[at];
-    const origin: Origin = code >= 0 ? code : code < 0 ? names[-code - 1] : null;
+    const origin: Origin = code >= 0 ? unboxed(code) : code < 0 ? names[-code - 1] : null;
     rows.push(new Row(indexes[at], paths ? paths[at] : NO_PATH, undefined, times[at], origin, undefined));
   }
 
@@ -110,37 +109,28 @@ export function unpackRows({ form, origins: names }: RowsHeader, sections: Secti
         rows[at].text = text;
         rows[at].value = parseJson(text);
       });
-  } else unpackColumns(rows, form, recaller(indexes, sections.bytes()), sections);
+  } else unpackColumns(rows, form, sections);
   return rows;
 }
 
-function unpackColumns(
-  rows: Row[],
-  form: Exclude<RowsHeader['form'], string>,
-  recall: Recall,
-  sections: SectionReader,
-) {
-  const blank = Object.fromEntries(form.map(({ field }) => [field, null]));
-  for (const row of rows) {
-    row.value = { ...blank };
-    row.text = recall;
-  }
-  for (const { field, isNumeric } of form) {
-    const column = isNumeric ? sections.float64s() : (decodeValue(sections.text()) as unknown[]);
-    for (let at = 0; at < rows.length; at++) (rows[at].value as Record<string, unknown>)[field] = column[at];
+/** One for each source at most. The same array each time lets the rows go on in columns. */
+const projections = new Map<string, { fields: Projection; make: ReturnType<typeof objectMaker> }>();
+
+function unpackColumns(rows: Row[], form: Exclude<RowsHeader['form'], string>, sections: SectionReader): void {
+  const names = form.map(({ field }) => field);
+  const id = JSON.stringify(names);
+  const { fields, make } = projections.get(id) ?? { fields: names, make: objectMaker(names) };
+  projections.set(id, { fields, make });
+  const columns = form.map(({ isNumeric }) =>
+    isNumeric ? sections.float64s() : (decodeValue(sections.text()) as unknown[]),
+  );
+  const values: unknown[] = form.map(() => undefined);
+  for (let at = 0; at < rows.length; at++) {
+    for (let field = 0; field < columns.length; field++) values[field] = unboxed(columns[field][at]);
+    rows[at].value = make(values);
+    rows[at].text = fields;
   }
 }
 
-/** The texts are not even decoded until a dead letter needs one. */
-function recaller(indexes: Uint32Array, bytes: Buffer): Recall {
-  let texts: Map<number, string> | undefined;
-  return (index) => {
-    texts ??= new Map(
-      bytes
-        .toString()
-        .split('\n')
-        .map((text, at) => [indexes[at], text]),
-    );
-    return parseJson(texts.get(index) as string);
-  };
-}
+/** A whole number read from a Float64Array is boxed, which slows every Map that it then keys. */
+const unboxed = <T>(value: T) => (typeof value === 'number' && value > 0 && (value | 0) === value ? value | 0 : value);

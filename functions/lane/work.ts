@@ -1,6 +1,9 @@
 import { type DeadLetter, deadLetterJson } from '../../pipeline/dead-letter.js';
 import { RunError } from '../../pipeline/errors.js';
 import type { Edge } from '../../pipeline/graph.js';
+import type { Chunk, Origin } from '../../pipeline/input.js';
+import { entriesOf } from '../../pipeline/source.js';
+import { parseJson } from '../../pipeline/values/json-in.js';
 import { linesOfTexts } from '../../pipeline/values/json-out.js';
 import { type Lines, linesAt, mergeLines } from './lines.js';
 import type { Marks } from './marks.js';
@@ -17,7 +20,24 @@ export class Work {
   readonly #letters: Lines[] = [];
   readonly #ownLetters: (Position & { text: string })[] = [];
 
-  constructor(readonly epoch: number) {}
+  #texts: Map<Origin, string> | undefined;
+
+  /** `input` is what the epoch was read from, where rows may hold only part of a record. */
+  constructor(
+    readonly epoch: number,
+    private readonly input: readonly Chunk[],
+  ) {}
+
+  /** A row's whole record. */
+  whole = ({ value, text, origin }: Row): unknown => {
+    if (typeof text !== 'object') return value;
+    this.#texts ??= new Map(
+      this.input
+        .flatMap((chunk) => (chunk.kind === 'lines' ? entriesOf(chunk) : []))
+        .flatMap((entry) => ('json' in entry ? [[entry.origin, entry.json]] : [])),
+    );
+    return parseJson(this.#texts.get(origin) as string);
+  };
 
   add({ rows, outputs, letters, marks, failure }: Parcel): void {
     for (const [edge, list] of rows) this.queue(edge, list);

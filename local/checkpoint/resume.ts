@@ -1,5 +1,5 @@
-import { stepsWithState } from '../../functions/lane/saved-state.js';
-import { UsageError } from '../../pipeline/errors.js';
+import { checkSignatures, stepsWithState } from '../../functions/lane/saved-state.js';
+import { messageOf, UsageError } from '../../pipeline/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
 import { isStateful } from '../../pipeline/step.js';
 import type { Checkpoint } from './store.js';
@@ -23,4 +23,9 @@ export function checkResumable(
   const stateful = graph.steps.filter(isStateful).map((step) => step.name);
   const orphan = state.flatMap(stepsWithState).find((name) => !stateful.includes(name));
   if (orphan) refuse(`it holds the state of step "${orphan}", which the pipeline no longer has. Put the step back`);
+  try {
+    for (const bytes of state) checkSignatures(bytes, graph.steps);
+  } catch (error) {
+    refuse(messageOf(error).replace(/\.$/, ''));
+  }
 }

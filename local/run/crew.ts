@@ -1,13 +1,15 @@
 import { MessageChannel, type MessagePort, type Worker } from 'node:worker_threads';
 import { RunError } from '../../pipeline/errors.js';
 import type { Chunk } from '../../pipeline/input.js';
-import { buffersOf, type FromWorker, problemOf, type Start, type ToWorker } from './messages.js';
+import { type FromWorker, problemOf, type Start, type ToWorker } from './messages.js';
+import { Slabs } from './slabs.js';
 
 type Answer = Extract<FromWorker, { kind: 'answer' }>;
 export type Briefing = Omit<Start, 'kind' | 'thread' | 'peers' | 'backlog'>;
 
 /** The main thread's side of its workers, each of which has a channel to every other. */
 export class Crew {
+  readonly #slabs = new Slabs();
   readonly #backlog: Int32Array;
   readonly #asked: ((answer: Answer) => void)[][];
 
@@ -48,8 +50,16 @@ export class Crew {
       readers[epoch % readers.length],
     );
     Atomics.add(this.#backlog, thread, 1);
-    const message: ToWorker = { kind: 'read', epoch, chunks };
-    this.workers[thread].postMessage(message, buffersOf(chunks.map((chunk) => chunk.kind === 'lines' && chunk.bytes)));
+    this.workers[thread].postMessage({
+      kind: 'read',
+      epoch,
+      chunks: this.#slabs.share(epoch, chunks),
+    } satisfies ToWorker);
+  }
+
+  /** Every lane has finished the epoch. */
+  release(epoch: number): void {
+    this.#slabs.release(epoch);
   }
 
   /** Has each worker report, and save its lanes if asked. Never settles if one of them fails. */

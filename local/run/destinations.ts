@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { bufferOf } from '../../pipeline/source.js';
 import { type Output, type OutputCursor, openOutput } from '../files/output.js';
 import type { Results } from './engine.js';
 
@@ -40,7 +41,7 @@ export class Destinations {
     for (const { sink, bytes } of deadLetters ? [...outputs, { sink: '', bytes: deadLetters }] : outputs) {
       const file = this.#files.get(sink);
       if (file) await file.write(bytes);
-      else this.#kept.set(sink, this.kept(sink) + Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString());
+      else this.#kept.set(sink, this.kept(sink) + bufferOf(bytes).toString());
     }
   };
 

@@ -15,6 +15,8 @@ export interface Mail {
   to: Address;
   epoch: number;
   parcel: Sent | null;
+  /** The epoch's lines, in shared memory. */
+  input: readonly Chunk[];
 }
 
 export interface HostOptions {
@@ -37,7 +39,7 @@ export interface HostOptions {
 interface Resident {
   address: Address;
   lane: Lane<Sent>;
-  inbox: Inbox<Sent | null>;
+  inbox: Inbox<Mail>;
   isBusy: boolean;
 }
 
@@ -47,6 +49,7 @@ const SPLIT: Address = { stage: 0, lane: 0 };
 export class Host {
   readonly #residents = new Map<string, Resident>();
   readonly #reads: { epoch: number; chunks: Chunk[] }[] = [];
+  readonly #isProjected: boolean;
   #isStopped = false;
 
   constructor(
@@ -55,6 +58,7 @@ export class Host {
     private readonly options: HostOptions,
   ) {
     const { thread, files, firstEpoch, state, commits } = options;
+    this.#isProjected = topology.plan.sources.some((source) => source.reads);
     const sharesThread = (address: Address) => placement.threadOf(address) === thread;
     for (const stage of topology.stages) {
       for (let number = 0; number < stage.lanes; number++) {
@@ -63,7 +67,7 @@ export class Host {
         const neverCommits = !commits || thread !== MAIN;
         const lane = new Lane<Sent>(topology, address, { files, onFailure: 'flow', sharesThread, neverCommits });
         for (const bytes of state) lane.restore(bytes);
-        const inbox = new Inbox<Sent | null>(topology, address, firstEpoch);
+        const inbox = new Inbox<Mail>(topology, address, firstEpoch);
         this.#residents.set(nameOf(address), { address, lane, inbox, isBusy: false });
       }
     }
@@ -74,9 +78,9 @@ export class Host {
     this.#wake(this.#resident(SPLIT));
   }
 
-  deliver({ from, to, epoch, parcel }: Mail): void {
-    const resident = this.#resident(to);
-    resident.inbox.accept(from, epoch, parcel);
+  deliver(mail: Mail): void {
+    const resident = this.#resident(mail.to);
+    resident.inbox.accept(mail.from, mail.epoch, mail);
     this.#wake(resident);
   }
 
@@ -112,7 +116,9 @@ export class Host {
 
   async #runSplit(split: Resident): Promise<void> {
     for (let next = this.#reads.shift(); next && !this.#isStopped; next = this.#reads.shift()) {
-      await this.#pass(split.address, next.epoch, await split.lane.read(next.chunks, next.epoch));
+      const { epoch, chunks } = next;
+      const input = this.#isProjected ? chunks.filter((chunk) => chunk.kind === 'lines') : [];
+      await this.#pass({ from: SPLIT, epoch, input }, await split.lane.read(chunks, epoch));
       this.options.onRead?.();
       // Lets mail in first: finishing epochs frees memory, and other threads may be waiting on them.
       await nextTurn();
@@ -123,20 +129,22 @@ export class Host {
   async #runLane(resident: Resident): Promise<void> {
     const { address, lane, inbox } = resident;
     for (let next = inbox.release(); next && !this.#isStopped; next = inbox.release()) {
-      const parcels = next.items.filter((item) => item !== null);
-      await this.#pass(address, next.epoch, await lane.receive(next.epoch, parcels));
+      const { epoch, input } = next.items[0];
+      const parcels = next.items.flatMap((mail) => mail.parcel ?? []);
+      await this.#pass({ from: address, epoch, input }, await lane.receive(epoch, parcels, input));
     }
     resident.isBusy = false;
   }
 
-  async #pass(from: Address, epoch: number, produced: Produced<Sent>): Promise<void> {
+  async #pass(envelope: Omit<Mail, 'to' | 'parcel'>, produced: Produced<Sent>): Promise<void> {
+    const { epoch } = envelope;
     const byThread = new Map<number, Mail[]>();
     for (const { stage, parcels } of produced.sends) {
       this.topology.lanesIn(stage, epoch).forEach((lane, at) => {
         const thread = this.placement.threadOf({ stage, lane });
         byThread.set(thread, [
           ...(byThread.get(thread) ?? []),
-          { from, to: { stage, lane }, epoch, parcel: parcels[at] },
+          { ...envelope, to: { stage, lane }, parcel: parcels[at] },
         ]);
       });
     }

@@ -133,7 +133,10 @@ export class LaneEngine implements Engine {
         if (failure) throw errorOf(failure);
         const left = (this.#unfinished.get(epoch) as number) - 1;
         if (left > 0) this.#unfinished.set(epoch, left);
-        else this.#unfinished.delete(epoch);
+        else {
+          this.#unfinished.delete(epoch);
+          this.#crew?.release(epoch);
+        }
         this.#wake();
       })
       .catch((error) => this.#fail(error));

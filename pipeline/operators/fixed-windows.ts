@@ -1,4 +1,4 @@
-import { keyIdOf } from '../keys.js';
+import { type KeyId, keyIdOf } from '../keys.js';
 import { compareOrders, type Order } from '../order.js';
 import type { Step } from '../step.js';
 import { Agenda } from './agenda.js';
@@ -19,9 +19,14 @@ export function fixedWindows(step: Step<'aggregate'>, sizeMs: number, everyMs: n
   // A Map lists its keys as they were added, which is the order of first records unless it was restored.
   const restored = new Set<number>();
 
-  function open(end: number) {
-    ends.add(end, null);
-    return table.part(end);
+  // Most records fall in the window of the one before.
+  let recent = { end: Number.NaN, cells: new Map<KeyId, Cell>() };
+
+  function cellsOf(end: number): Map<KeyId, Cell> {
+    if (end === recent.end) return recent.cells;
+    if (!table.parts.has(end)) ends.add(end, null);
+    recent = { end, cells: table.part(end) };
+    return recent.cells;
   }
 
   return {
@@ -32,7 +37,7 @@ export function fixedWindows(step: Step<'aggregate'>, sizeMs: number, everyMs: n
       if (lastEnd <= outlet.clock) return outlet.late(item);
       const inputs = fields.inputsOf(item.value);
       for (let end = lastEnd; end > item.time && end > outlet.clock; end -= everyMs) {
-        const cells = table.parts.get(end) ?? open(end);
+        const cells = cellsOf(end);
         const cell = cells.get(id);
         const totals = cell ? cell.totals : fields.start();
         table.touch(id, end);
@@ -56,7 +61,7 @@ export function fixedWindows(step: Step<'aggregate'>, sizeMs: number, everyMs: n
     reindex() {
       ends = new Agenda();
       for (const end of table.parts.keys()) {
-        open(end);
+        ends.add(end, null);
         restored.add(end);
       }
     },

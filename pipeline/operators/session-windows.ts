@@ -12,7 +12,7 @@ interface Session {
   order: Order;
   totals: unknown[];
   /** What each record added. Aggregates take records in arrival order, so joined sessions are added up again. */
-  log: { order: Order; inputs: unknown[] }[];
+  log: { order: Order; inputs: readonly unknown[] }[];
 }
 
 /** A key's cell is its open sessions, which never overlap, by start. */

@@ -1,8 +1,9 @@
 import type { FieldSpec } from '../aggregators.js';
-import { describeType, fieldOf, isRecord, type KeyId, keyObjectOf } from '../keys.js';
+import { describeType, fieldOf, isRecord, type KeyId, keyValuesOf } from '../keys.js';
 import type { Step } from '../step.js';
 import { copyValue } from '../values/check.js';
 import { encodeValue } from '../values/codec.js';
+import { objectMaker } from '../values/object-maker.js';
 import { type Outlet, settled } from './operator.js';
 
 type Numeric = number | bigint;
@@ -53,6 +54,7 @@ const ACCUMULATORS: Record<Exclude<FieldSpec['kind'], 'fold'>, Accumulator> = {
   },
 };
 
+const NO_INPUTS: readonly unknown[] = [];
 const NUMERIC = new Set(['sum', 'min', 'max', 'mean']);
 
 /** Reads what one aggregate takes from a record. */
@@ -78,6 +80,8 @@ export class Totals {
   readonly #readers: ((record: unknown) => unknown)[];
   readonly #accumulators: Accumulator<unknown, unknown>[];
   readonly #hasFolds: boolean;
+  readonly #zeros: number[];
+  readonly #makeRow: ReturnType<typeof objectMaker>;
 
   constructor(
     private readonly step: Step<'aggregate'>,
@@ -85,20 +89,27 @@ export class Totals {
   ) {
     this.onlyCounts = step.fields.every((field) => field.kind === 'count');
     this.#hasFolds = step.fields.some((field) => field.kind === 'fold');
+    this.#zeros = step.fields.map(() => 0);
+    const bounds = step.window.kind === 'count' ? [] : ['windowStart', 'windowEnd'];
+    this.#makeRow = objectMaker([...step.partitionBy, ...bounds, ...step.fields.map((field) => field.name)]);
     this.#readers = step.fields.map(inputOf);
     this.#accumulators = step.fields.map((field) => (field.kind === 'fold' ? field : ACCUMULATORS[field.kind]));
   }
 
   /** Throws before any total has changed, so that a window takes a record whole or not at all. */
-  inputsOf(record: unknown): unknown[] {
-    return this.#readers.map((read) => read(record));
+  inputsOf(record: unknown): readonly unknown[] {
+    return this.onlyCounts ? NO_INPUTS : this.#readers.map((read) => read(record));
   }
 
   start(): unknown[] {
-    return this.#accumulators.map((accumulator) => settled(accumulator.init()));
+    return this.onlyCounts ? this.#zeros.slice() : this.#accumulators.map((accumulator) => settled(accumulator.init()));
   }
 
   add(totals: unknown[], inputs: readonly unknown[]): void {
+    if (this.onlyCounts) {
+      for (let at = 0; at < totals.length; at++) (totals[at] as number)++;
+      return;
+    }
     const accumulators = this.#accumulators;
     // Folds are the user's and may throw, so they all run before anything is assigned.
     const folded = this.#hasFolds ? this.#fold(totals, inputs) : undefined;
@@ -109,20 +120,16 @@ export class Totals {
 
   /** Emits a window's row. `start` and `end` are left out for a count window. */
   emit(id: KeyId, totals: readonly unknown[], time: number, start?: number, end?: number): void {
-    const { fields, partitionBy } = this.step;
-    const row = keyObjectOf(id, partitionBy);
-    if (start !== undefined) {
-      row.windowStart = start;
-      row.windowEnd = end;
-    }
+    const values = this.step.partitionBy.length > 0 ? keyValuesOf(id) : [];
+    if (start !== undefined) values.push(start, end);
     try {
-      for (let at = 0; at < fields.length; at++) {
+      for (let at = 0; at < totals.length; at++) {
         const { result } = this.#accumulators[at];
-        row[fields[at].name] = copyValue(result ? settled(result(totals[at])) : totals[at]);
+        values.push(copyValue(result ? settled(result(totals[at])) : totals[at]));
       }
-      this.outlet.emit(row, time, null);
+      this.outlet.emit(this.#makeRow(values), time, null);
     } catch (thrown) {
-      this.outlet.reject(thrown, row, null);
+      this.outlet.reject(thrown, this.#makeRow(values), null);
     }
   }
 

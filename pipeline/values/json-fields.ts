@@ -1,0 +1,200 @@
+import { parseJson } from './json-in.js';
+import { objectMaker } from './object-maker.js';
+
+// Literals, because V8 does not fold constants that come of destructuring.
+const LF = 10;
+const SPACE = 32;
+const QUOTE = 34;
+const COMMA = 44;
+const MINUS = 45;
+const ZERO = 48;
+const COLON = 58;
+const OPEN_ARRAY = 91;
+const BACKSLASH = 92;
+const OPEN_OBJECT = 123;
+const CLOSE_OBJECT = 125;
+
+/** Not an offset: this line is left to `parseJson`. */
+const UNUSUAL = -1;
+const MAX_DEPTH = 32;
+const MAX_EXACT_DIGITS = 15;
+const CACHED_TEXTS = 4096;
+const MAX_CACHED_BYTES = 40;
+const ESCAPE = /^(?:["\\/bfnrt]|u[0-9a-fA-F]{4})/;
+
+const isDigit = (byte: number) => byte >= ZERO && byte <= ZERO + 9;
+
+/**
+ * Reads a few fields from lines of JSON without building the rest, in about a third of `JSON.parse`'s time. It checks
+ * the whole line, and gives up on any that is not plainly a valid object, so it never disagrees with `parseJson`.
+ */
+export class FieldScanner {
+  /** The fields of the line last scanned, as an object. Those it lacks are undefined. */
+  readonly record: () => Record<string, unknown>;
+  readonly #names: Buffer[];
+  readonly #values: unknown[];
+  /** Short strings seen before, by hash. Keys repeat, and making a string costs more than comparing one. */
+  readonly #texts: string[] = new Array(CACHED_TEXTS).fill('');
+  #bytes: Buffer = Buffer.alloc(0);
+  #words = new DataView(this.#bytes.buffer, 0, 0);
+  #hasEscape = false;
+
+  constructor(fields: readonly string[]) {
+    this.#names = fields.map((field) => Buffer.from(field));
+    this.#values = fields.map(() => undefined);
+    const make = objectMaker(fields);
+    this.record = () => make(this.#values);
+  }
+
+  /** `bytes` are valid UTF-8 and end in LF, which is what stops every loop here. */
+  open(bytes: Buffer): void {
+    this.#bytes = bytes;
+    this.#words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  }
+
+  /** Returns where the next line starts, or -1 when this one must be parsed in full. */
+  scan(start: number): number {
+    const bytes = this.#bytes;
+    const values = this.#values;
+    if (bytes[start] !== OPEN_OBJECT) return UNUSUAL;
+    for (let field = 0; field < values.length; field++) values[field] = undefined;
+    for (let at = start; ; ) {
+      const name = this.#skipSpace(at + 1);
+      this.#hasEscape = false;
+      at = bytes[name] === QUOTE ? this.#skipString(name) : UNUSUAL;
+      if (at < 0 || this.#hasEscape || bytes[at] !== COLON) return UNUSUAL;
+      const field = this.#fieldNamed(name + 1, at - name - 2);
+      const from = this.#skipSpace(at + 1);
+      at = bytes[from] === QUOTE ? this.#skipString(from) : this.#skipValue(from, 1);
+      if (at < 0) return UNUSUAL;
+      if (field >= 0) values[field] = this.#value(from, at);
+      at = this.#skipSpace(at);
+      if (bytes[at] === COMMA) continue;
+      if (bytes[at] !== CLOSE_OBJECT) return UNUSUAL;
+      if (bytes[at + 1] === 13) at++;
+      return bytes[at + 1] === LF ? at + 2 : UNUSUAL;
+    }
+  }
+
+  #fieldNamed(start: number, length: number): number {
+    for (let field = 0; field < this.#names.length; field++) {
+      const name = this.#names[field];
+      if (name.length !== length) continue;
+      let same = 0;
+      while (same < length && name[same] === this.#bytes[start + same]) same++;
+      if (same === length) return field;
+    }
+    return -1;
+  }
+
+  #value(from: number, to: number): unknown {
+    const bytes = this.#bytes;
+    if (bytes[from] === QUOTE && !this.#hasEscape) return this.#text(from + 1, to - 1);
+    const digits = bytes[from] === MINUS ? from + 1 : from;
+    if (!isDigit(bytes[digits])) return parseJson(bytes.toString('utf8', from, to));
+    let whole = 0;
+    let scale = 1;
+    let at = digits;
+    for (; isDigit(bytes[at]); at++) whole = whole * 10 + (bytes[at] - ZERO);
+    if (at < to && bytes[at] === 46)
+      for (at++; isDigit(bytes[at]); at++, scale *= 10) whole = whole * 10 + (bytes[at] - ZERO);
+    // With so few digits both numbers are exact, so their quotient is rounded as a parser would round it.
+    if (at < to || to - digits > MAX_EXACT_DIGITS) return parseJson(bytes.toString('latin1', from, to));
+    const size = scale === 1 ? whole : whole / scale;
+    if (digits > from) return -size;
+    // As a small integer where it is one, or it would be boxed.
+    return (size | 0) === size ? size | 0 : size;
+  }
+
+  #text(from: number, to: number): string {
+    const bytes = this.#bytes;
+    if (to - from > MAX_CACHED_BYTES) return bytes.toString('utf8', from, to);
+    let hash = 0;
+    for (let at = from; at < to; at++) hash = (Math.imul(hash, 31) + bytes[at]) | 0;
+    const slot = hash & (CACHED_TEXTS - 1);
+    const cached = this.#texts[slot];
+    let same = cached.length === to - from ? 0 : Infinity;
+    while (same < cached.length && cached.charCodeAt(same) === bytes[from + same]) same++;
+    if (same === cached.length) return cached;
+    const text = bytes.toString('utf8', from, to);
+    // Only in ASCII is each character its byte.
+    if (text.length === to - from) this.#texts[slot] = text;
+    return text;
+  }
+
+  #skipSpace(start: number): number {
+    let at = start;
+    while (this.#bytes[at] === SPACE) at++;
+    return at;
+  }
+
+  #skipString(quote: number): number {
+    const bytes = this.#bytes;
+    const lastWord = bytes.length - 4;
+    for (let at = quote + 1; ; ) {
+      // Four bytes at a time: each term sets a byte's top bit if it is a quote, a backslash or a control character.
+      for (; at <= lastWord; at += 4) {
+        const word = this.#words.getInt32(at, true);
+        const found =
+          (((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101) | (word - 0x20202020)) &
+          ~word &
+          0x80808080;
+        if (found === 0) continue;
+        at += (31 - Math.clz32(found & -found)) >> 3;
+        break;
+      }
+      const byte = bytes[at++];
+      if (byte === QUOTE) return at;
+      if (byte < SPACE) return UNUSUAL;
+      if (byte !== BACKSLASH) continue;
+      this.#hasEscape = true;
+      if (bytes[at] !== QUOTE && !ESCAPE.test(bytes.toString('latin1', at, at + 5))) return UNUSUAL;
+      at++;
+    }
+  }
+
+  #skipDigits(start: number): number {
+    let at = start;
+    while (isDigit(this.#bytes[at])) at++;
+    return at > start ? at : UNUSUAL;
+  }
+
+  #skipValue(start: number, depth: number): number {
+    const bytes = this.#bytes;
+    const first = bytes[start];
+    if (first !== MINUS && !isDigit(first)) return this.#skipOther(start, depth);
+    let at = first === MINUS ? start + 1 : start;
+    at = bytes[at] === ZERO ? at + 1 : this.#skipDigits(at);
+    if (at >= 0 && bytes[at] === 46) at = this.#skipDigits(at + 1);
+    if (at < 0 || (bytes[at] | 32) !== 101) return at;
+    return this.#skipDigits(bytes[at + 1] === MINUS || bytes[at + 1] === 43 ? at + 2 : at + 1);
+  }
+
+  #skipOther(start: number, depth: number): number {
+    const bytes = this.#bytes;
+    const first = bytes[start];
+    if (first === QUOTE) return this.#skipString(start);
+    if (first !== OPEN_OBJECT && first !== OPEN_ARRAY) {
+      const word = first === 116 ? 'true' : first === 102 ? 'false' : 'null';
+      for (let at = 0; at < word.length; at++) if (bytes[start + at] !== word.charCodeAt(at)) return UNUSUAL;
+      return start + word.length;
+    }
+    const close = first + 2;
+    let at = this.#skipSpace(start + 1);
+    if (bytes[at] === close) return at + 1;
+    while (depth < MAX_DEPTH) {
+      if (first === OPEN_OBJECT) {
+        at = bytes[at] === QUOTE ? this.#skipString(at) : UNUSUAL;
+        if (at < 0 || bytes[at] !== COLON) break;
+        at = this.#skipSpace(at + 1);
+      }
+      at = this.#skipValue(at, depth + 1);
+      if (at < 0) break;
+      at = this.#skipSpace(at);
+      if (bytes[at] === close) return at + 1;
+      if (bytes[at] !== COMMA) break;
+      at = this.#skipSpace(at + 1);
+    }
+    return UNUSUAL;
+  }
+}

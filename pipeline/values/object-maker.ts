@@ -1,0 +1,7 @@
+/** Makes objects with these fields from their values. Compiled, because a literal is several times faster than a loop. */
+export function objectMaker(fields: readonly string[]): (values: readonly unknown[]) => Record<string, unknown> {
+  // Quoted, so that a name stays text; `__proto__` is only a plain field when it is computed.
+  const nameOf = (field: string) => (field === '__proto__' ? '["__proto__"]' : JSON.stringify(field));
+  const body = `return { ${fields.map((field, at) => `${nameOf(field)}: values[${at}]`).join(', ')} };`;
+  return new Function('values', body) as ReturnType<typeof objectMaker>;
+}

@@ -1,0 +1,60 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { FieldScanner } from '../../dist/pipeline/values/json-fields.js';
+import { parseJson } from '../../dist/pipeline/values/json-in.js';
+
+const FIELDS = ['a', 'ab', 'é', 'q"\n'];
+const scanner = new FieldScanner(FIELDS);
+
+function scanned(line) {
+  const bytes = Buffer.from(`${line}\n`);
+  scanner.open(bytes);
+  const next = scanner.scan(0);
+  if (next < 0) return undefined;
+  expect(next).toBe(bytes.length);
+  return scanner.record();
+}
+
+function fieldsOf(line) {
+  const record = parseJson(Buffer.from(line).toString());
+  return Object.fromEntries(FIELDS.map((field) => [field, record[field]]));
+}
+
+const literal = fc.oneof(
+  fc.json({ maxDepth: 2, stringUnit: 'binary' }),
+  fc.stringMatching(/^-?(0|[1-9]\d{0,19})(\.\d{1,12})?([eE][+-]?\d{1,3})?$/),
+  fc.stringMatching(/^"[a-cé]{0,6}"$/),
+  fc.constantFrom('"\\u00e9\\"\\\\"', '-0', '[ 1 , { "a": [] } ]', '{ }'),
+);
+const member = fc.tuple(fc.constantFrom('a', 'ab', 'ac', 'b', 'é', ''), fc.constantFrom(':', ': '), literal);
+const line = fc
+  .tuple(fc.array(member, { minLength: 1, maxLength: 5 }), fc.constantFrom(',', ', '), fc.constantFrom('', '\r'))
+  .map(
+    ([members, comma, end]) =>
+      `{${members.map(([name, colon, text]) => `"${name}"${colon}${text}`).join(comma)}}${end}`,
+  );
+
+test('the scanner reads from an ordinary line what a full parse does', () => {
+  const agrees = (text) => {
+    expect(scanned(text)).toStrictEqual(fieldsOf(text));
+  };
+  fc.assert(fc.property(line, agrees), { seed: 1, numRuns: 2000 });
+});
+
+test('the scanner accepts no damaged line that a full parse refuses or reads otherwise', () => {
+  let accepted = 0;
+  const damage = fc.constantFrom('', ...'"\\{}[],:0-+.eEu tn\t\r\u0001x');
+  const agrees = (text, place, cut, put) => {
+    const damaged = text.slice(0, place % text.length) + put + text.slice((place % text.length) + cut);
+    const record = scanned(damaged);
+    if (!record) return;
+    accepted++;
+    expect(record).toStrictEqual(fieldsOf(damaged));
+  };
+  fc.assert(fc.property(line, fc.nat(999), fc.nat(2), damage, agrees), { seed: 2, numRuns: 8000 });
+  expect(accepted).toBeGreaterThan(500);
+});
+
+test('a name spelt with escapes is left to the full parse', () => {
+  expect(scanned('{"\\u0061":1}')).toBeUndefined();
+});
