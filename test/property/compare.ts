@@ -13,6 +13,8 @@ export interface Files {
   inputs: Record<string, string>;
 }
 
+export const textOf = (lines: string[]) => lines.map((line) => `${line}\n`).join('');
+
 /** Writes the case as a project, with its config beside the pipeline, for as long as `use` takes. */
 export async function withFiles<R>(testCase: Case, use: (files: Files) => Promise<R>): Promise<R> {
   const dir = mkdtempSync(join(tmpdir(), 'shardline-case-'));
@@ -24,7 +26,7 @@ export async function withFiles<R>(testCase: Case, use: (files: Files) => Promis
     write('random.yaml', JSON.stringify(configOf(testCase)));
     const inputs = Object.entries(testCase.lines).map(([source, lines]) => [
       source,
-      write(`${source}.jsonl`, lines.join('\n')),
+      write(`${source}.jsonl`, textOf(lines)),
     ]);
     return await use({ dir, pipeline: write('random.js', moduleText(testCase)), inputs: Object.fromEntries(inputs) });
   } finally {
