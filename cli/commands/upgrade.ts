@@ -1,3 +1,15 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
+import { operation } from '../operate/options.js';
+import { addPlanOptions, repeated, wholeNumber } from '../options.js';
 
-export function register(_program: Command): void {}
+export function register(program: Command): void {
+  addPlanOptions(operation(program, 'upgrade', 'file'))
+    .description('move a running pipeline to a new plan, with its state; deploy afterwards')
+    .option('--drop-state <step>', 'throw away the state of a step that the new plan lacks (repeatable)', repeated)
+    .option('--drain-timeout <seconds>', 'how long to wait for the records in flight', wholeNumber(1), 300)
+    .addOption(
+      new Option('--cancel', 'call off an unfinished upgrade, and run on under the old plan').conflicts('dropState'),
+    )
+    .addHelpText('after', '\nExample:\n  shardline upgrade suspects.ts && cdk deploy --no-rollback')
+    .action(async (file, flags) => (await import('../operate/upgrade.js')).upgrade(file, flags));
+}

@@ -1,0 +1,19 @@
+import { setInputEnabled } from '../../infra/operations/input.js';
+import type { TargetFlags } from './options.js';
+import { tell, withDeployment } from './target.js';
+
+export function pause(pipeline: string, flags: TargetFlags): Promise<void> {
+  return withDeployment(pipeline, flags, async (found) => {
+    const changed = await setInputEnabled(found, false);
+    const { name } = found.deployment;
+    tell(changed ? `Paused "${name}".` : `"${name}" was already paused.`);
+    tell("What it has read still drains. New records wait in the input stream, for as long as the stream's retention.");
+  });
+}
+
+export function resume(pipeline: string, flags: TargetFlags): Promise<void> {
+  return withDeployment(pipeline, flags, async (found) => {
+    const { name } = found.deployment;
+    tell((await setInputEnabled(found, true)) ? `Resumed "${name}".` : `"${name}" was not paused.`);
+  });
+}
