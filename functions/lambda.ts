@@ -62,8 +62,7 @@ function handlerOf(topology: Topology): Handler {
   return async (event: KinesisEvent, context) => {
     const invocation = { remainingMs: () => context.getRemainingTimeInMillis() };
     try {
-      // Files have no ticks, but their garbage must still be collected.
-      if (duty.kind !== 'stage') await (options.files ? handlers.collect() : handlers.tick(invocation));
+      if (duty.kind !== 'stage') await handlers.tick(invocation);
       else if (duty.stage === 0) await handlers.split(sourceOf(event, deployment, plan), batchOf(event), invocation);
       else await handlers.stage(name, batchOf(event), invocation);
     } catch (error) {

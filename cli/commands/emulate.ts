@@ -29,6 +29,7 @@ export function register(program: Command): void {
     .option('--port <n>', 'serve the AWS APIs on this port of 127.0.0.1 (default: any free one)', port)
     .option('--endpoint <url>', 'use LocalStack or its like in place of the embedded services')
     .option('--http-port <n>', "the first HTTP source's port (default: any free one)", port)
+    .option('--ui [port]', 'serve a live view of the pipeline', port)
     .option('--watch', 'reload when the pipeline or its config is saved')
     .option('--chaos <seed>', 'inject crashes, lost replies, repeats and other faults')
     .option('--timeout <seconds>', "the functions' timeout", wholeNumber(1, 900), 120)

@@ -5,7 +5,9 @@ import { writeAsset } from '../../infra/bundle/asset.js';
 import { Chaos } from '../../local/emulator/chaos.js';
 import type { Build } from '../../local/emulator/deployer.js';
 import { Emulator } from '../../local/emulator/emulator.js';
+import { openGateway } from '../../local/emulator/gateway.js';
 import { offlineEnvironment } from '../../local/emulator/lambda/environment.js';
+import { jsonError } from '../../local/emulator/services/service.js';
 import { openStateFolder } from '../../local/emulator/state.js';
 import { Supervisor } from '../../local/emulator/supervisor.js';
 import type { Input } from '../../local/files/input.js';
@@ -25,8 +27,7 @@ import { Entrances } from './entrances.js';
 import { summarize, tallyOf } from './summary.js';
 import { watchFiles } from './watch.js';
 
-/** Where the pipeline's module finds AWS while this thread loads it to make the plan. Nothing listens there. */
-const NOWHERE = 'http://127.0.0.1:9';
+const NO_AWS = 'emulate never calls AWS, and has no services yet while it loads the pipeline to plan it.';
 
 interface Compiled extends Build {
   inputs: Input[] | undefined;
@@ -39,7 +40,9 @@ export async function emulate(file: string, flags: EmulateFlags): Promise<void> 
   const env = { ...process.env };
   // Standard output is for data.
   globalThis.console = new Console(process.stderr);
-  let build = await compile(file, flags, env);
+  const refusing = await openGateway(async () => jsonError(403, 'AccessDeniedException', NO_AWS), 0);
+  const recompile = () => compile(file, flags, offlineEnvironment(env, refusing.url));
+  let build = await recompile();
   const { inputs, bindings } = build;
   const writesStdout = Object.values(bindings.outputs).includes('-');
   if (flags.stateDir && writesStdout)
@@ -64,11 +67,11 @@ export async function emulate(file: string, flags: EmulateFlags): Promise<void> 
       build = next as Compiled;
       return entrances.update(emulator, next.topology.graph, plan);
     },
-    onLines() {},
+    onLines: (sink, lines) => entrances.show(sink, lines),
     tell: (message) => say(printable(message)),
     warn,
   });
-  const supervisor = new Supervisor(emulator, () => compile(file, flags, env));
+  const supervisor = new Supervisor(emulator, recompile);
   stopOnSignal(() => supervisor.stop());
   const hideProgress = showProgress(
     () => ({ ...supervisor.progress, records: recordsRead(build.topology.graph, tallyOf(build, supervisor.status)) }),
@@ -108,9 +111,10 @@ function checkFlags({ input, follow, watch, httpPort }: EmulateFlags): void {
   }
 }
 
+/** Loading the pipeline runs the user's code in this thread, so the process is first given the environment `env`. */
 async function compile(file: string, flags: EmulateFlags, env: NodeJS.ProcessEnv): Promise<Compiled> {
   for (const name of Object.keys(process.env)) delete process.env[name];
-  Object.assign(process.env, offlineEnvironment(env, NOWHERE));
+  Object.assign(process.env, env);
   const planFlags = { ...flags, parallelism: flags.sequential ? 1 : flags.parallelism };
   const { graph, plan, inputs: sources } = await openProject(file, planFlags, { target: 'lambda', live: !flags.input });
   refuseHiddenState(plan);

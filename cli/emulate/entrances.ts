@@ -1,7 +1,12 @@
+import { randomUUID } from 'node:crypto';
 import { sourceStream } from '../../functions/deployment.js';
+import { readStatus } from '../../functions/protocol/status.js';
 import type { Emulator } from '../../local/emulator/emulator.js';
 import { type Listening, openGateway } from '../../local/emulator/gateway.js';
 import { HttpSources } from '../../local/emulator/http-sources.js';
+import { call } from '../../local/emulator/services/service.js';
+import type { Ui } from '../../local/ui/server.js';
+import { UsageError } from '../../pipeline/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
 import type { Plan } from '../../planner/plan.js';
 import type { EmulateFlags } from '../commands/emulate.js';
@@ -12,13 +17,20 @@ const tell = (message: string) => say(printable(message));
 /** The ports that the user's programs and browser come in by. */
 export class Entrances {
   #gateway: Listening | undefined;
+  #ui: Ui | undefined;
   #http: HttpSources | undefined;
 
   constructor(private readonly flags: EmulateFlags) {}
 
   /** Opened last, so that whoever finds the port open finds the streams too. */
   async open(emulator: Emulator): Promise<void> {
-    const { port, input, endpoint } = this.flags;
+    const { port, input, ui, endpoint } = this.flags;
+    if (ui !== undefined) {
+      const { startUi } = await import('../../local/ui/server.js');
+      const status = () => readStatus(emulator.stores);
+      this.#ui = await startUi({ port: ui === true ? 0 : ui, status, send: (...record) => send(emulator, ...record) });
+      tell(`The live view is at ${this.#ui.url}`);
+    }
     if (input && port === undefined) return;
     this.#gateway = await openGateway(emulator.service, port ?? 0);
     const { plan } = emulator.fleet.layout;
@@ -33,7 +45,24 @@ export class Entrances {
     await this.#http.serve(graph, plan);
   }
 
-  async close(): Promise<void> {
-    await Promise.all([this.#gateway?.close(), this.#http?.close()]);
+  /** `sink` is null for dead letters. */
+  show(sink: string | null, jsonLines: Uint8Array): void {
+    if (sink === null) this.#ui?.deadLetters(jsonLines);
+    else this.#ui?.output(sink, jsonLines);
   }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#gateway?.close(), this.#ui?.close(), this.#http?.close()]);
+  }
+}
+
+async function send({ fleet, deployment, service, options }: Emulator, name: string, text: string): Promise<void> {
+  if (options.files) throw new UsageError('This run reads files. To send records, start emulate without --input.');
+  const source = fleet.layout.plan.sources.find((it) => it.name === name);
+  if (!source) throw new UsageError(`The pipeline has no source "${name}".`);
+  await call(service, 'kinesis', 'PutRecord', {
+    StreamName: sourceStream(deployment, source),
+    PartitionKey: randomUUID(),
+    Data: Buffer.from(text).toString('base64'),
+  });
 }

@@ -2,7 +2,9 @@ import { type Clients, makeClients } from '../../functions/aws/clients.js';
 import { EMULATOR_CREDENTIALS, EMULATOR_REGION } from '../../functions/aws/endpoints.js';
 import { awsPorts, storePorts } from '../../functions/aws/ports.js';
 import type { Deployment } from '../../functions/deployment.js';
+import type { Ports } from '../../functions/ports.js';
 import { debug } from '../../pipeline/debug.js';
+import type { Plan } from '../../planner/plan.js';
 import { Bell } from './bell.js';
 import type { Chaos } from './chaos.js';
 import { type Build, Deployer } from './deployer.js';
@@ -32,7 +34,7 @@ export interface EmulatorOptions {
   /** A reload may mend a pipeline that fails. */
   watch: boolean;
   /** Awaited before the functions of each build start. */
-  onDeploy(plan: Fleet['layout']['plan'], build: Build): Promise<void>;
+  onDeploy(plan: Plan, build: Build): Promise<void>;
   onLines(sink: string | null, jsonLines: Uint8Array): void;
   tell(message: string): void;
   warn(message: string): void;
@@ -93,6 +95,10 @@ export class Emulator {
     return storePorts(this.clients, this.deployment);
   }
 
+  portsFor(plan: Plan): Ports {
+    return awsPorts(this.clients, this.deployment, plan);
+  }
+
   fail(error: Error): void {
     this.failure ??= error;
     this.bell.ring();
@@ -114,7 +120,7 @@ export class Emulator {
       save: () => folder.save?.(),
       resources: this.#resources,
       disposable: endpoint === undefined && !folder.save,
-      portsFor: (plan) => awsPorts(this.clients, deployment, plan),
+      portsFor: (plan) => this.portsFor(plan),
       localPlan: (plan) => emulatedPlan(plan, { files: files !== undefined, embedded: endpoint === undefined }),
       beforeStart: async (plan, next) => {
         await this.#outputs.bind(plan, next.bindings);

@@ -1,5 +1,4 @@
 import { availableParallelism } from 'node:os';
-import type { KinesisEvent } from '../../functions/aws/event.js';
 import type { LogLine } from '../../functions/aws/telemetry.js';
 import {
   type Deployment,
@@ -16,11 +15,11 @@ import { messageOf } from '../../pipeline/errors.js';
 import { LAMBDA_MAX_BATCH } from '../../planner/batching.js';
 import type { Segment } from '../../planner/plan.js';
 import type { Chaos, Invoke } from './chaos.js';
-import { type EntryFunction, streamArn } from './lambda/api.js';
+import { type EntryFunction, eventOf } from './lambda/api.js';
 import type { Outcome } from './lambda/container.js';
 import { offlineEnvironment } from './lambda/environment.js';
 import { EmulatedFunction } from './lambda/function.js';
-import { type Attempt, Mapping } from './lambda/mapping.js';
+import { Mapping } from './lambda/mapping.js';
 import { Slots } from './lambda/slots.js';
 import type { Service } from './services/service.js';
 
@@ -139,7 +138,7 @@ export class Fleet {
       mapping.enable((previous?.mappings.get(feed.stream)?.state ?? 'Enabled') === 'Enabled');
       this.mappings.set(feed.stream, mapping);
     }
-    this.#scheduleTick();
+    if (!this.#fromFiles) this.#scheduleTick();
   }
 
   /** Ends the invocations under way, as a crash would. */
@@ -202,18 +201,4 @@ export class Fleet {
     this.#failures.set(lane, inARow);
     if (outcome.kind !== 'returned') this.options.onTrouble({ where, outcome, inARow });
   }
-}
-
-function eventOf(stream: string, { shard, records }: Attempt): KinesisEvent {
-  return {
-    Records: records.map((record) => ({
-      eventID: `${shard}:${record.SequenceNumber}`,
-      eventSourceARN: streamArn(stream),
-      kinesis: {
-        sequenceNumber: record.SequenceNumber,
-        data: record.Data,
-        approximateArrivalTimestamp: record.ApproximateArrivalTimestamp,
-      },
-    })),
-  };
 }

@@ -1,7 +1,8 @@
 import http from 'node:http';
 import http2 from 'node:http2';
 import net from 'node:net';
-import { UsageError } from '../../pipeline/errors.js';
+import { debug } from '../../pipeline/debug.js';
+import { messageOf, UsageError } from '../../pipeline/errors.js';
 import { jsonError, type Response, type Service } from './services/service.js';
 
 const HTTP2_PREFACE = 'PRI * HTTP/2.0';
@@ -69,7 +70,8 @@ async function serve(
     }
     reply.statusCode = status;
     reply.end(body);
-  } catch {
+  } catch (error) {
+    debug(`emulator: hung up on a request: ${messageOf(error)}`);
     reply.destroy();
   }
 }

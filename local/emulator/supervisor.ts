@@ -1,3 +1,4 @@
+import { collect } from '../../functions/protocol/collect.js';
 import { readLayout } from '../../functions/protocol/control.js';
 import { readStatus, type Status } from '../../functions/protocol/status.js';
 import { messageOf, RunError, UsageError } from '../../pipeline/errors.js';
@@ -8,6 +9,7 @@ import { feedFiles } from './file-feed.js';
 import { Slots } from './lambda/slots.js';
 
 const STATUS_EVERY_MS = 250;
+const LOOKS_PER_COLLECTION = 4;
 /** How long a stop waits for records that producers have already put. */
 const SETTLE_MS = 10_000;
 
@@ -19,6 +21,7 @@ export class Supervisor {
   /** Nothing may look at the functions while they are being replaced. */
   readonly #turns = new Slots(1);
   #stoppedAtMs = Infinity;
+  #looks = 0;
   #unfollowed: string | undefined;
 
   /** `compile` reads the pipeline's file afresh. */
@@ -114,6 +117,9 @@ export class Supervisor {
   async #look(): Promise<boolean> {
     const { stores, fleet, options } = this.emulator;
     try {
+      // Files have no ticks to do it.
+      if (options.files && ++this.#looks % LOOKS_PER_COLLECTION === 0)
+        await collect(this.emulator.portsFor(fleet.layout.plan));
       this.status = await readStatus(stores);
     } catch (error) {
       if (options.files || this.isStopped) throw new RunError(`cannot read the pipeline's table: ${messageOf(error)}`);

@@ -1,6 +1,7 @@
 import { EMULATOR_REGION } from '../../../functions/aws/endpoints.js';
+import type { KinesisEvent } from '../../../functions/aws/event.js';
 import { jsonError, jsonOf, jsonResponse, type Request, type Response } from '../services/service.js';
-import type { Mapping } from './mapping.js';
+import type { Attempt, Mapping } from './mapping.js';
 
 /** The split function, as the commands that operate a pipeline see it. */
 export interface EntryFunction {
@@ -9,7 +10,7 @@ export interface EntryFunction {
   mappings: Mapping[];
 }
 
-export const streamArn = (stream: string) => `arn:aws:kinesis:${EMULATOR_REGION}:000000000000:stream/${stream}`;
+const streamArn = (stream: string) => `arn:aws:kinesis:${EMULATOR_REGION}:000000000000:stream/${stream}`;
 
 /** The calls of Lambda's API that find, pause and resume a pipeline. */
 export function answerLambdaCall(request: Request, entry: EntryFunction): Response {
@@ -38,4 +39,18 @@ export function answerLambdaCall(request: Request, entry: EntryFunction): Respon
 
 function describe({ uuid, state, options }: Mapping) {
   return { UUID: uuid, State: state, EventSourceArn: streamArn(options.stream), BatchSize: options.batchSize };
+}
+
+export function eventOf(stream: string, { shard, records }: Pick<Attempt, 'shard' | 'records'>): KinesisEvent {
+  return {
+    Records: records.map((record) => ({
+      eventID: `${shard}:${record.SequenceNumber}`,
+      eventSourceARN: streamArn(stream),
+      kinesis: {
+        sequenceNumber: record.SequenceNumber,
+        data: record.Data,
+        approximateArrivalTimestamp: record.ApproximateArrivalTimestamp,
+      },
+    })),
+  };
 }

@@ -22,9 +22,11 @@ const loading: Promise<{ handler(event: unknown, context: object): Promise<unkno
 // As on Lambda, a failure to load is reported to the first invocation.
 loading.catch(() => {});
 
-port.on('message', async ({ event, deadlineMs }: ToContainer) => {
+port.on('message', async ({ event, timeoutMs }: ToContainer) => {
   try {
     const { handler } = await loading;
+    const deadlineMs = Date.now() + timeoutMs;
+    send({ kind: 'started' });
     await handler(event, { awsRequestId: randomUUID(), getRemainingTimeInMillis: () => deadlineMs - Date.now() });
     send({ kind: 'returned' });
   } catch (error) {

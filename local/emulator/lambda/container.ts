@@ -7,11 +7,12 @@ import { messageOf } from '../../../pipeline/errors.js';
 
 export interface ToContainer {
   event: unknown;
-  deadlineMs: number;
+  timeoutMs: number;
 }
 
 export type FromContainer =
   | Extract<Outcome, { kind: 'returned' | 'threw' }>
+  | { kind: 'started' }
   | { kind: 'logged'; line: string }
   | { kind: 'printed'; text: string | Uint8Array };
 
@@ -29,12 +30,17 @@ export interface ContainerOptions {
   onLog(line: LogLine): void;
 }
 
+/** As on Lambda, loading does not count against the timeout. */
+const LOAD_TIMEOUT_MS = 60_000;
+
 /** One of Lambda's execution environments: a thread that has loaded the asset and takes one invocation at a time. */
 export class Container {
   /** Its session token, by which its requests are known. */
   readonly id = randomUUID();
   alive = true;
   readonly #worker: Worker;
+  #timer: NodeJS.Timeout | undefined;
+  #timeoutMs = 0;
   #settle: ((outcome: Outcome) => void) | undefined;
 
   constructor({ assetDir, env, onLog }: ContainerOptions) {
@@ -46,6 +52,7 @@ export class Container {
     this.#worker.on('message', (message: FromContainer) => {
       if (message.kind === 'printed') process.stderr.write(message.text);
       else if (message.kind === 'logged') onLog(JSON.parse(message.line));
+      else if (message.kind === 'started') this.#limit('timed out', this.#timeoutMs);
       else this.#settle?.(message);
     });
     this.#worker.on('error', (error) => this.#end({ kind: 'crashed', message: `crashed: ${messageOf(error)}` }));
@@ -54,12 +61,12 @@ export class Container {
 
   invoke(event: unknown, timeoutMs: number): Promise<Outcome> {
     if (!this.alive) return Promise.resolve({ kind: 'killed' });
-    const message = `timed out after ${timeoutMs / 1000} s`;
-    const timer = setTimeout(() => this.#end({ kind: 'timedOut', message }), timeoutMs);
-    this.#worker.postMessage({ event, deadlineMs: Date.now() + timeoutMs } satisfies ToContainer);
+    this.#timeoutMs = timeoutMs;
+    this.#limit('had not loaded', Math.max(timeoutMs, LOAD_TIMEOUT_MS));
+    this.#worker.postMessage({ event, timeoutMs } satisfies ToContainer);
     return new Promise((resolve) => {
       this.#settle = (outcome) => {
-        clearTimeout(timer);
+        clearTimeout(this.#timer);
         this.#settle = undefined;
         resolve(outcome);
       };
@@ -68,6 +75,12 @@ export class Container {
 
   kill(): Promise<unknown> {
     return this.#end({ kind: 'killed' });
+  }
+
+  #limit(what: string, ms: number): void {
+    clearTimeout(this.#timer);
+    if (!this.alive) return;
+    this.#timer = setTimeout(() => this.#end({ kind: 'timedOut', message: `${what} after ${ms / 1000} s` }), ms);
   }
 
   #end(outcome: Outcome): Promise<unknown> {

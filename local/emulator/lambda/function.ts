@@ -8,20 +8,22 @@ export interface FunctionOptions extends ContainerOptions {
   runners: Slots;
 }
 
+/** A container is slow to start, so a small run is over sooner without a second. */
+const SCALE_OUT_MS = 750;
+
 /** Stands between an invocation and its container, to inject faults. */
 export type Interference = (container: Container, invoke: () => Promise<Outcome>) => Promise<Outcome>;
 
-/** One Lambda function. It starts containers as they are needed, and any of them may be given any shard. */
+/** One Lambda function. It adds a container when a batch has had to wait, and any of them may be given any shard. */
 export class EmulatedFunction {
-  readonly #slots: Slots;
+  readonly #slots = new Slots(1);
+  #concurrency = 1;
   /** Each with the shard that it served last. */
   readonly #idle = new Map<Container, string>();
   readonly #busy = new Set<Container>();
   #stopped = false;
 
-  constructor(private readonly options: FunctionOptions) {
-    this.#slots = new Slots(options.maxContainers);
-  }
+  constructor(private readonly options: FunctionOptions) {}
 
   /** Loads the asset while the first records are on their way. */
   warmUp(): void {
@@ -29,17 +31,23 @@ export class EmulatedFunction {
   }
 
   invoke(event: unknown, shard: string, interfere: Interference = (_, invoke) => invoke()): Promise<Outcome> {
-    const { runners, timeoutMs } = this.options;
-    return this.#slots.run(() =>
-      runners.run(async () => {
+    const { runners, timeoutMs, maxContainers } = this.options;
+    const scaleOut = setTimeout(() => {
+      if (this.#concurrency === maxContainers) return;
+      this.#concurrency++;
+      this.#slots.add();
+    }, SCALE_OUT_MS);
+    return this.#slots.run(() => {
+      clearTimeout(scaleOut);
+      return runners.run(async () => {
         if (this.#stopped) return { kind: 'killed' };
         const container = this.#take(shard);
         const outcome = await interfere(container, () => container.invoke(event, timeoutMs));
         this.#busy.delete(container);
         this.#idle.set(container, shard);
         return outcome;
-      }),
-    );
+      });
+    });
   }
 
   async stop(): Promise<void> {

@@ -10,9 +10,13 @@ export class Slots {
     try {
       return await task();
     } finally {
-      const next = this.#waiting.shift();
-      if (next) next();
-      else this.free++;
+      this.add();
     }
+  }
+
+  add(): void {
+    const next = this.#waiting.shift();
+    if (next) next();
+    else this.free++;
   }
 }

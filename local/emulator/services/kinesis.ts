@@ -1,4 +1,4 @@
-import type { Readable } from 'node:stream';
+import { Readable } from 'node:stream';
 import { promisify } from 'node:util';
 import { streamNameOf } from '../../../functions/deployment.js';
 import { mount } from './mount.js';
@@ -9,8 +9,8 @@ type Done = (error?: Error) => void;
 interface Store {
   db: { close(done: Done): void };
   getStreamDb(stream: string): {
-    createKeyStream(range: object): Readable;
-    createValueStream(range: object): Readable;
+    createKeyStream(range: object): AsyncIterable<unknown>;
+    createValueStream(range: object): AsyncIterable<unknown>;
     batch(operations: { type: 'del'; key: string }[], done: Done): void;
   };
 }
@@ -88,7 +88,7 @@ async function mendInput(store: Store, given: Input): Promise<Input> {
   if (input.ShardIteratorType !== 'AT_TIMESTAMP' || typeof input.Timestamp !== 'number') return input;
   if (!/^[\w.-]+$/.test(String(input.StreamName))) return input;
   const newest = { ...rangeOf(String(input.ShardId)), reverse: true, limit: 1 };
-  const [last] = await store.getStreamDb(String(input.StreamName)).createValueStream(newest).toArray();
+  const [last] = await Readable.from(store.getStreamDb(String(input.StreamName)).createValueStream(newest)).toArray();
   if (last?.ApproximateArrivalTimestamp >= input.Timestamp) return input;
   return { ...input, ShardIteratorType: 'LATEST', Timestamp: undefined };
 }
@@ -119,7 +119,7 @@ function trimmer(store: Store, { bytesPerStream, mayDrop }: Retention) {
       const [oldest] = kept.puts.splice(0, 1);
       kept.bytes -= oldest.bytes;
       for (const end of oldest.ends) {
-        const keys: string[] = await db.createKeyStream(rangeOf(...end)).toArray();
+        const keys: string[] = await Readable.from(db.createKeyStream(rangeOf(...end))).toArray();
         await promisify(db.batch).call(
           db,
           keys.map((key) => ({ type: 'del' as const, key })),
