@@ -11,7 +11,7 @@ import { type Lines, linesBefore } from './lines.js';
 import { LETTERS, Memory } from './memory.js';
 import { isEmpty, type Parcel, packParcel, unpackParcel } from './parcel.js';
 import { Split } from './split.js';
-import { type BeforeCall, Station } from './station.js';
+import { type BeforeCall, NO_CALL, Station } from './station.js';
 import type { Address, Topology } from './topology.js';
 import { Work } from './work.js';
 
@@ -147,6 +147,7 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
       const { step } = station;
       if (step.kind === 'sink') {
         const rows = work.take(station.inputs);
+        if (rows.length > 0) await this.options.beforeCall?.(NO_CALL);
         if (rows.length > 0)
           work.addOutput(
             step.name,
@@ -154,6 +155,7 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
           );
       } else if (step.kind !== 'source' && step.kind !== 'forEach') await station.run(work, movesOf(step));
     }
+    await this.options.beforeCall?.(NO_CALL);
     const dealt = this.#dispatcher.deal(work, !this.#writesLetters);
     const afterCommit = await this.#callForEach(work);
     const failure = work.failure ? new RunError(work.failure.message, work.failure.step) : null;

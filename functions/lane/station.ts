@@ -14,9 +14,12 @@ import type { Work } from './work.js';
 /** Asked before a record meets the user's code, with an id that is the same on every retry. False withholds it. */
 export type BeforeCall = (id: string) => Promise<boolean>;
 
+/** Announced before work that no record is to blame for, like a timer's. */
+export const NO_CALL = '';
+
 export const CRASH = new Rejection('crash', 'it kept killing or hanging the function');
 
-export const callId = (step: Step, { index, path }: Position): string => `${step.name}@${[index, ...path].join('.')}`;
+const callId = (step: Step, { index, path }: Position): string => `${step.name}@${[index, ...path].join('.')}`;
 
 /** One step in one lane. It takes a whole epoch's rows at a time, which its positions make safe. */
 export class Station {
@@ -50,10 +53,12 @@ export class Station {
     }
     let moved = 0;
     for (const row of rows) {
+      if (moves.indexes[moved] < row.index) await this.beforeCall(NO_CALL);
       moved = this.#advance(moves, moved, row.index);
       if (await this.admits(row)) this.#feed([row], moves, moved);
       else this.reject(row, CRASH);
     }
+    if (moved < moves.indexes.length) await this.beforeCall(NO_CALL);
     this.#advance(moves, moved, Infinity);
   }
 

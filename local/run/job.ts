@@ -108,6 +108,8 @@ export class Job {
     const epochs = readInputs(graph, inputs, {
       chunkBytes: CHUNK_BYTES,
       maxRecords: plan?.segments[0].batchSize ?? options.batchSize ?? (awaits ? AWAITED_BATCH : undefined),
+      // Every engine has copied or finished an epoch's bytes by the time that `feed` returns.
+      reuseBuffers: true,
       follow: options.follow,
       resumable: store !== undefined,
       resume: stored?.checkpoint.input,
