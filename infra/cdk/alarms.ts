@@ -1,11 +1,5 @@
 import { Duration } from 'aws-cdk-lib';
-import {
-  Alarm,
-  type AlarmProps,
-  ComparisonOperator,
-  MathExpression,
-  TreatMissingData,
-} from 'aws-cdk-lib/aws-cloudwatch';
+import { Alarm, type AlarmProps, ComparisonOperator, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import type { HttpSource } from './http-sources.js';
@@ -29,17 +23,12 @@ export function addAlarms(scope: Construct, deployment: string, { stages, tick }
       ...props,
     });
 
-  // Lambda's count includes crashes and timeouts, which a function cannot report, but also deliberate waits.
+  // Lambda's count has the crashes and timeouts that a function cannot report, but deliberate waits too.
   const errors = (stage: string, lambda: IFunction) =>
-    alarm(`Errors-${stage}`, `Errors: the function of "${stage}" keeps failing.`, {
-      metric: new MathExpression({
-        expression: 'errors - FILL(waits, 0)',
-        usingMetrics: { errors: lambda.metricErrors(), waits: pipelineMetric(deployment, 'Waits', stage) },
-        label: `Errors of ${stage}`,
-        period,
-      }),
-      evaluationPeriods: 5,
-      datapointsToAlarm: 2,
+    alarm(`Errors-${stage}`, `Errors: invocations of "${stage}" keep failing.`, {
+      metric: lambda.metricErrors({ period }),
+      // The split waits whenever a later stage is slow.
+      evaluationPeriods: lambda === stages[0].lambda ? 15 : 5,
     });
 
   return [
@@ -51,6 +40,11 @@ export function addAlarms(scope: Construct, deployment: string, { stages, tick }
       errors(name, lambda),
     ]),
     errors('tick', tick),
+    alarm('Errors', 'Errors: a function keeps throwing.', {
+      metric: pipelineMetric(deployment, 'Failures', undefined, { period }),
+      evaluationPeriods: 5,
+      datapointsToAlarm: 2,
+    }),
     alarm('Stalled', 'Stalled merge: records have entered, and the output is not moving.', {
       metric: pipelineMetric(deployment, 'StalledSeconds', undefined, { period }),
       threshold: MAX_STALL.toSeconds(),

@@ -22,7 +22,9 @@ function build(app: App): void {
     deploymentName,
     reserveConcurrency: String(context('reserveConcurrency')) !== 'false',
   });
-  new CfnOutput(stack, 'StateTable', { value: pipeline.table.tableName });
+  for (const [sink, bucket] of Object.entries(pipeline.sinkBuckets)) {
+    new CfnOutput(pipeline, `Bucket-${sink}`, { value: bucket.bucketName });
+  }
   new CfnOutput(stack, 'StateBucket', { value: pipeline.bucket.bucketName });
 }
 

@@ -25,7 +25,8 @@ export function addGuard(
     timeout: Duration.minutes(2),
   });
   const properties: GuardProperties = {
-    Layout: JSON.stringify(layout),
+    // The `env` may hold secrets, or references to them, which a custom resource cannot take.
+    Layout: JSON.stringify({ ...layout, plan: { ...layout.plan, env: {} } }),
     Identity: Stack.of(scope).toJsonString(identity),
   };
   return new CustomResource(scope, `Plan-${layout.plan.id.slice(0, 8)}`, {

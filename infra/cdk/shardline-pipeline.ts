@@ -13,7 +13,7 @@ import { sourceStream, streamNameOf, TABLE_KEY } from '../../functions/deploymen
 import { DEAD_LETTERS } from '../../functions/protocol/dead-letters.js';
 import { UsageError } from '../../pipeline/errors.js';
 import type { Plan } from '../../planner/plan.js';
-import { grantAll, listBucket, useObjects, useTable, writeStream } from './access.js';
+import { type Access, grantAll, listBucket, useObjects, useTable, writeStream } from './access.js';
 import { addAlarms } from './alarms.js';
 import { readBlueprint } from './blueprint.js';
 import { addDashboard } from './dashboard.js';
@@ -55,6 +55,7 @@ export class ShardlinePipeline extends Construct implements IGrantable, IConnect
   readonly #plan: Plan;
   readonly #endpoints: Endpoints;
   readonly #stages: StageFunction[];
+  readonly #toOperate: Access[];
   readonly #tick: LambdaFunction;
   readonly #connections?: Connections;
 
@@ -65,7 +66,7 @@ export class ShardlinePipeline extends Construct implements IGrantable, IConnect
       throw new UsageError('deploymentName must be text that is known at synthesis: not empty, and not a token.');
     }
     this.deploymentName = name;
-    const assetDir = join((Stage.of(this) as Stage).outdir, `shardline.${this.node.addr}`);
+    const assetDir = join((Stage.of(this) as Stage).outdir, `shardline-${this.node.addr}`);
     const blueprint = readBlueprint({ ...props, assetDir });
     const { plan } = blueprint.layout;
     this.#plan = plan;
@@ -91,6 +92,7 @@ export class ShardlinePipeline extends Construct implements IGrantable, IConnect
     const http = addHttpSources(functions, endpoints);
     this.#stages = stages.stages;
     this.#tick = stages.tick;
+    this.#toOperate = stages.toOperate;
     this.stageStreams = stages.streams;
     this.sourceUrls = Object.fromEntries(http.map((source) => [source.name, source.url]));
     this.functions = [...stages.stages, { lambda: stages.tick }, ...http].map(({ lambda }) => lambda);
@@ -149,6 +151,11 @@ export class ShardlinePipeline extends Construct implements IGrantable, IConnect
 
   grantReadDeadLetters(grantee: IGrantable): Grant {
     return grantAll(grantee, [...useObjects(this.bucket, DEAD_LETTERS, 'GetObject'), ...listBucket(this.bucket)]);
+  }
+
+  /** Allows `shardline status`, `put`, `tail`, `pause`, `resume`, `replay` and `upgrade`. */
+  grantOperate(grantee: IGrantable): Grant {
+    return grantAll(grantee, this.#toOperate);
   }
 
   /** Kinesis records that the split accepted. Each may hold several of the source's. */

@@ -30,6 +30,8 @@ export interface Stages {
   tick: LambdaFunction;
   /** The stream that feeds each stage after the split, by stage name. */
   streams: Record<string, IStream>;
+  /** What the operating commands need of all this. */
+  toOperate: Access[];
 }
 
 /** Makes a function for each stage and one for the tick, with the streams and mappings between them. */
@@ -84,9 +86,9 @@ export function addStages(
       ...memoryOf(stage),
     });
   });
-  for (const { name } of plan.sources) {
-    mapStream(scope, `Read-${name}`, endpoints.sourceStreams[name].streamArn, lambdas[0], segmentOf(plan, name));
-  }
+  const reads = plan.sources.map(({ name }) =>
+    mapStream(scope, `Read-${name}`, endpoints.sourceStreams[name].streamArn, lambdas[0], segmentOf(plan, name)),
+  );
   const mappings = feeds.map(({ id, name, stream, consumer }, index) => {
     const segment = plan.segments.find((one) => one.name === name) as Segment;
     return mapStream(scope, `Feed-${id}`, consumer?.streamConsumerArn ?? stream.streamArn, lambdas[index + 1], segment);
@@ -118,6 +120,18 @@ export function addStages(
     stages: stages.map(({ name }, stage) => ({ name, steps: steps[stage], lambda: lambdas[stage] })),
     tick,
     streams: Object.fromEntries(feeds.map(({ name, stream }) => [name, stream])),
+    toOperate: [
+      { actions: ['lambda:GetFunctionConfiguration'], resources: [lambdas[0].functionArn] },
+      { actions: ['lambda:UpdateEventSourceMapping'], resources: reads.map((read) => read.eventSourceMappingArn) },
+      // This action takes no resource.
+      { actions: ['lambda:ListEventSourceMappings'], resources: ['*'] },
+      // An upgrade may publish a split lane's outbox.
+      ...toRun(0),
+      ...useTable(table, 'Scan', 'DeleteItem'),
+      ...useObjects(bucket, '', 'GetObject', 'PutObject'),
+      ...inputs.flatMap((stream) => [...readStream(stream), ...writeStream(stream, 'PutRecords')]),
+      ...Object.values(endpoints.sinkAccess).flatMap(({ read }) => read),
+    ],
   };
 }
 

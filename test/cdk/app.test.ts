@@ -5,9 +5,14 @@ import { expect, it } from 'vitest';
 import { fixture, type Json, newDirectory, newFile } from './synth.js';
 
 /** Runs an app as the cdk command does. */
-function runApp(args: string[], context: Record<string, string> = {}) {
+function runApp(args: string[], context: Record<string, string> = {}, validation = false) {
   const outdir = newDirectory();
-  const env = { ...process.env, CDK_OUTDIR: outdir, CDK_CONTEXT_JSON: JSON.stringify(context) };
+  const env = {
+    ...process.env,
+    CDK_VALIDATION: String(validation),
+    CDK_OUTDIR: outdir,
+    CDK_CONTEXT_JSON: JSON.stringify(context),
+  };
   const { status, stderr } = spawnSync(process.execPath, args, { env, encoding: 'utf8' });
   const streams = (stack: string) => {
     expect(status, stderr).toBe(0);
@@ -20,8 +25,10 @@ function runApp(args: string[], context: Record<string, string> = {}) {
 
 const rootApp = JSON.parse(readFileSync('cdk.json', 'utf8')).app.split(' ').slice(1);
 
-it('the root app synthesizes the suspects example by default', () => {
-  expect(runApp(rootApp).streams('shardline-suspects')).toEqual([
+it('the root app synthesizes the suspects example by default, without a warning', () => {
+  const { stderr, streams } = runApp(rootApp, {}, true);
+  expect(stderr).toBe('');
+  expect(streams('shardline-suspects')).toEqual([
     'suspects-logs 1',
     'suspects-suspects 1',
     'suspects-PLAN-sums 4',

@@ -26,6 +26,7 @@ describe('with default props', () => {
   pipeline.grantRead(role('FeedReader'), 'feed');
   pipeline.grantRead(role('ArchiveReader'), 'archive');
   pipeline.grantReadDeadLetters(role('Auditor'));
+  pipeline.grantOperate(role('Operator'));
   Topic.fromTopicArn(stack, 'Everyone', arn('sns', 'everyone')).grantPublish(pipeline);
   new Bucket(stack, 'Models').grantRead(pipeline.granteeFor('totals'));
   const template = new Synthesized(stack);
@@ -161,6 +162,15 @@ describe('with default props', () => {
     expect(template.allowed('Auditor')).toContain('s3:GetObject arn:aws:s3:::pipelinestate/dead-letters/*');
   });
 
+  it('lets an operator pause only the input, and neither change code nor delete a blob', () => {
+    const allowed = template.allowed('Operator');
+    expect(allowed.filter((permission) => /^lambda:|^s3:Delete/.test(permission))).toEqual([
+      `lambda:GetFunctionConfiguration ${arn('lambda', 'function:shardline-shop')}`,
+      'lambda:ListEventSourceMappings *',
+      `lambda:UpdateEventSourceMapping ${arn('lambda', 'event-source-mapping:pipelinereadorders')}`,
+    ]);
+  });
+
   it("passes a grant to all the user's code, or to one step's", () => {
     const holders = (permission: string) =>
       Object.keys(functions).filter((id) => template.allowed(`Pipeline/${id}/Role`).includes(permission));
@@ -178,6 +188,7 @@ describe('with default props', () => {
     const alarms = template.all('CloudWatch::Alarm');
     expect(alarms.map(({ path }) => path.split('/')[2]).sort()).toEqual([
       'DeadLetters',
+      'Errors',
       ...['merge', 'split', 'tick', 'totals'].map((stage) => `Errors-${stage}`),
       'HttpErrors-orders',
       ...['merge', 'split', 'totals'].map((stage) => `IteratorAge-${stage}`),
@@ -187,9 +198,7 @@ describe('with default props', () => {
     const runbook = readFileSync('docs/runbook.md', 'utf8');
     for (const { Properties } of alarms)
       expect(runbook).toContain(`\n## ${Properties.AlarmDescription.split(':')[0]}\n`);
-    const { widgets } = JSON.parse(
-      template.at('Pipeline/Monitoring/Dashboard').Properties.DashboardBody.replaceAll('aws::region', 'region'),
-    );
+    const { widgets } = JSON.parse(template.at('Pipeline/Monitoring/Dashboard').Properties.DashboardBody);
     expect(widgets[0].properties.alarms).toHaveLength(alarms.length);
   });
 
@@ -272,6 +281,6 @@ describe('with props set', () => {
 
   it('sends every alarm to the given action', () => {
     const actions = template.all('CloudWatch::Alarm').map(({ Properties }) => Properties.AlarmActions);
-    expect(actions).toEqual(Array(11).fill([arn('sns', 'pager')]));
+    expect(actions).toEqual(Array(12).fill([arn('sns', 'pager')]));
   });
 });

@@ -24,6 +24,16 @@ describe('a second deploy', () => {
     expect(JSON.parse(JSON.stringify(second.template).replaceAll(after, before))).toEqual(first.template);
   });
 
+  it('finds the logical ids that earlier versions of Shardline gave to what holds data', () => {
+    const stores = ['DynamoDB::Table', 'S3::Bucket', 'Kinesis::Stream'].flatMap((type) => ids(first, type));
+    expect(stores.filter((id) => !id.includes('Frames'))).toEqual([
+      'PipelineTable0C1A5F45',
+      'PipelineStateCFAB434F',
+      'PipelineOutputDE261739',
+      'PipelineSourcetill151B5204',
+    ]);
+  });
+
   it('replaces the guard and the streams between stages for a new plan, and keeps state and input', () => {
     const second = synth({ ...twoKeys, parallelism: 5 });
     const kept = new Set(second.resources.map(({ id }) => id));

@@ -11,10 +11,11 @@ import { ShardlinePipeline } from 'shardline/cdk';
 import { arn, fixture, newStack } from './synth.js';
 
 /** Every kind of source and sink, with the construct's defaults. */
-export function defaultStack() {
+export function defaultStack(config?: string) {
   const stack = newStack();
   const pipeline = new ShardlinePipeline(stack, 'Pipeline', {
     entry: fixture('four-sinks.ts'),
+    config,
     deploymentName: 'shop',
   });
   return { stack, pipeline };

@@ -7,8 +7,11 @@ import { Template } from 'aws-cdk-lib/assertions';
 import { ShardlinePipeline, type ShardlinePipelineProps } from 'shardline/cdk';
 import { afterAll } from 'vitest';
 
-export const ACCOUNT = '000000000000';
-export const REGION = 'us-east-1';
+// CDK's own template check takes seconds to load. The root app's test runs it.
+process.env.CDK_VALIDATION = 'false';
+
+const ACCOUNT = '000000000000';
+const REGION = 'us-east-1';
 
 export const fixture = (name: string) => fileURLToPath(new URL(`./pipelines/${name}`, import.meta.url));
 
