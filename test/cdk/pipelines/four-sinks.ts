@@ -4,6 +4,7 @@ const pipeline = new Pipeline('orders');
 
 const totals = pipeline.source<{ customer: string; amount: number; note?: string }>('orders').scan('totals', {
   partitionBy: 'customer',
+  ttl: '30d',
   init: () => ({ total: 0, notes: '' }),
   step: (state, { customer, amount, note = '' }) => {
     const total = state.total + amount;

@@ -1,0 +1,137 @@
+import { randomBytes } from 'node:crypto';
+import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
+import { covers } from './api-calls.js';
+import { runStack } from './running-stack.js';
+import { defaultStack } from './stacks.js';
+import { type Json, newFile } from './synth.js';
+
+type Running = Awaited<ReturnType<typeof runStack>>;
+
+const FIRST_SHARD = 'shardId-000000000000';
+/** Lambda makes these calls itself with the function's role, to feed it and to keep its log. */
+const BY_LAMBDA = /^logs:|^kinesis:(Describe|ListStreams)/;
+const BY_POLLER = /^kinesis:(ListShards|GetShardIterator|GetRecords)/;
+
+/** Takes every function down every path that makes a call: large frames and state, dead letters, a reshard, cleanup. */
+async function exercise({ kinesis, invoke, poll, askGuard, expiredShards }: Running): Promise<void> {
+  const send = async (note: string) => {
+    const lines = [JSON.stringify({ customer: 'ada', amount: 1, note }), JSON.stringify({ customer: {}, amount: 1 })];
+    await invoke('Http-orders', { requestContext: { http: { method: 'POST' } }, body: lines.join('\n') });
+    await poll();
+  };
+  const tick = () => invoke('Tick', {}).then(poll);
+  await askGuard('Create');
+  for (let round = 0; round < 3; round++) await send(randomBytes(290_000).toString('base64'));
+  const StreamName = 'shop-orders';
+  await kinesis('SplitShard', { StreamName, ShardToSplit: FIRST_SHARD, NewStartingHashKey: String(2n ** 127n) });
+  await vi.waitUntil(async () => (await kinesis('ListShards', { StreamName })).Shards.length === 3, 30_000);
+  await send('after the reshard');
+  await tick();
+  expiredShards.add(FIRST_SHARD);
+  await tick();
+}
+
+function check({ template, functions }: Running) {
+  const denied: string[] = [];
+  const unused: string[] = [];
+  for (const [id, { calls }] of functions) {
+    const allowed = template.allowed(`Pipeline/${id}/Role`);
+    for (const call of calls) if (!allowed.some((granted) => covers(granted, call))) denied.push(`${id} ${call}`);
+    for (const granted of allowed) {
+      if (BY_LAMBDA.test(granted) || (id !== 'Tick' && BY_POLLER.test(granted))) continue;
+      if (![...calls].some((call) => covers(granted, call))) unused.push(`${id} ${granted.replace(/ arn:.*:/, ' ')}`);
+    }
+  }
+  return { denied, unused };
+}
+
+describe('the synthesized functions', () => {
+  let running: Running;
+  beforeAll(async () => {
+    running = await runStack(defaultStack().stack);
+    await exercise(running);
+  });
+  afterAll(() => running?.close());
+
+  it('make no call that their own policy does not allow', () => {
+    expect(check(running).denied).toEqual([]);
+  });
+
+  it('are allowed nothing that they did not use, but for rare paths to their own blobs', () => {
+    // A lane reads its outbox back after a failed publish, and a tick's outgrows its head only over many shards.
+    // S3 tells a reader that a blob is missing only if it may list the bucket.
+    expect(check(running).unused).toEqual([
+      'Split s3:GetObject pipelinestate/lanes/*',
+      'Split s3:ListBucket pipelinestate',
+      'Worker-totals s3:ListBucket pipelinestate',
+      'Merge s3:ListBucket pipelinestate',
+      'Tick s3:GetObject pipelinestate/lanes/*',
+      'Tick s3:PutObject pipelinestate/lanes/*',
+    ]);
+  });
+
+  it('report every metric that an alarm or the dashboard reads, under the same dimensions', () => {
+    const reported = running.logs.flatMap((line) =>
+      (line._aws?.CloudWatchMetrics ?? []).flatMap(({ Namespace, Dimensions, Metrics }: Json) =>
+        Dimensions.flatMap((names: string[]) =>
+          Metrics.map(({ Name }: Json) => [Namespace, Name, ...names.flatMap((name) => [name, line[name]])].join()),
+        ),
+      ),
+    );
+    const { widgets } = JSON.parse(running.template.at('Pipeline/Monitoring/Dashboard').Properties.DashboardBody);
+    const graphed = widgets
+      .flatMap(({ properties }: Json) => properties.metrics ?? [])
+      .map((metric: Json[]) => metric.filter((part) => typeof part === 'string').join());
+    const alarmed = running.template
+      .all('CloudWatch::Alarm')
+      .map(({ Properties: { Namespace, MetricName, Dimensions = [] } }) =>
+        [Namespace, MetricName, ...Dimensions.flatMap(({ Name, Value }: Json) => [Name, Value])].join(),
+      );
+    // Nothing fails or waits in this run.
+    const read = [...graphed, ...alarmed].filter((metric) => /^Shardline,(?!Failures|Waits)/.test(metric));
+    expect(read.length).toBeGreaterThan(10);
+    expect(read.filter((metric) => !reported.includes(metric))).toEqual([]);
+  });
+
+  describe('the guard', () => {
+    const identity = (name: string, ...streams: string[][]) => ({ Identity: JSON.stringify({ name, streams }) });
+    const refusal = (words: string) => ({ Status: 'FAILED', Reason: expect.stringContaining(words) });
+    const otherPlan = () => {
+      const guard = running.template.resources.find(({ Type }) => Type === 'Custom::ShardlinePlan');
+      const layout = JSON.parse(guard?.Properties.Layout);
+      return { Layout: JSON.stringify({ ...layout, plan: { ...layout.plan, id: 'another' } }) };
+    };
+
+    it('passes the running plan', async () => {
+      expect(await running.askGuard('Create')).toMatchObject({ Status: 'SUCCESS', RequestId: 'request' });
+    });
+
+    it('refuses another plan with instructions, and lets the rollback through', async () => {
+      expect(await running.askGuard('Create', otherPlan())).toMatchObject(refusal('shardline upgrade'));
+      expect(await running.askGuard('Delete', otherPlan())).toMatchObject({ Status: 'SUCCESS' });
+    });
+
+    it('refuses another name, or another stream for a source, and lets the rollback through', async () => {
+      expect(await running.askGuard('Update', identity('store'))).toMatchObject(
+        refusal('Set deploymentName to "shop"'),
+      );
+      const moved = identity('shop', ['orders', 'elsewhere']);
+      expect(await running.askGuard('Update', moved)).toMatchObject(refusal('rename the source'));
+      expect(await running.askGuard('Update')).toMatchObject({ Status: 'SUCCESS' });
+    });
+  });
+});
+
+it("a collapsed plan's functions make no call that their own policy does not allow", async ({ onTestFinished }) => {
+  const steps = { orders: { http: true }, archive: { type: 's3' }, latest: { type: 'dynamodb', key: 'customer' } };
+  const config = newFile(
+    'c.yaml',
+    JSON.stringify({ pipeline: { parallelism: 1, segments: [{ steps_config: steps }] } }),
+  );
+  const running = await runStack(defaultStack(config).stack);
+  onTestFinished(running.close);
+  await exercise(running);
+  expect([...running.functions.keys()]).toEqual(['Split', 'Tick', 'Http-orders', 'Guard']);
+  expect(running.functions.get('Split')?.calls).toContainEqual(expect.stringContaining('dynamodb:PutItem'));
+  expect(check(running).denied).toEqual([]);
+});
