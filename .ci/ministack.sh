@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Lints the construct's templates with cfn-lint, and deploys a pipeline on MiniStack with the stock cdk command.
+# Needs Python 3.10 or later, and a built package (npm run build).
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+packages=(ministack==1.5.33 boto3==1.43.106 cfn-lint==1.64.0)
+venv=$PWD/.cache/ministack
+
+if [[ "$(cat "$venv/installed" 2>/dev/null)" != "${packages[*]}" ]]; then
+  python3 -m venv --clear "$venv"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check "${packages[@]}"
+  echo "${packages[*]}" >"$venv/installed"
+fi
+
+MINISTACK_VENV=$venv npx vitest run -c vitest.external.config.ts --maxWorkers=1 \
+  test/external/cfn-lint.test.ts test/external/ministack.test.ts

@@ -1,0 +1,16 @@
+import { spawnSync } from 'node:child_process';
+import { expect, it } from 'vitest';
+import { customStack, defaultStack } from '../cdk/stacks.js';
+import { newFile, Synthesized } from '../cdk/synth.js';
+
+it('cfn-lint finds nothing in the templates, with default props and with props set', () => {
+  const files = [defaultStack(), customStack()].map(({ stack }) =>
+    newFile('template.json', JSON.stringify(new Synthesized(stack).template, null, 1)),
+  );
+  // W3005 is a DependsOn that a reference already implies. CDK writes those itself, and they are harmless.
+  const options = ['--ignore-checks', 'W3005', '--template', ...files];
+  const { status, stdout, stderr } = spawnSync(`${process.env.MINISTACK_VENV}/bin/cfn-lint`, options, {
+    encoding: 'utf8',
+  });
+  expect({ status, findings: stdout + stderr }).toEqual({ status: 0, findings: '' });
+});

@@ -1,0 +1,160 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { ListShardsCommand, ListStreamsCommand, PutRecordCommand } from '@aws-sdk/client-kinesis';
+import { GetObjectCommand, ListObjectsV2Command } from '@aws-sdk/client-s3';
+import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
+import { type Clients, makeClients } from '../../dist/functions/aws/clients.js';
+import { fixture, newDirectory, newFile } from '../cdk/synth.js';
+import { PYTHON, startMiniStack } from './ministack.js';
+
+const START_MS = Date.UTC(2024, 0, 1);
+const SALES_PER_ROUND = 120;
+const STREAM = 'sales-till';
+
+const directory = newDirectory();
+const outputsFile = join(directory, 'outputs.json');
+const source = readFileSync(fixture('two-keys.ts'), 'utf8');
+const entry = newFile('sales.ts', source);
+const config = fixture('two-keys.yaml');
+let ministack: Awaited<ReturnType<typeof startMiniStack>>;
+let clients: Clients;
+
+const cdk = (...args: string[]) =>
+  ministack.run('node_modules/.bin/cdk', [
+    ...args,
+    ...['--no-notices', '--output', join(directory, 'cdk.out'), '-c', `pipeline=${entry}`, '-c', `config=${config}`],
+  ]);
+const deploy = (...args: string[]) =>
+  cdk('deploy', '--require-approval', 'never', '--outputs-file', outputsFile, ...args);
+const shardline = (args: string[], stdin?: string) => ministack.run('node', ['dist/cli/main.js', ...args], stdin);
+const operate = (command: string, ...args: string[]) =>
+  shardline([command, entry, '--endpoint', ministack.endpoint, ...args]);
+
+async function succeeds(command: ReturnType<typeof shardline>): Promise<string> {
+  const { code, stdout, stderr } = await command;
+  expect(code, stderr).toBe(0);
+  return stdout;
+}
+
+function stackOutput(start: string): string {
+  const outputs = JSON.parse(readFileSync(outputsFile, 'utf8'))['shardline-sales'];
+  return outputs[Object.keys(outputs).find((name) => name.startsWith(start)) as string];
+}
+
+const sent: string[] = [];
+
+/** A minute of sales. The last is unpaid: it moves the clock past every open window, and enters none. */
+function nextRound(): string[] {
+  const startMs = START_MS + (sent.length / SALES_PER_ROUND) * 60_000;
+  const lines = Array.from({ length: SALES_PER_ROUND }, (_, n) => {
+    const isLast = n === SALES_PER_ROUND - 1;
+    const sale = { shop: `shop-${(n * n) % 23}`, region: `region-${n % 7}`, amount: isLast ? 0 : 1 + (n % 9) };
+    return `${JSON.stringify({ ts: startMs + (isLast ? 60_000 : n * 400), ...sale })}\n`;
+  });
+  sent.push(...lines);
+  return lines;
+}
+
+async function sendBySdk(lines: string[]): Promise<void> {
+  for (const line of lines) {
+    await clients.kinesis.send(
+      new PutRecordCommand({ StreamName: STREAM, PartitionKey: 'js', Data: Buffer.from(line) }),
+    );
+  }
+}
+
+async function sendByHttp(lines: string[]): Promise<void> {
+  const url = stackOutput('PipelineUrltill');
+  // The URL names an AWS host. MiniStack serves it under a path of its own port.
+  const path = `/_aws/lambda-url/${new URL(url).hostname.split('.')[0]}/`;
+  const request = { method: 'POST', protocol: 'http:', hostname: '127.0.0.1', path, headers: {}, body: lines.join('') };
+  const post = (init: RequestInit) => fetch(ministack.endpoint + path, init).then(({ status }) => status);
+  expect(await post(request)).toBe(403);
+  expect(await post(await (await clients.lambda.config.signer()).sign(request))).toBe(200);
+}
+
+async function sinkText(): Promise<string> {
+  const Bucket = stackOutput('PipelineBucketreport');
+  const { Contents = [] } = await clients.s3.send(new ListObjectsV2Command({ Bucket, Prefix: 'report/' }));
+  let text = '';
+  for (const { Key } of Contents) {
+    text += await (await clients.s3.send(new GetObjectCommand({ Bucket, Key }))).Body?.transformToString();
+  }
+  return text;
+}
+
+let expected = '';
+
+/** The rows so far stay as they are. The new ones are those that the present code gives over everything sent. */
+async function expectSequentialOutput(): Promise<void> {
+  const rows = (await succeeds(shardline(['run', entry, '--sequential'], sent.join('')))).split(/^/m);
+  const added = rows.slice(expected.split('\n').length - 1);
+  expect(added).toHaveLength(5 * 7);
+  expected += added.join('');
+  await expect.poll(sinkText, { timeout: 60_000, interval: 250 }).toBe(expected);
+}
+
+async function stageStreams(): Promise<string[]> {
+  const { StreamNames = [] } = await clients.kinesis.send(new ListStreamsCommand({}));
+  return StreamNames.filter((name) => name !== STREAM);
+}
+
+describe('a two-key pipeline on MiniStack, one step after another', { timeout: 240_000 }, () => {
+  beforeAll(async () => {
+    ministack = await startMiniStack(directory);
+    clients = makeClients({ endpoint: ministack.endpoint });
+    await succeeds(cdk('bootstrap', 'aws://000000000000/us-east-1'));
+  });
+  beforeEach(({ onTestFailed }) => onTestFailed(() => console.error(ministack.logTail())));
+  afterAll(() => void ministack?.stop());
+
+  it('deploys, and gives the sequential bytes for records from the SDK, from boto3 and over HTTP', async () => {
+    await succeeds(deploy());
+    const lines = nextRound();
+    await sendBySdk(lines.slice(0, 40));
+    await succeeds(ministack.run(PYTHON, ['test/external/put_records.py', STREAM], lines.slice(40, 80).join('')));
+    await sendByHttp(lines.slice(80));
+    await expectSequentialOutput();
+  });
+
+  it('keeps its state through a deploy of new code', async () => {
+    writeFileSync(entry, source.replace("'first'", "'second'"));
+    await succeeds(deploy());
+    await sendBySdk(nextRound());
+    await expectSequentialOutput();
+    expect(expected).toMatch(/"release":"first".*"release":"second"}\n$/s);
+  });
+
+  it('holds records while paused, and tail prints the whole sink once they are through', async () => {
+    await succeeds(operate('pause'));
+    await sendBySdk(nextRound());
+    expect(await succeeds(operate('tail', '--no-follow'))).toBe(expected);
+    await succeeds(operate('resume'));
+    await expectSequentialOutput();
+    expect(await succeeds(operate('tail', '--no-follow'))).toBe(expected);
+  });
+
+  it('refuses a deploy at another parallelism without upgrade, and carries on', async () => {
+    const before = await stageStreams();
+    const { code, stderr } = await deploy('-c', 'parallelism=3');
+    expect(stderr).toContain('shardline upgrade');
+    expect(code).toBe(1);
+    expect(await stageStreams()).toEqual(before);
+    await sendBySdk(nextRound());
+    await expectSequentialOutput();
+  });
+
+  it('changes its parallelism by upgrade and deploy, while records wait', async () => {
+    const before = await stageStreams();
+    await succeeds(operate('upgrade', '--config', config, '--parallelism', '3'));
+    await sendBySdk(nextRound());
+    await succeeds(deploy('--no-rollback', '-c', 'parallelism=3'));
+    await expectSequentialOutput();
+    const after = await stageStreams();
+    expect(after.filter((name) => before.includes(name))).toEqual([]);
+    const shards = after.map(
+      async (StreamName) => (await clients.kinesis.send(new ListShardsCommand({ StreamName }))).Shards?.length,
+    );
+    expect((await Promise.all(shards)).sort()).toEqual([1, 3, 3]);
+  });
+});
