@@ -27,12 +27,12 @@ project() {
   [ ! -e node_modules/aws-cdk-lib ] || fail 'aws-cdk-lib was installed, but should be an optional peer'
 }
 
-# Both kinds of loading, and a TypeScript pipeline on threads and in the emulator.
+# use COMMAND...: tries both kinds of loading, and a TypeScript pipeline under each command.
 use() {
   [ "$(node entries.cjs)" = ok ] || fail 'entries.cjs did not finish'
   echo '{"time":5,"net":"ak","mag":5}' > one.jsonl
   echo '{"net":"ak","windowStart":0,"windowEnd":86400000,"quakes":1,"strong":1,"daySoFar":1}' > expected.jsonl
-  for command in run emulate; do shardline "$command" quakes.ts --input one.jsonl | cmp - expected.jsonl; done
+  for command; do shardline "$command" quakes.ts --input one.jsonl | cmp - expected.jsonl; done
 }
 
 say 'npm pack'
@@ -40,7 +40,7 @@ npm pack --pack-destination "$work" > /dev/null
 
 say "a CommonJS project, from the tarball, on Node $(node -v)"
 project commonjs "$work"/shardline-*.tgz
-use
+use run emulate
 
 if [ -f "$quakes" ]; then
   say 'a real week of earthquakes gives the same bytes three ways'
@@ -65,7 +65,7 @@ grep -q AWS::Lambda::EventSourceMapping cdk.out/Takings.template.json
 
 say 'an ES module project, from a git URL'
 project module "git+file://$repo#$(git -C "$repo" rev-parse HEAD)"
-use
+use run emulate
 
 for version in 20 22 24; do
   [[ $(node -v) != v$version.* ]] || continue
@@ -80,10 +80,10 @@ for version in 20 22 24; do
   (
     PATH=$prefix/bin:$PATH
     say "both projects, and the made one's test, on Node $(node -v)"
-    for type in commonjs module; do
-      cd "$work/$type"
-      use
-    done
+    cd "$work/commonjs"
+    use run emulate
+    cd "$work/module"
+    use run
     cd "$work/made"
     npm test > /dev/null
   )

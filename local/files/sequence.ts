@@ -1,8 +1,9 @@
 import type { Piece } from '../../pipeline/formats/decoder.js';
 import type { Graph } from '../../pipeline/graph.js';
-import type { Chunk, EntriesChunk, LinesChunk } from '../../pipeline/input.js';
+import type { Chunk, EntriesChunk, Entry, LinesChunk } from '../../pipeline/input.js';
 import { DEFAULT_RULES } from '../../pipeline/rules.js';
 import { entriesOf, SourceReader } from '../../pipeline/source.js';
+import { copyValue, NotAValue } from '../../pipeline/values/check.js';
 import { type SourceFeed, sizeOfPiece } from './source-feed.js';
 
 /** Merges the sources' feeds by time. */
@@ -46,7 +47,7 @@ export class Sequence {
     for (const source of open) {
       if (this.#times[source] === undefined) {
         const [entry] = entriesOf(this.#chunkOf(source, this.feeds[source].peek()));
-        this.#times[source] = (entry && (await this.#readers[source].timeOf(entry))) ?? -Infinity;
+        this.#times[source] = (entry && (await this.#readers[source].timeOf(disposable(entry)))) ?? -Infinity;
       }
       const time = this.#times[source];
       if (time < earliestTime) [earliest, earliestTime] = [source, time];
@@ -58,6 +59,16 @@ export class Sequence {
     if (!('count' in piece)) return { kind: 'entries', source, entries: [piece] };
     const format = this.graph.sources[source].format === 'text' ? 'text' : 'jsonl';
     return { kind: 'lines', source, format, origin: piece.origin, bytes: piece.bytes };
+  }
+}
+
+/** A `parse` function may edit the row that it is given, and the row will be parsed again in its lane. */
+function disposable(entry: Entry): Entry {
+  try {
+    return 'value' in entry ? { ...entry, value: copyValue(entry.value) } : entry;
+  } catch (error) {
+    if (error instanceof NotAValue) return entry;
+    throw error;
   }
 }
 
