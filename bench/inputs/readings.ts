@@ -7,11 +7,12 @@ export interface Reading {
   value: number;
 }
 
-export const PASS_MS = 5000;
+export const PASS_MS = 100_000;
+const RECORDS_PER_TIME = 10;
 
 /**
  * Visits every key once a pass, in shuffled order. A pass takes the same event time however many keys there are, so a
- * pipeline does the same work per record (rows, timers) and only the number of things it holds differs.
+ * pipeline does the same work per record (rows, timers, clock moves) and only how much it holds differs.
  */
 function* passes(keys: number): Generator<Reading> {
   const random = new Random(2);
@@ -22,7 +23,7 @@ function* passes(keys: number): Generator<Reading> {
     order[place] = key;
   }
   for (let i = 0; ; i++) {
-    const ts = START_MS + Math.floor((i * PASS_MS) / keys);
+    const ts = START_MS + Math.floor(((i - (i % RECORDS_PER_TIME)) * PASS_MS) / keys);
     yield { ts, key: order[i % keys] as number, value: random.int(0, 1000) };
   }
 }
