@@ -173,4 +173,6 @@ export interface HandlerOptions {
   maxStateBytes?: number;
   /** Saved size of the state that a container keeps in memory for lanes other than the one it ran last. */
   cacheBytes?: number;
+  /** What one step from each of a shard's senders may put into it in all. Bigger frames point to a blob. */
+  shardBudgetBytes?: number;
 }

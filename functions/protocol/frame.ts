@@ -14,6 +14,9 @@ export interface Frame {
   body: Ref | null;
 }
 
+/** Only committed frames are sent, so two with one id are the same. */
+export const frameId = ({ from, to, first }: Frame): string => `${from.stage}/${from.lane}/${to.lane}/${first}`;
+
 /** Each parcel with its epoch less the frame's first, because a split lane packs them before it has an epoch. */
 export type Parcels = [number, Uint8Array][];
 

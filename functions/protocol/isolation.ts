@@ -80,6 +80,7 @@ export class Isolation {
     this.runtime.ports.telemetry.warn(`a record ended its process ${DEATHS_TO_CONVICT} times, and follows on_error.`);
   }
 
+  /** The id '' stands for work that no record can be blamed for, such as a timer's. */
   readonly beforeCall = async (id: string): Promise<boolean> => {
     const note = this.#note as Note;
     const ordinal = this.#ordinal++;
@@ -88,7 +89,7 @@ export class Isolation {
     try {
       if (this.#interruption) throw this.#interruption.error;
       if (this.deadline.isNearlyOver) throw this.#overrun(note);
-      if (exact || ordinal % STRIDE === 0) await this.#write({ id, ordinal, exact: exact && allowed });
+      if (exact || ordinal % STRIDE === 0) await this.#write({ id, ordinal, exact: exact && allowed && id !== '' });
     } catch (error) {
       this.#interruption = { error };
       throw error;

@@ -18,15 +18,13 @@ const MAX_DEFLATE_BYTES = 128 * 1024;
 export const packOutbox = (outbox: Outbox): Uint8Array => pack('outbox', outbox, MAX_DEFLATE_BYTES);
 export const unpackOutbox = (bytes: Uint8Array): Outbox => unpack<Outbox>('outbox', bytes);
 
-/** A shard takes 1 MiB a second. This leaves room for four steps a second from each of its senders. */
-const SHARD_BUDGET_BYTES = 256 * 1024;
-/** Keeps a step's frames for one stream within one `PutRecords`. */
-const STREAM_BUDGET_BYTES = 4 * 2 ** 20;
+/** One `PutRecords` holds this many shards' budgets. */
+const BUDGETS_PER_PUT = 16;
 
-function frameBudgetBytes({ stages, plan }: Topology, stage: number): number {
+function frameBudgetBytes({ stages, plan }: Topology, stage: number, shardBudgetBytes: number): number {
   const shards = plan.sources.reduce((sum, source) => sum + source.shards, 0);
   const senders = stages[stage].inputs.reduce((sum, input) => sum + (input === 0 ? shards : stages[input].lanes), 0);
-  return Math.min(SHARD_BUDGET_BYTES / senders, STREAM_BUDGET_BYTES / stages[stage].lanes);
+  return shardBudgetBytes / Math.max(senders, stages[stage].lanes / BUDGETS_PER_PUT);
 }
 
 function join(runs: Numbered[], first: number): Numbered {
@@ -79,10 +77,10 @@ export class Production {
    * Bodies that would throttle their shard go into the blob. Lines are numbered on from the head, which unlike the
    * lane remembers a sink that one plan left out, and starts at 0 with each series.
    */
-  outbox(blob: CommitBlob, head: Pick<Head, 'nextOutput' | 'nextLetter'>): Outbox {
+  outbox(blob: CommitBlob, head: Pick<Head, 'nextOutput' | 'nextLetter'>, shardBudgetBytes: number): Outbox {
     const frames = [...this.#frames.values()].map(({ parcels, ...frame }) => {
       const body = parcels.length > 0 ? packParcels(parcels) : null;
-      const spills = body && body.length > frameBudgetBytes(this.topology, frame.to.stage);
+      const spills = body && body.length > frameBudgetBytes(this.topology, frame.to.stage, shardBudgetBytes);
       return { ...frame, body: spills ? blob.add(body) : body };
     });
     return {

@@ -7,6 +7,8 @@ import { Lru } from './lru.js';
 import { DEFAULT_MAX_STATE_BYTES } from './state-chain.js';
 
 const DEFAULT_CACHE_BYTES = 64 * 2 ** 20;
+/** A shard takes 1 MiB a second. This leaves room for four steps a second from each of its senders. */
+const DEFAULT_SHARD_BUDGET_BYTES = 256 * 1024;
 
 /** What a container keeps between invocations. Losing any of it costs only time. */
 export interface Runtime {
@@ -16,6 +18,7 @@ export interface Runtime {
   files: string[] | undefined;
   copyOutputs: HandlerOptions['copyOutputs'];
   maxStateBytes: number;
+  shardBudgetBytes: number;
   bulk: Bulk;
   /** By head key: a lane's operators as they were at a committed version. */
   lanes: Lru<{ lane: Lane; born: number; version: number }>;
@@ -31,6 +34,7 @@ export function createRuntime(topology: Topology, ports: Ports, options: Handler
     files: options.files,
     copyOutputs: options.copyOutputs,
     maxStateBytes: options.maxStateBytes ?? DEFAULT_MAX_STATE_BYTES,
+    shardBudgetBytes: options.shardBudgetBytes ?? DEFAULT_SHARD_BUDGET_BYTES,
     bulk: new Bulk(ports.blobs),
     lanes: new Lru(options.cacheBytes ?? DEFAULT_CACHE_BYTES),
     started: new Set(),

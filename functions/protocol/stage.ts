@@ -1,26 +1,24 @@
 import { RunError } from '../../pipeline/errors.js';
 import { Inbox } from '../lane/inbox.js';
 import type { Batch } from '../ports.js';
-import { mapConcurrently } from './concurrent.js';
+
 import { hasFormat, pack, unpack } from './container.js';
 import { readControl } from './control.js';
-import { type Frame, unpackFrame, unpackParcels } from './frame.js';
+import { type Frame, frameId, unpackFrame } from './frame.js';
 import { headOf } from './head.js';
 import { Isolation, triesKey } from './isolation.js';
 import { fixedPlace, type Place } from './layout.js';
 import { Production } from './outbox.js';
+import { ParcelLoader, type Released } from './parcel-loader.js';
 import type { Deadline, Runtime } from './runtime.js';
 import { noDraw, Step } from './step.js';
 import { Waiting } from './waiting.js';
 
-/** A step takes on no further epoch once its packed input, or its output, is this big. */
-const MAX_STEP_BYTES = 16 * 2 ** 20;
+/** A step takes on no further epoch once its output is this big. */
+const MAX_OUTPUT_BYTES = 16 * 2 ** 20;
+/** Held frames are deflated one by one already, so together they only gain while most are pulses. */
+const MAX_DEFLATE_BYTES = 128 * 1024;
 const MAX_MISSING_NOTED = 4;
-
-interface Released {
-  epoch: number;
-  items: Frame[];
-}
 
 /** Handles a batch of frames for a worker or the merge. */
 export async function runStage(runtime: Runtime, stage: number, batch: Batch, deadline: Deadline): Promise<void> {
@@ -49,12 +47,15 @@ async function ownFrames({ ports, layout }: Runtime, stage: number, batch: Batch
         `${refused.plan}. Deploy that plan, and change plans only with "shardline upgrade". The frames wait.`,
     );
   }
-  const idOf = ({ from, to, first }: Frame) => `${from.stage}/${from.lane}/${to.lane}/${first}`;
-  return [...new Map(frames.filter(isOwn).map((frame) => [idOf(frame), frame])).values()];
+
+  return [...new Map(frames.filter(isOwn).map((frame) => [frameId(frame), frame])).values()];
 }
 
 async function runLane(runtime: Runtime, place: Place, arrived: Frame[], via: string, deadline: Deadline) {
   const isolation = new Isolation(runtime, triesKey(place.key), deadline);
+  const loader = new ParcelLoader(runtime.bulk);
+  /** The head's version after this invocation's last step. */
+  let ownVersion: number | undefined;
   for (let frames = arrived; ; frames = []) {
     const [item, tries] = await runtime.ports.table.read([place.key, isolation.key]);
     const step = new Step(runtime, place, headOf(item), noDraw);
@@ -64,16 +65,22 @@ async function runLane(runtime: Runtime, place: Place, arrived: Frame[], via: st
     for (const frame of held) accept(inbox, frame);
     const fresh = frames.filter((frame) => accept(inbox, frame));
 
-    // A frame seen before may mean a retry. On a later round, an overlapping invocation may have committed since.
-    const mayBeUnpublished = fresh.length < frames.length || head.via !== via;
-    if (mayBeUnpublished || head.unsettled) await step.republish();
+    // Whoever made the last commit may have died before publishing it: an earlier try, or one that overlaps.
+    const mayBeRetry = fresh.length < frames.length || head.via !== via;
+    const wasOvertaken = ownVersion !== undefined && ownVersion !== head.version;
+    if (mayBeRetry || wasOvertaken || head.unsettled) await step.republish();
     const ready = releaseAll(inbox);
     if (head.failure || (fresh.length === 0 && ready.length === 0)) return;
 
     const production = new Production(runtime.topology);
     if (ready.length > 0) {
       await isolation.begin(tries, `${head.born}/${ready[0].epoch}`);
-      await runEpochs(runtime, step, ready, production, isolation, deadline);
+      const epochs = await loader.load(isolation.tracing ? ready.slice(0, 1) : ready);
+      const lane = await step.open(isolation);
+      for (const { epoch, parcels } of epochs) {
+        production.add(epoch, await isolation.watch(() => lane.receive(epoch, parcels)));
+        if (production.failure || production.bytes > MAX_OUTPUT_BYTES || deadline.isShort) break;
+      }
     }
     const unfinished = production.epochs < ready.length;
     const next = unfinished ? ready[production.epochs].epoch : inbox.next;
@@ -82,12 +89,13 @@ async function runLane(runtime: Runtime, place: Place, arrived: Frame[], via: st
       next,
       after: head.next - 1,
       via,
-      held: kept.length > 0 ? pack('held', kept, MAX_STEP_BYTES / 128) : null,
+      held: kept.length > 0 ? pack('held', kept, MAX_DEFLATE_BYTES) : null,
       heldFrames: kept.length,
       missing: kept.length > 0 && !unfinished ? inbox.missing().slice(0, MAX_MISSING_NOTED) : [],
     };
     await step.finish(production, change, fresh.length);
     if (!unfinished) return;
+    ownVersion = step.head.version;
     if (deadline.isShort)
       throw new Waiting(`short of time before epoch ${next}; the next invocation goes on from there.`);
   }
@@ -106,35 +114,4 @@ function releaseAll(inbox: Inbox<Frame>): Released[] {
   const ready: Released[] = [];
   for (let released = inbox.release(); released; released = inbox.release()) ready.push(released);
   return ready;
-}
-
-/** Runs the first of the epochs, and as many more as there is time and room for. */
-async function runEpochs(
-  runtime: Runtime,
-  step: Step,
-  ready: Released[],
-  production: Production,
-  isolation: Isolation,
-  deadline: Deadline,
-): Promise<void> {
-  const needed = new Set<Frame>();
-  let bytes = 0;
-  const chosen = ready.slice(0, isolation.tracing ? 1 : undefined).filter(({ items }) => {
-    if (bytes > MAX_STEP_BYTES) return false;
-    for (const frame of items) {
-      if (!needed.has(frame)) bytes += frame.body?.length ?? 0;
-      needed.add(frame);
-    }
-    return true;
-  });
-  const load = async (frame: Frame) =>
-    [frame, frame.body && unpackParcels(await runtime.bulk.load(frame.body))] as const;
-  const parcelsOf = new Map(await mapConcurrently([...needed], load));
-
-  const lane = await step.open(isolation);
-  for (const { epoch, items } of chosen) {
-    const parcels = items.flatMap((frame) => parcelsOf.get(frame)?.get(epoch - frame.first) ?? []);
-    production.add(epoch, await isolation.watch(() => lane.receive(epoch, parcels)));
-    if (production.failure || production.bytes > MAX_STEP_BYTES || deadline.isShort) return;
-  }
 }

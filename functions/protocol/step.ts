@@ -87,7 +87,7 @@ export class Step {
     const { key, stage, name } = this.place;
     const version = this.head.version + 1;
     const blob = new CommitBlob({ key, version, after: change.after }, ports.clock.nonce());
-    const outbox = production.outbox(blob, this.head);
+    const outbox = production.outbox(blob, this.head, this.runtime.shardBudgetBytes);
     const results = { ...this.#results(production, outbox), ...(await this.#laneState(version)) };
     const head = spill({ ...this.head, ...change, ...results, version }, blob);
     const data = packHead(head);

@@ -16,8 +16,9 @@ export const noise = (seed: unknown, length: number): string =>
 /**
  * A pipeline that is not deterministic: `roll` may answer differently each time. Its answers pick lanes, change
  * state and show in the output, so an attempt that leaks into another makes the output contradict itself.
+ * `each` is called first in the step `by-a`.
  */
-export function dicePipeline(roll: (id: number, die: 'b' | 'amount') => number): Pipeline {
+export function dicePipeline(roll: (id: number, die: 'b' | 'amount') => number, each: (id: number) => void): Pipeline {
   const pipeline = new Pipeline('dice');
   const rolled = pipeline
     .source<Throw>('throws', { eventTime: 't', lateness: '1s' })
@@ -26,6 +27,7 @@ export function dicePipeline(roll: (id: number, die: 'b' | 'amount') => number):
       partitionBy: 'a',
       init: () => ({ sum: 0, text: '' }),
       step: (state, it) => {
+        each(it.id);
         const amount = roll(it.id, 'amount');
         const sum = state.sum + amount;
         return [

@@ -48,6 +48,7 @@ export const BREAKS: Record<string, Patch[]> = {
       "if (step.isBackedUp) throw new Waiting('full'); await step.catchUp(seen > 0);",
     ),
   ],
+  'no republish after being overtaken between steps': [edit('stage', ' || wasOvertaken', '')],
   'blob collected while its frame is in flight': [edit('collect', 'after <= done ?', 'true ?')],
   'shard with a backlog taken for idle': [edit('tick', '(_, index) => answers[index]', '() => true')],
   'upgrade does not wait for the drain': [edit('upgrade', 'if (isDrained(survey)) return survey;', 'return survey;')],

@@ -42,21 +42,24 @@ export interface Outcome {
 /** One seed: a workload under faults, reshards and upgrades; then no more faults, and every check. */
 export async function runSeed(seed: number): Promise<Outcome> {
   const random = new Random(seed ^ 0x5eed0000);
-  const workload = random.chance(0.5) ? diceWorkload(random) : randomWorkload(seed, random);
+  const workload = random.chance(0.5) ? diceWorkload(random, () => simulation) : randomWorkload(seed, random);
+  const simulation: Simulation = new Simulation(workload.topology(random.pick([1, 2, 2, 3])), {
+    seed,
+    // Each seed leaves some faults out, so that the others get further.
+    faults: Object.fromEntries(FAULTS.map((fault) => [fault, USUAL_RATES[fault] * random.pick([0, 1, 1, 2])])),
+    timing: { timeoutMs: 4000, tickMs: random.pick([3000, 8000]), pollMs: random.pick([300, 1000]) },
+    cacheBytes: random.pick([0, 2 ** 26]),
+    shardBudgetBytes: random.pick([0, 600, undefined]),
+  });
   try {
-    return await simulate(seed, random, workload);
+    return await simulate(simulation, random, workload);
   } catch (cause) {
     const replay = `Replay it with: npm run soak -- --seed ${seed}`;
     throw new Error(`seed ${seed}: ${messageOf(cause)}\n${workload.description}\n${replay}`, { cause });
   }
 }
 
-async function simulate(seed: number, random: Random, workload: Workload): Promise<Outcome> {
-  // Each seed leaves some faults out, so that the others get further.
-  const faults = Object.fromEntries(FAULTS.map((fault) => [fault, USUAL_RATES[fault] * random.pick([0, 1, 1, 2])]));
-  const timing = { timeoutMs: 4000, tickMs: random.pick([3000, 8000]), pollMs: random.pick([300, 1000]) };
-  const cacheBytes = random.pick([0, 2 ** 26]);
-  const simulation = new Simulation(workload.topology(random.pick([1, 2, 2, 3])), { seed, faults, timing, cacheBytes });
+async function simulate(simulation: Simulation, random: Random, workload: Workload): Promise<Outcome> {
   const { world } = simulation;
   const reshards = scheduleInput(simulation, random, workload);
 
@@ -70,7 +73,7 @@ async function simulate(seed: number, random: Random, workload: Workload): Promi
   world.faults.rates = {};
   simulation.stopTicks();
   // Nothing but the next tick finishes the work of one that died, and a zombie tick may still be about to.
-  await simulation.run(2 * timing.timeoutMs);
+  await simulation.run(2 * world.timing.timeoutMs);
   simulation.tick();
   await simulation.drain();
 

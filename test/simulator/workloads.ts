@@ -1,3 +1,4 @@
+import assert from 'node:assert/strict';
 import type { Topology } from '../../dist/functions/lane/topology.js';
 import type { Graph } from '../../dist/pipeline/graph.js';
 import { graphOf } from '../../dist/pipeline/pipeline.js';
@@ -61,16 +62,19 @@ export function randomWorkload(seed: number, random: Random): Workload {
   };
 }
 
-/** Code that is not deterministic, at times with records and state too big to stay in frames and heads. */
-export function diceWorkload(random: Random): Workload {
-  const pipeline = dicePipeline(() => random.int(0, 9));
+/** Code that is not deterministic, at times slow, with a record that kills it, or with records and state that spill. */
+export function diceWorkload(random: Random, running: () => Simulation): Workload {
+  const [poison, cpuMs] = [random.chance(0.12) ? random.int(0, 7) : -1, random.pick([0, 0, 80])];
+  const each = (id: number) => (id === poison ? running().killProcess() : running().spend(cpuMs));
+  const pipeline = dicePipeline(() => random.int(0, 9), each);
   const steps = {
     throws: { parallelism: random.pick([1, 1, 2, 3]) },
+    'by-a': { on_error: 'skip' },
     rolls: { type: random.pick(SINK_TYPES) },
     latest: { type: 'dynamodb', key: 'b' },
   };
   const settings = drawSettings(random);
-  const paddings = random.pick([[0], [0, 700], [700, 4000], [0, 0, 0, 0, 0, 0, 4000, 4000, 4000, 130_000]]);
+  const paddings = random.pick([[0], [0], [0, 700], [0, 700, 5000]]);
   const lines = Array.from({ length: random.int(8, 24) }, (_, id) =>
     JSON.stringify({
       id,
@@ -80,7 +84,7 @@ export function diceWorkload(random: Random): Workload {
     }),
   );
   return {
-    description: `dice\n${JSON.stringify({ ...settings(1), parallelism: undefined, steps, paddings })}`,
+    description: `dice\n${JSON.stringify({ ...settings(1), parallelism: undefined, steps, paddings, poison, cpuMs })}`,
     lines: { throws: lines },
     topology: (lanes) => topologyOf(pipeline, settings(lanes), steps),
     // The sequential run is given the rolls that the output shows; everything else in the output must follow from them.
@@ -88,7 +92,12 @@ export function diceWorkload(random: Random): Workload {
       const rolls = delivered(world.aws, topology.plan.sinks[0]).map((line) =>
         line[0] === '{' ? JSON.parse(line) : {},
       );
-      return graphOf(dicePipeline((id, die) => rolls.find((roll) => roll.id === id)?.[die] ?? -1));
+      return graphOf(
+        dicePipeline(
+          (id, die) => rolls.find((roll) => roll.id === id)?.[die] ?? -1,
+          (id) => assert(id !== poison),
+        ),
+      );
     },
   };
 }

@@ -1,0 +1,41 @@
+import type { Bulk, Ref } from './bulk.js';
+import { mapConcurrently } from './concurrent.js';
+import { type Frame, frameId, unpackParcels } from './frame.js';
+
+/** A step takes no epoch that needs another frame once those it has are this big, packed. */
+const MAX_LOADED_BYTES = 16 * 2 ** 20;
+
+/** A complete epoch, with the frame from each of its senders. */
+export interface Released {
+  epoch: number;
+  items: Frame[];
+}
+
+/** Fetches and unpacks the frames for one invocation's steps. A frame that spans several steps is fetched once. */
+export class ParcelLoader {
+  #loaded = new Map<string, Map<number, Uint8Array>>();
+
+  constructor(private readonly bulk: Bulk) {}
+
+  /** The parcels of the first epoch, and of as many more as there is room for. */
+  async load(ready: Released[]): Promise<{ epoch: number; parcels: Uint8Array[] }[]> {
+    const needed = new Set<Frame>();
+    let bytes = 0;
+    const end = ready.findIndex(({ items }) => {
+      const more = items.filter((frame) => frame.body && !needed.has(frame));
+      if (more.length > 0 && bytes > MAX_LOADED_BYTES) return true;
+      for (const frame of more) needed.add(frame);
+      bytes += more.reduce((sum, frame) => sum + (frame.body?.length ?? 0), 0);
+      return false;
+    });
+    const fetch = async (frame: Frame) => {
+      const id = frameId(frame);
+      return [id, this.#loaded.get(id) ?? unpackParcels(await this.bulk.load(frame.body as Ref))] as const;
+    };
+    this.#loaded = new Map(await mapConcurrently([...needed], fetch));
+    return ready.slice(0, end < 0 ? undefined : end).map(({ epoch, items }) => ({
+      epoch,
+      parcels: items.flatMap((frame) => this.#loaded.get(frameId(frame))?.get(epoch - frame.first) ?? []),
+    }));
+  }
+}
