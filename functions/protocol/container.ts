@@ -28,6 +28,13 @@ const MIN_DEFLATE_BYTES = 900;
 const magicOf = (format: Format) => `SL${FORMATS[format].letter}`;
 const asBuffer = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 
+/** For a few KB, clearing full-size tables would take longer than the compression. */
+const deflate = (bytes: Buffer) =>
+  deflateRawSync(
+    bytes,
+    bytes.length < 4096 ? { level: 1, memLevel: 4, windowBits: 12, chunkSize: 4000 } : { level: 1 },
+  );
+
 export const hasFormat = (format: Format, bytes: Uint8Array): boolean =>
   asBuffer(bytes).toString('latin1', 0, VERSION_AT) === magicOf(format);
 
@@ -54,7 +61,7 @@ export function pack(format: Format, value: unknown, maxDeflateBytes = Infinity)
   const payload = [text, ...attachments];
   const stored = Buffer.concat([
     Buffer.from(magicOf(format).padEnd(HEADER_BYTES), 'latin1'),
-    ...(deflated ? [deflateRawSync(Buffer.concat(payload), { level: 1 })] : payload),
+    ...(deflated ? [deflate(Buffer.concat(payload))] : payload),
   ]);
   stored[VERSION_AT] = FORMATS[format].version;
   stored[DEFLATED_AT] = Number(deflated);

@@ -14,7 +14,7 @@ import { Waiting } from './waiting.js';
  * Writes the new plan's heads from the drained heads of the old one, which it leaves alone. Heads that an earlier
  * attempt at the same upgrade wrote are kept.
  */
-export async function dealOut(ports: Ports, old: Survey, topology: Topology, maxStateBytes: number): Promise<void> {
+export async function dealOut(ports: Ports, old: Survey, topology: Topology): Promise<void> {
   const layout = layoutOf(topology);
   const born = old.control.generation;
   const bulk = new Bulk(ports.blobs);
@@ -43,7 +43,7 @@ export async function dealOut(ports: Ports, old: Survey, topology: Topology, max
       const isLast = place.stage === topology.stages.length - 1;
       return {
         next: old.epoch + 1,
-        state: snapshotOf(lane, version, maxStateBytes),
+        state: snapshotOf(lane, version),
         shards: layout.plan.collapsed ? shards : [],
         ...(isLast && layout.plan.ordering === 'total' && { nextOutput, nextLetter }),
       };

@@ -4,8 +4,8 @@ import type { HandlerOptions, Invocation, Ports } from '../ports.js';
 import { Bulk } from './bulk.js';
 import { type Layout, layoutOf } from './layout.js';
 import { Lru } from './lru.js';
-import { DEFAULT_MAX_STATE_BYTES } from './state-chain.js';
 
+const DEFAULT_MAX_STATE_BYTES = 512 * 2 ** 20;
 const DEFAULT_CACHE_BYTES = 64 * 2 ** 20;
 /** A shard takes 1 MiB a second. This leaves room for four steps a second from each of its senders. */
 const DEFAULT_SHARD_BUDGET_BYTES = 256 * 1024;

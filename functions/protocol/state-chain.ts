@@ -21,7 +21,6 @@ type Saves = { version: number; bytes: Uint8Array }[];
 const FOLD = 8;
 /** Below this, a delta would be about as big as the whole. */
 const ALWAYS_SNAPSHOT_BYTES = 1024;
-export const DEFAULT_MAX_STATE_BYTES = 512 * 2 ** 20;
 
 export const chainBytes = (chain: readonly StatePiece[]): number => chain.reduce((sum, piece) => sum + piece.bytes, 0);
 
@@ -43,18 +42,19 @@ export async function restoreChain(lane: Lane, bulk: Bulk, chain: readonly State
   for (const save of await loadSaves(bulk, pieces)) if (save.version > since) lane.restore(save.bytes);
 }
 
-export function snapshotOf(lane: Lane, version: number, maxBytes: number): StatePiece[] {
+export function snapshotOf(lane: Lane, version: number): StatePiece[] {
   const bytes = lane.save(true);
-  if (bytes && bytes.length > maxBytes) {
-    throw new RunError(
-      `one lane's state takes ${bytes.length} bytes when saved, and the limit is ${maxBytes}. Spread it over more ` +
-        'lanes with "shardline upgrade", or give the steps a ttl. The records wait in the stream.',
-    );
-  }
   return bytes ? [pieceOf([{ version, bytes }], 0)] : [];
 }
 
-/** The chain with the lane's changes added, or a new snapshot once the deltas outweigh the old one. */
+export function tooMuchState(chain: readonly StatePiece[], maxBytes: number): RunError {
+  return new RunError(
+    `one lane's state takes ${chainBytes(chain)} bytes when saved, and the limit is ${maxBytes}. Give the function ` +
+      'more memory, or spread the state over more lanes with "shardline upgrade". The records wait in the stream.',
+  );
+}
+
+/** The chain with the lane's changes added, or a new snapshot once the deltas outweigh the old one or the limit. */
 export async function extendChain(
   lane: Lane,
   bulk: Bulk,
@@ -63,10 +63,10 @@ export async function extendChain(
   maxBytes: number,
 ): Promise<StatePiece[]> {
   const total = chainBytes(chain);
-  if (total < ALWAYS_SNAPSHOT_BYTES || total >= 2 * chain[0].bytes) return snapshotOf(lane, version, maxBytes);
+  if (total < ALWAYS_SNAPSHOT_BYTES || total >= 2 * chain[0].bytes) return snapshotOf(lane, version);
   const bytes = lane.save(false);
   if (!bytes) return [...chain];
-  if (total + bytes.length > maxBytes) return snapshotOf(lane, version, maxBytes);
+  if (total + bytes.length > maxBytes) return snapshotOf(lane, version);
 
   // Like a carry in counting: a full run of the lowest level may complete a run of the next.
   let kept = chain.length;

@@ -2,13 +2,14 @@ import { addCounts, emptyCounts } from '../../pipeline/counts.js';
 import { toJson } from '../../pipeline/values/json-out.js';
 import { Lane } from '../lane/lane.js';
 import { CommitBlob, isInline, type Ref } from './bulk.js';
+import { readControl } from './control.js';
 import { type Head, packHead } from './head.js';
 import type { Isolation } from './isolation.js';
 import type { Place } from './layout.js';
 import { type Outbox, type Production, packOutbox, unpackOutbox } from './outbox.js';
 import { publish } from './publish.js';
 import type { Runtime } from './runtime.js';
-import { chainBytes, extendChain, restoreChain } from './state-chain.js';
+import { chainBytes, extendChain, restoreChain, tooMuchState } from './state-chain.js';
 import { Waiting } from './waiting.js';
 
 /** DynamoDB bills by the KB and S3 by the put; they cost the same at about this size. */
@@ -136,10 +137,15 @@ export class Step {
   async #laneState(version: number): Promise<Partial<Head>> {
     const lane = this.#lane;
     if (!lane) return {};
-    const { topology, bulk, maxStateBytes } = this.runtime;
+    const { topology, ports, bulk, maxStateBytes } = this.runtime;
+    const state = await extendChain(lane, bulk, this.head.state, version, maxStateBytes);
+    // An upgrade is the way out, and it has to drain this lane first. Back-pressure bounds the excess.
+    if (chainBytes(state) > maxStateBytes && !(await readControl(ports.table))?.upgradingTo) {
+      throw tooMuchState(state, maxStateBytes);
+    }
     const counts = addCounts(emptyCounts(topology.stages[this.place.stage].steps), this.head.counts);
     return {
-      state: await extendChain(lane, bulk, this.head.state, version, maxStateBytes),
+      state,
       counts: addCounts(counts, lane.takeCounts()),
       hotKeys: lane.hotKeys().map((hot) => ({ ...hot, key: toJson(hot.key).slice(0, MAX_HOT_KEY_LENGTH) })),
       clockMs: Number.isFinite(lane.clockMs) ? lane.clockMs : null,

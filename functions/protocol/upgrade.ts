@@ -13,7 +13,7 @@ import { type Layout, layoutOf } from './layout.js';
 import { unpackOutbox } from './outbox.js';
 import { publish } from './publish.js';
 import { drawnEpoch } from './sequencer.js';
-import { DEFAULT_MAX_STATE_BYTES } from './state-chain.js';
+
 import { isDrained, type Survey, takeSurvey } from './survey.js';
 import { Waiting } from './waiting.js';
 
@@ -21,7 +21,7 @@ export interface UpgradeOptions {
   /** Stateful steps that the new plan lacks, and whose state may be thrown away. */
   dropState?: string[];
   drainTimeoutMs?: number;
-  maxStateBytes?: number;
+
   onProgress?(message: string): void;
 }
 
@@ -70,7 +70,7 @@ export async function upgrade(
   const { control, epoch } = drained;
   options.onProgress?.(`Drained at epoch ${epoch}. Dealing the state out.`);
   try {
-    await dealOut(ports, drained, topology, options.maxStateBytes ?? DEFAULT_MAX_STATE_BYTES);
+    await dealOut(ports, drained, topology);
   } catch (error) {
     if (error instanceof Waiting) throw overtaken();
     if (!(error instanceof RunError || error instanceof UsageError)) throw error;

@@ -127,22 +127,30 @@ describe('state', () => {
     expect(output(simulation).slice(-3)).toEqual([1000, 1, 2]);
   });
 
-  test('past the limit is a clear error, and the records wait until more lanes share it', async () => {
-    const simulation = simulate(hoarding(), { parallelism: 1 }, {}, { maxStateBytes: 100_000 });
-    await fill(simulation, 90);
-    for (let key = 90; key < 120; key++) send(simulation, { key: `k${key}`, n: 1000 });
-    await simulation.run(10_000);
-    expect(messages(simulation)).toMatch(
-      /^RunError: one lane's state takes \d+ bytes when saved, and the limit is 100000/,
-    );
-    expect([output(simulation).length, the.deadLetters(simulation).length]).toEqual([90, 0]);
+  test.each([1, 2])(
+    'past the limit is a clear error, and the records wait until more lanes share it (%i shards)',
+    async (shards) => {
+      const simulation = simulate(
+        hoarding(),
+        { parallelism: 1 },
+        { in: { parallelism: shards } },
+        { maxStateBytes: 100_000 },
+      );
+      await fill(simulation, 90);
+      for (let key = 90; key < 120; key++) send(simulation, { key: `k${key}`, n: 1000 });
+      await simulation.run(10_000);
+      expect(messages(simulation)).toMatch(
+        /^RunError: one lane's state takes \d+ bytes when saved, and the limit is 100000/,
+      );
+      expect([output(simulation).length, the.deadLetters(simulation).length]).toEqual([90, 0]);
 
-    const wider = topologyOf(hoarding(), { parallelism: 3 });
-    await simulation.upgrade(wider);
-    simulation.deploy(wider);
-    await simulation.drain();
-    expect(output(simulation)).toHaveLength(120);
-  });
+      const wider = topologyOf(hoarding(), { parallelism: 3 });
+      await simulation.upgrade(wider);
+      simulation.deploy(wider);
+      await simulation.drain();
+      expect(output(simulation)).toHaveLength(120);
+    },
+  );
 });
 
 describe('status', () => {

@@ -6,7 +6,7 @@ import { Random } from '../../examples/random.js';
 import { FAULTS, type Fault, type Faults } from './faults.js';
 import { ServiceError } from './limits.js';
 import { checkIdleness, checkOutput, checkSequencing } from './oracle.js';
-import { Interrupted, Simulation } from './simulation.js';
+import { Interrupted, Simulation, START_MS } from './simulation.js';
 import { diceWorkload, randomWorkload, type Workload } from './workloads.js';
 
 const USUAL_RATES: Record<Fault, number> = {
@@ -25,7 +25,6 @@ const USUAL_RATES: Record<Fault, number> = {
   'cold start': 0.1,
 };
 
-const INPUT_MS = 8000;
 /** What may go wrong in a healthy pipeline: waiting, a zombie's stale pointer, the time between upgrade and deploy. */
 const EXPECTED =
   /^Waiting|is gone\. Once is harmless|state belongs to plan|does not fit in an invocation|changed the pipeline during/;
@@ -47,7 +46,7 @@ export async function runSeed(seed: number): Promise<Outcome> {
     seed,
     // Each seed leaves some faults out, so that the others get further.
     faults: Object.fromEntries(FAULTS.map((fault) => [fault, USUAL_RATES[fault] * random.pick([0, 1, 1, 2])])),
-    timing: { timeoutMs: 4000, tickMs: random.pick([3000, 8000]), pollMs: random.pick([300, 1000]) },
+    timing: { timeoutMs: 4000, tickMs: random.pick([2500, 8000]), pollMs: random.pick([300, 1000]) },
     cacheBytes: random.pick([0, 2 ** 26]),
     shardBudgetBytes: random.pick([0, 600, undefined]),
   });
@@ -61,14 +60,15 @@ export async function runSeed(seed: number): Promise<Outcome> {
 
 async function simulate(simulation: Simulation, random: Random, workload: Workload): Promise<Outcome> {
   const { world } = simulation;
-  const reshards = scheduleInput(simulation, random, workload);
+  const inputMs = random.chance(0.1) ? 12_000 : 3000;
+  const reshards = scheduleInput(simulation, random, workload, inputMs);
 
   const upgrades = random.pick([0, 0, 0, 1, 2]);
   for (let count = 0; count < upgrades; count++) {
-    await simulation.run(random.int(0, INPUT_MS / upgrades));
+    await simulation.run(random.int(0, inputMs / upgrades));
     await changePlan(simulation, random, workload);
   }
-  await simulation.run(upgrades > 0 ? INPUT_MS : INPUT_MS + random.int(0, 6000));
+  await simulation.run(Math.max(0, START_MS + inputMs - world.scheduler.nowMs) + random.int(0, 5000));
 
   world.faults.rates = {};
   simulation.stopTicks();
@@ -91,19 +91,19 @@ async function simulate(simulation: Simulation, random: Random, workload: Worklo
 }
 
 /** Spreads the lines, several to a record at times, over the input period. Returns the number of reshards. */
-function scheduleInput(simulation: Simulation, random: Random, { lines }: Workload): number {
+function scheduleInput(simulation: Simulation, random: Random, { lines }: Workload, inputMs: number): number {
   const { scheduler, aws } = simulation.world;
   let reshards = 0;
   for (const [source, all] of Object.entries(lines)) {
     for (let at = 0; at < all.length; ) {
-      const atMs = (INPUT_MS * at) / all.length;
+      const atMs = (inputMs * at) / all.length;
       const text = all.slice(at, at + random.pick([1, 1, 3]));
       const key = String(random.int(0, 9));
       scheduler.after(atMs, () => simulation.put(source, text.join('\n'), key));
       at += text.length;
     }
     for (let count = random.pick([0, 0, 0, 1, 3]); count > 0; count--, reshards++) {
-      scheduler.after(random.int(0, INPUT_MS), () => {
+      scheduler.after(random.int(0, inputMs), () => {
         const stream = aws.stream(source);
         const [shard, neighbour] = stream.open.slice(random.int(0, stream.open.length - 1));
         if (neighbour && random.chance(0.6)) stream.merge(shard, neighbour);
