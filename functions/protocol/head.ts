@@ -107,6 +107,9 @@ export async function changeHead(table: Table, key: string, head: Head, change: 
 export const nextOutputOf = ({ nextOutput }: Pick<Head, 'nextOutput'>, sink: string): number =>
   Object.hasOwn(nextOutput, sink) ? nextOutput[sink] : 0;
 
+/** What a lane's busiest step has taken in. */
+export const recordsIn = (counts: Counts): number => Math.max(0, ...Object.values(counts).map((step) => step.in));
+
 export function blobsOf({ held, outbox, state }: Head): string[] {
   return [held, outbox, ...state.map((piece) => piece.ref)].flatMap((ref) => (ref && !isInline(ref) ? [ref.blob] : []));
 }

@@ -20,8 +20,8 @@ export interface Runtime {
   maxStateBytes: number;
   shardBudgetBytes: number;
   bulk: Bulk;
-  /** By head key: a lane's operators as they were at a committed version. */
-  lanes: Lru<{ lane: Lane; born: number; version: number }>;
+  /** By head key: a lane's operators as they were at a committed version, and the records they have taken in. */
+  lanes: Lru<{ lane: Lane; born: number; version: number; sampled: number }>;
   /** Keys of the notes in which this process has counted its start. */
   started: Set<string>;
 }

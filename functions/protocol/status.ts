@@ -1,7 +1,7 @@
 import { addCounts, type Counts, noCounts } from '../../pipeline/counts.js';
 import type { Plan } from '../../planner/plan.js';
 import type { Ports } from '../ports.js';
-import { type Head, type HotKey, lastDone, nextOutputOf } from './head.js';
+import { type Head, type HotKey, lastDone, nextOutputOf, recordsIn } from './head.js';
 import { findHoldUp, type HoldUp, laneName } from './hold-up.js';
 import type { StageLayout } from './layout.js';
 import { lastDrawnBy, sequencedShards } from './sequencer.js';
@@ -115,7 +115,7 @@ function lanesOf({ layout, fixed, epoch }: Survey): LaneStatus[] {
     committedAtMs: head.committedAtMs,
     stateBytes: chainBytes(head.state),
     heldFrames: head.heldFrames,
-    records: Object.values(head.counts)[0]?.in ?? 0,
+    records: recordsIn(head.counts),
     hotKeys: head.hotKeys,
     waitingFor: head.missing.map((sender) => laneName(layout, sender)),
   }));

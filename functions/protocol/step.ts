@@ -3,7 +3,7 @@ import { toJson } from '../../pipeline/values/json-out.js';
 import { Lane } from '../lane/lane.js';
 import { CommitBlob, isInline, type Ref } from './bulk.js';
 import { readControl } from './control.js';
-import { type Head, packHead } from './head.js';
+import { type Head, packHead, recordsIn } from './head.js';
 import type { Isolation } from './isolation.js';
 import type { Place } from './layout.js';
 import { type Outbox, type Production, packOutbox, unpackOutbox } from './outbox.js';
@@ -19,6 +19,8 @@ const ALWAYS_INLINE_BYTES = 128;
 /** What a lane's operators weigh in the cache even without state. */
 const LANE_OVERHEAD_BYTES = 256 * 1024;
 const MAX_HOT_KEY_LENGTH = 80;
+/** Operators that were just rebuilt know less about hot keys than the head does, until they have seen this many. */
+const MIN_HOT_KEY_SAMPLE = 100;
 
 /** Gives a committed outbox its epoch. Only split lanes have to; the others' is 0. */
 export type Draw = (head: Head) => Promise<number>;
@@ -47,6 +49,7 @@ export class Step {
   readonly #startMs: number;
   #lane: Lane | undefined;
   #cacheable = true;
+  #sampled = 0;
 
   constructor(
     private readonly runtime: Runtime,
@@ -72,6 +75,7 @@ export class Step {
     const current = cached?.born === born && cached.version <= version && cached.version >= (state[0]?.version ?? 0);
     if (cached && current && this.#cacheable) {
       this.#lane = cached.lane;
+      this.#sampled = cached.sampled;
       await restoreChain(this.#lane, bulk, state, cached.version);
     } else {
       const beforeCall = isolation.tracing ? isolation.beforeCall : undefined;
@@ -100,7 +104,11 @@ export class Step {
     this.head = head;
     const stateBytes = chainBytes(head.state);
     if (this.#lane && this.#cacheable) {
-      lanes.put(key, { lane: this.#lane, born: head.born, version }, stateBytes + LANE_OVERHEAD_BYTES);
+      lanes.put(
+        key,
+        { lane: this.#lane, born: head.born, version, sampled: this.#sampled },
+        stateBytes + LANE_OVERHEAD_BYTES,
+      );
     }
 
     const drawn = head.outbox ? await this.#publish(outbox, false) : 0;
@@ -144,10 +152,14 @@ export class Step {
       throw tooMuchState(state, maxStateBytes);
     }
     const counts = addCounts(emptyCounts(topology.stages[this.place.stage].steps), this.head.counts);
+    const before = recordsIn(counts);
+    addCounts(counts, lane.takeCounts());
+    this.#sampled += recordsIn(counts) - before;
+    const hotKeys = lane.hotKeys().map((hot) => ({ ...hot, key: toJson(hot.key).slice(0, MAX_HOT_KEY_LENGTH) }));
     return {
       state,
-      counts: addCounts(counts, lane.takeCounts()),
-      hotKeys: lane.hotKeys().map((hot) => ({ ...hot, key: toJson(hot.key).slice(0, MAX_HOT_KEY_LENGTH) })),
+      counts,
+      hotKeys: this.#sampled >= Math.min(MIN_HOT_KEY_SAMPLE, recordsIn(counts) / 2) ? hotKeys : this.head.hotKeys,
       clockMs: Number.isFinite(lane.clockMs) ? lane.clockMs : null,
     };
   }

@@ -175,6 +175,14 @@ describe('status', () => {
     expect(simulation.world.health.map(({ stalledMs }) => Math.round(stalledMs / 60_000))).toEqual([0, 1, 2]);
   });
 
+  test('remembers a hot key when a new process takes the lane over', async () => {
+    const simulation = simulate(sums(), { parallelism: 1 }, {}, { faults: { 'cold start': 1 } });
+    send(simulation, ...ofKey('hot', 1, 1, 1), ...ofKey('cold', 1));
+    await simulation.drain();
+    await sendEach(simulation, ofKey('other', 1));
+    expect((await simulation.status()).lanes[0].hotKeys).toEqual([{ step: 'sum', key: '{"key":"hot"}', share: 0.75 }]);
+  });
+
   test('says so when a sink is failing, and counts no retry twice', async () => {
     const simulation = simulate(sums(), {}, { out: { type: 'lambda' } });
     simulation.world.faults.force = (fault, call) => fault === 'throttling' && call === 'sinks.invoke';

@@ -1,0 +1,17 @@
+import { writeFileSync } from 'node:fs';
+import { encodeEnvelope } from '../../dist/functions/protocol/envelope.js';
+import { fixtureDeployment, freeze, runUntilFrozen } from './fixture.js';
+
+// npx tsx test/simulator/write-fixture.ts test/fixtures/cloud/v2.json
+// Run it when a format gets a new version. It never replaces a fixture: the old ones must go on opening.
+const simulation = fixtureDeployment();
+await runUntilFrozen(simulation);
+const envelope = await encodeEnvelope(
+  [
+    { kind: 'lines', source: 0, format: 'jsonl', origin: 1, bytes: Buffer.from('{"n":1}\n') },
+    { kind: 'signal', source: 0, signal: { kind: 'end' } },
+  ],
+  { blobs: simulation.world.aws.blobs, clock: { nowMs: Date.now, sleep: async () => {}, nonce: () => 'fixture' } },
+);
+const fixture = { ...freeze(simulation), envelope: Buffer.from(envelope).toString('base64') };
+writeFileSync(process.argv[2], `${JSON.stringify(fixture, null, 1)}\n`, { flag: 'wx' });
