@@ -2,12 +2,15 @@ import { type Command, Option } from 'commander';
 import { operation, parseFrom } from '../operate/options.js';
 import { repeated, wholeNumber } from '../options.js';
 
+const CONFIG = ['--config <file>', 'YAML config, for its env (default: the .yaml file beside the pipeline)'] as const;
+
 const examples = (...lines: string[]) => `\nExamples:\n${lines.map((line) => `  shardline ${line}`).join('\n')}`;
 
 export function register(program: Command): void {
   operation(program, 'put', 'file')
     .description("send files to a running pipeline's source")
     .argument('[files...]', 'anything that run takes as --input (default: stdin)')
+    .option(...CONFIG)
     .option('--source <name>', 'the source, when there are several')
     .option('--partition-by <field>', 'spread over the shards, in order for each key only (repeatable)', repeated)
     .addHelpText('after', examples('put suspects.ts logs.jsonl --endpoint http://127.0.0.1:4566'))
@@ -42,6 +45,7 @@ export function register(program: Command): void {
 
   operation(program, 'replay', 'file')
     .description('send the inputs behind dead letters to their source again')
+    .option(...CONFIG)
     .option('--dry-run', 'say what would be sent, and change nothing')
     .option('--from <number>', "the first letter's number, or LANE=NUMBER (default: after the last replay)", parseFrom)
     .option('--allow-repeats', 'also send records that have already had an effect in other steps')

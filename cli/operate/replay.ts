@@ -5,6 +5,7 @@ import { warnOfGap } from './tail.js';
 import { loadGraph, tell, withDeployment } from './target.js';
 
 export interface ReplayFlags extends TargetFlags {
+  config?: string;
   from?: From;
   allowRepeats?: boolean;
   dryRun?: boolean;
@@ -12,7 +13,7 @@ export interface ReplayFlags extends TargetFlags {
 
 export async function replay(file: string, flags: ReplayFlags): Promise<void> {
   const { from, allowRepeats = false, dryRun = false } = flags;
-  const graph = await loadGraph(file);
+  const graph = await loadGraph(file, flags.config);
   await withDeployment(graph, flags, async (found) => {
     let sent = 0;
     /** By reason; there are a few for each step. */

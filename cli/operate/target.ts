@@ -2,17 +2,14 @@ import { type Found, findDeployment } from '../../infra/operations/find.js';
 import { findNamed } from '../../local/run/names.js';
 import { messageOf, RunError, ShardlineError, UsageError } from '../../pipeline/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
-import { compilePipeline } from '../../pipeline/module/compile.js';
-import { loadPipeline } from '../../pipeline/module/load.js';
-import { graphOf } from '../../pipeline/pipeline.js';
 import { quoted } from '../../planner/words.js';
 import { printable, say } from '../report/terminal.js';
 import type { TargetFlags } from './options.js';
 
-/** No config is read: the running plan comes from the deployment. */
-export async function loadGraph(file: string): Promise<Graph> {
-  const { modulePath } = await compilePipeline(file);
-  return graphOf(await loadPipeline(modulePath, file));
+/** The config matters only for its `env`: the running plan comes from the deployment. */
+export async function loadGraph(file: string, config?: string): Promise<Graph> {
+  const { openFile } = await import('../../local/project.js');
+  return (await openFile(file, { config }, true)).graph;
 }
 
 /** Finds the deployment that `pipeline` means, and gives any fault of AWS or the network as one clear message. */

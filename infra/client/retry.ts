@@ -2,12 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 const FIRST_WAIT_MS = 50;
 const LONGEST_WAIT_MS = 2000;
+const NETWORK_FAULT = /^E(CONN\w+|PIPE|TIMEDOUT|NOTFOUND|AI_AGAIN|HOSTUNREACH|NETUNREACH)$/;
 
 /** Whether the same request may succeed later: throttling, a fault of the service, or of the network. */
 export function isTransient(error: unknown): boolean {
   const { name, code, $metadata } = error as { name?: string; code?: string; $metadata?: { httpStatusCode?: number } };
   if (/Throttl|ThroughputExceeded|LimitExceeded|SlowDown|Timeout/.test(name ?? '')) return true;
-  return ($metadata?.httpStatusCode ?? 0) >= 500 || /^E[A-Z_]+$/.test(code ?? '');
+  return ($metadata?.httpStatusCode ?? 0) >= 500 || NETWORK_FAULT.test(code ?? '');
 }
 
 /** Growing, jittered waits between the tries of one request, for at most `budgetMs` in all. */

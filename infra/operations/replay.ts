@@ -8,7 +8,7 @@ import type { Gap, Start, StoredLine } from '../client/reorder.js';
 import { activePlan, type Found } from './find.js';
 import { InputFinder } from './input-finder.js';
 import { readDeadLetters } from './outputs.js';
-import { SourceWriter } from './source-writer.js';
+import { type Raw, SourceWriter } from './source-writer.js';
 
 const PROGRESS_BLOB = 'replay/progress.json';
 const PROGRESS_FORMAT = 1;
@@ -32,20 +32,20 @@ export async function replay(found: Found, graph: Graph, options: ReplayOptions)
   const next = await readProgress(found.store.blobs);
   const settings = { from: options.from ?? Object.fromEntries(next), follow: false, onGap: options.onGap };
 
+  async function send(source: Step<'source'>, raw: Raw): Promise<string | undefined> {
+    const writer = writers.get(source) ?? new SourceWriter(found, plan, source);
+    writers.set(source, writer);
+    return options.dryRun ? undefined : writer.write(raw);
+  }
+
   for await (const lines of readDeadLetters(found, plan, settings)) {
     let advanced = false;
     for (const line of lines) {
       const input = await finder.inputOf(parseJson(line.json) as DeadLetter);
-      options.onLetter(line, 'whyNot' in input ? input.whyNot : undefined);
-      if (options.dryRun) continue;
-      if ('raw' in input) {
-        const writer = writers.get(input.source) ?? new SourceWriter(found, plan, input.source);
-        writers.set(input.source, writer);
-        await writer.write(input.raw);
-      }
+      options.onLetter(line, 'whyNot' in input ? input.whyNot : await send(input.source, input.raw));
       const lane = line.lane ?? '';
       next.set(lane, Math.max(next.get(lane) ?? 0, line.seq + 1));
-      advanced = true;
+      advanced = !options.dryRun;
     }
     for (const writer of writers.values()) await writer.flush();
     // Noted only after the records are stored: an interruption repeats a few, and loses none.

@@ -30,8 +30,15 @@ export class SourceWriter {
     this.#writer = new LineWriter(clients.kinesis, this.stream);
   }
 
-  /** Throws a UsageError for a value that cannot be sent; the writer is still good for others. */
-  async write(raw: Raw): Promise<void> {
+  /** Resolves to the reason when this one value cannot be sent. The writer is still good for others. */
+  write(raw: Raw): Promise<string | undefined> {
+    return this.#write(raw).then(
+      () => undefined,
+      (error) => (error instanceof UsageError ? error.message : Promise.reject(error)),
+    );
+  }
+
+  async #write(raw: Raw): Promise<void> {
     const key = orderKeyOf(this.keyFields.length > 0 ? valueIn(raw) : null, this.keyFields);
     if (this.source.format === 'text') return this.#writer.write(key, textLine(valueIn(raw)));
     if (this.source.format === 'csv') {

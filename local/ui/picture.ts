@@ -13,7 +13,7 @@ const HOP_LABEL = { width: 72, height: 48 };
 
 /** The plan, laid out: a card for each stage, and a path for each pair of stages that records pass between. */
 export interface Picture extends Size {
-  cards: { name: string; label: string; steps: string[]; box: Box }[];
+  cards: { name: string; label: string; steps: string[]; lanes: number; box: Box }[];
   hops: { from: string; path: string; label: string[]; at: Point }[];
 }
 
@@ -38,6 +38,7 @@ export function pictureOf(plan: Plan, stages: StageLayout[], lanesIn: (stage: st
       name,
       label: plan.collapsed ? 'the whole pipeline' : counted(lanesIn(name), 'lane'),
       steps: plan.steps.map((step) => step.name).filter((step) => stageOf(step) === name),
+      lanes: lanesIn(name),
       box: layout.boxes.get(name) as Box,
     })),
     hops: edges.map(({ hop, from }, place) => {

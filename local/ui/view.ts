@@ -8,6 +8,7 @@ import type { Recent } from './recent.js';
 /** Some lane is always the last to finish an epoch. Only a wait this long is worth a warning. */
 const STALL_MS = 3000;
 const MAX_HOT_KEYS = 5;
+const LEAST_HOT_SHARE = 0.05;
 
 type Tone = 'good' | 'warn' | 'bad';
 
@@ -119,6 +120,7 @@ function hotKeysOf(lanes: LaneStatus[]) {
         share: (share * records) / (recordsIn(stage) || 1),
       })),
     )
+    .filter(({ share }) => share >= LEAST_HOT_SHARE)
     .sort((a, b) => b.share - a.share)
     .slice(0, MAX_HOT_KEYS);
 }

@@ -111,6 +111,12 @@ describe('one pipeline, step by step', () => {
     expect(stdout).toContain('208 records to "sums", 2 records to "copies", 3 dead letters.');
     expect(stdout.replaceAll('\n', '')).not.toMatch(/\p{Cc}/u);
   });
+
+  test('tail escapes control characters for a terminal', async () => {
+    const terminal = { NODE_OPTIONS: '--import=data:text/javascript,process.stdout.isTTY=true' };
+    const { stdout } = await shop.run(['tail', 'shop', '--sink', 'sums', '--from', '207', '--no-follow'], '', terminal);
+    expect(stdout).toBe('{"user":"\\u009b2J\\u001b[2J","sum":200}\n');
+  });
 });
 
 describe.concurrent('a mistake', () => {

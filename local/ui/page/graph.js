@@ -13,8 +13,9 @@ function placed(node, box) {
 
 const cells = (...contents) => contents.map((content) => element('span', {}, content));
 
-function card({ name, label, steps, box }) {
+function card({ name, label, steps, lanes, box }) {
   const headings = cells('lane', '', 'rate/s', 'lag', 'watermark');
+  const row = () => element('div', { class: 'lane', 'data-lane': '' }, ...headings.map(() => element('span', {})));
   return placed(
     element(
       'article',
@@ -22,6 +23,7 @@ function card({ name, label, steps, box }) {
       element('h3', {}, element('small', {}, label), name),
       element('p', { title: steps.join(', ') }, ...steps.map((step) => element('span', { class: 'tag' }, step))),
       element('div', { class: 'lane heading' }, ...headings),
+      ...Array.from({ length: lanes }, row),
     ),
     box,
   );
@@ -39,12 +41,12 @@ function canvas({ width, height, cards, hops }) {
   return [placed(element('div', { class: 'canvas' }, lines, ...labels, ...cards.map(card)), { width, height })];
 }
 
-function laneRow(lane, rate, topRate) {
-  return element(
-    'div',
-    { class: 'lane', 'data-lane': lane.id, 'data-tone': lane.awaited, title: lane.details },
-    ...cells(lane.label, bar(topRate > 0 ? rate / topRate : 0), compact(rate), lane.lag, lane.watermark),
-  );
+/** Rows are changed in place, because replacing one would close its tooltip. */
+function showLane(row, lane, rate, topRate) {
+  Object.assign(row.dataset, { lane: lane.id, tone: lane.awaited ?? '' });
+  row.title = lane.details;
+  const contents = [lane.label, bar(topRate > 0 ? rate / topRate : 0), compact(rate), lane.lag, lane.watermark];
+  for (const [place, content] of contents.entries()) row.children[place].replaceChildren(content);
 }
 
 /** The picture is drawn once for each plan. Only the lanes and the flow change with every poll. */
@@ -54,12 +56,12 @@ export function drawGraph(picture, lanes, rates) {
   const room = graph.clientWidth - 2 * Number.parseFloat(getComputedStyle(graph).paddingLeft);
   graph.firstChild.style.zoom = Math.max(LEAST_ZOOM, Math.min(1, room / picture.width));
 
-  const topRateOf = (stage) => Math.max(0, ...lanes.filter((it) => it.stage === stage).map((it) => rates.of(it.id)));
+  const lanesOf = (stage) => lanes.filter((lane) => lane.stage === stage);
+  const topRateOf = (stage) => Math.max(0, ...lanesOf(stage).map((it) => rates.of(it.id)));
   for (const node of graph.querySelectorAll('.stage')) {
     const { stage } = node.dataset;
-    const topRate = topRateOf(stage);
-    for (const row of node.querySelectorAll('[data-lane]')) row.remove();
-    node.append(...lanes.filter((it) => it.stage === stage).map((it) => laneRow(it, rates.of(it.id), topRate)));
+    const [rows, topRate] = [node.querySelectorAll('[data-lane]'), topRateOf(stage)];
+    for (const [place, lane] of lanesOf(stage).entries()) showLane(rows[place], lane, rates.of(lane.id), topRate);
   }
   for (const [place, path] of graph.querySelectorAll('path').entries()) {
     path.classList.toggle('flowing', topRateOf(picture.hops[place].from) > 0);

@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Drives the live view in Chromium. Screenshots are left in .cache/browser.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+if [ -z "${CHROMIUM:-}" ]; then
+  if ! command -v chromium >/dev/null && ! command -v google-chrome >/dev/null; then
+    sudo=$([ "$(id -u)" = 0 ] || echo sudo)
+    $sudo apt-get update -qq
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium fonts-inter >/dev/null
+  fi
+  CHROMIUM=$(command -v chromium || command -v google-chrome)
+fi
+export CHROMIUM
+
+npm run --silent build
+npx vitest run -c vitest.external.config.ts test/external/browser.test.ts
