@@ -1,0 +1,135 @@
+import { UsageError } from '../../pipeline/errors.js';
+import type { Graph } from '../../pipeline/graph.js';
+import { isStateful, keyFieldsOf } from '../../pipeline/step.js';
+import type { Plan } from '../plan.js';
+import { sequencerBytes } from './payloads.js';
+import { KIB, PRICE_CAVEAT, PRICES, QUOTAS, sum, units } from './platform.js';
+import { isSplit, type Sized, sizedSegments } from './sizing.js';
+import { REQUESTS, type Requests, type Usage, UsageModel } from './usage.js';
+import { Flows, type Workload } from './workload.js';
+
+/** What a plan needs and costs on Lambda at one rate. Plain JSON. */
+export interface Estimate {
+  assumed: Omit<Workload, 'cpuUs' | 'yields'> & Record<'cpuUs' | 'yields', Record<string, number>>;
+  /** A lane is a shard. `lanes` is what is priced: the plan's, or `needed` if that is more. */
+  segments: { name: string; planned: number; needed: number; lanes: number; memoryMb: number; load: number }[];
+  /** The most loaded first, so the first is the bottleneck. A load of 1 is saturation. */
+  limits: Limit[];
+  latencyS: number;
+  requestsPerS: Requests;
+  monthlyUsd: Record<'kinesis' | 'lambda' | 'dynamodb' | 's3' | 'total' | 'inputStreams' | 'flinkFloor', number>;
+  caveat: string;
+}
+
+export interface Limit {
+  name: string;
+  load: number;
+  remedy: string;
+}
+
+const HOURS_A_MONTH = 730;
+const SECONDS_A_MONTH = HOURS_A_MONTH * 3600;
+
+/** One tick a minute: it reads every head, lists the blobs, and makes an epoch. A list costs as much as a put. */
+const TICK: Partial<Requests> = {
+  invocations: 1,
+  tableReads: 4,
+  tableWrites: 2,
+  readUnits: 12,
+  writeUnits: 2,
+  blobPuts: 1,
+};
+
+export function estimate(plan: Plan, graph: Graph, workload: Workload): Estimate {
+  const unknown = [...workload.cpuUs.keys(), ...workload.yields.keys()].find((name) => !graph.step(name));
+  if (unknown !== undefined) {
+    throw new UsageError(`There is no step "${unknown}". The steps are ${plan.steps.map((it) => it.name).join(', ')}.`);
+  }
+  const flows = new Flows(graph, workload);
+  const model = new UsageModel(plan, sizedSegments(plan, graph, flows, workload), flows, workload);
+  const { usages } = model;
+  const perS = (kind: keyof Requests) => sum(usages.map((usage) => usage.perS[kind])) + (TICK[kind] ?? 0) / 60;
+  const requestsPerS = Object.fromEntries(REQUESTS.map((kind) => [kind, perS(kind)])) as Requests;
+
+  const latencies = new Map<Usage, number>();
+  for (const usage of usages) {
+    const before = model.sendersTo(usage.sized).map((sender) => latencies.get(sender) as number);
+    latencies.set(usage, Math.max(0, ...before) + usage.waitS + usage.durationS);
+  }
+  const latencyS = Math.max(...latencies.values());
+
+  return {
+    assumed: { ...workload, cpuUs: Object.fromEntries(workload.cpuUs), yields: Object.fromEntries(workload.yields) },
+    segments: usages.map(({ sized: { segment, needed, lanes }, memoryMb, load }) => {
+      return { name: segment.name, planned: segment.parallelism, needed, lanes, memoryMb, load };
+    }),
+    limits: [...usages.flatMap(laneLimits), ...sequencerLimit(usages), ...sinkLimits(plan, graph, flows)].sort(
+      (a, b) => b.load - a.load,
+    ),
+    latencyS,
+    requestsPerS,
+    monthlyUsd: costOf(usages, requestsPerS, workload),
+    caveat: PRICE_CAVEAT,
+  };
+}
+
+function remedyFor({ segment, steps }: Sized): string {
+  const global = steps.find((step) => isStateful(step) && keyFieldsOf(step).length === 0);
+  if (global) return `send "${global.name}" fewer records, or keep its state per key`;
+  return segment.role === 'merge' ? 'send it fewer records, or set ordering: none' : 'raise its parallelism';
+}
+
+function laneLimits({ sized, load, arrivalsPerS }: Usage): Limit[] {
+  const { segment, lanes, intake } = sized;
+  const lanesLimit = {
+    name: `the ${lanes > 1 ? 'lanes' : 'lane'} of "${segment.name}"`,
+    load,
+    remedy: remedyFor(sized),
+  };
+  if (intake > 0) {
+    const remedy = "raise the source's parallelism, or pack and gzip records in the producer";
+    return [lanesLimit, { name: `the input shards of "${segment.name}"`, load: intake / lanes, remedy }];
+  }
+  const frames = arrivalsPerS / QUOTAS.shardRecordsPerS;
+  return [lanesLimit, { name: `frames and pulses to "${segment.name}"`, load: frames, remedy: 'raise batch_time' }];
+}
+
+function sequencerLimit(usages: readonly Usage[]): Limit[] {
+  if (usages.length === 1) return [];
+  const splits = usages.filter((usage) => isSplit(usage.sized));
+  const unitsPerDraw = units(sequencerBytes(sum(splits.map((split) => split.sized.lanes))), KIB);
+  const load = (unitsPerDraw * sum(splits.map((split) => split.perS.invocations))) / QUOTAS.itemWriteUnitsPerS;
+  return [{ name: 'the sequencer', load, remedy: 'raise batch_time, or gzip records to need fewer input shards' }];
+}
+
+/** One series of numbered lines goes to one shard, to stay in order. */
+function sinkLimits(plan: Plan, graph: Graph, flows: Flows): Limit[] {
+  const sinks = graph.sinks.filter((_, index) => plan.ordering === 'total' && plan.sinks[index].type === 'kinesis');
+  return sinks.map((sink) => ({
+    name: `the output shard of "${sink.name}"`,
+    load: (flows.into(sink).perS * flows.into(sink).recordBytes) / QUOTAS.shardBytesPerS,
+    remedy: 'give the sink type: s3',
+  }));
+}
+
+function costOf(usages: readonly Usage[], requests: Requests, workload: Workload): Estimate['monthlyUsd'] {
+  const shardsUsd = (isInput: boolean) =>
+    sum(usages.filter(({ sized }) => isSplit(sized) === isInput).map(({ sized }) => sized.lanes)) *
+    PRICES.shardHour *
+    HOURS_A_MONTH;
+  const gbSeconds = sum(usages.map((usage) => (usage.perS.invocations * usage.durationS * usage.memoryMb) / 1024));
+  const services = {
+    kinesis: shardsUsd(false) + SECONDS_A_MONTH * requests.putUnits * PRICES.putUnit,
+    lambda: SECONDS_A_MONTH * (gbSeconds * PRICES.gbSecond + requests.invocations * PRICES.invocation),
+    dynamodb: SECONDS_A_MONTH * (requests.readUnits * PRICES.readUnit + requests.writeUnits * PRICES.writeUnit),
+    s3: SECONDS_A_MONTH * (requests.blobPuts * PRICES.blobPut + requests.blobGets * PRICES.blobGet),
+  };
+  const { rate, recordsPerPut, recordBytes } = workload;
+  const inputUnits = (rate / recordsPerPut) * units(recordsPerPut * recordBytes, 25 * KIB);
+  return {
+    ...services,
+    total: sum(Object.values(services)),
+    inputStreams: shardsUsd(true) + SECONDS_A_MONTH * inputUnits * PRICES.putUnit,
+    flinkFloor: PRICES.flinkFloorMonth,
+  };
+}

@@ -1,0 +1,54 @@
+// What an estimate assumes about AWS and about the engine. The simulated scale figures use the same numbers.
+
+export const KIB = 1024;
+export const MIB = 1024 * KIB;
+
+export const PRICE_CAVEAT =
+  'Prices are USD for us-east-1, from secondary sources of 2024-2026; check them before you rely on them.';
+
+export const PRICES = {
+  shardHour: 0.015,
+  putUnit: 0.014e-6,
+  gbSecond: 0.0000133334,
+  invocation: 0.2e-6,
+  writeUnit: 0.625e-6,
+  readUnit: 0.125e-6,
+  blobPut: 5e-6,
+  blobGet: 0.4e-6,
+  /** Managed Flink's smallest application: two KPUs and their storage. */
+  flinkFloorMonth: 166,
+};
+
+export const QUOTAS = {
+  shardRecordsPerS: 1000,
+  shardBytesPerS: MIB,
+  itemWriteUnitsPerS: 1000,
+  /** An event holds 6 MB, with each record in base64 and wrapped in JSON. */
+  eventBytes: 6e6,
+  eventBytesPerRecord: 400,
+  /** A function gets one vCPU at this size, and a proportional share below it. */
+  fullCpuMb: 1769,
+  mostMb: 10_240,
+};
+
+/** Assumed, not measured. */
+export const LATENCY_MS = { poll: 1000, invoke: 10, table: 8, kinesis: 25, blobGet: 25, blobPut: 50 };
+export const NETWORK_BYTES_PER_MS = 75_000;
+
+/** Microseconds of one vCPU. */
+export const CPU_US = {
+  /** Per record: unpacking or parsing it on the way in, and packing and compressing it on the way out. */
+  recordIn: 2,
+  recordOut: 3,
+  /** Per record that the merge only passes on. */
+  merged: 0.6,
+  /** Per parcel, to pack or to unpack. */
+  parcel: 25,
+  /** Per request, in the SDK. */
+  request: 500,
+};
+
+export const sum = (numbers: readonly number[]) => numbers.reduce((total, number) => total + number, 0);
+
+/** Every service bills a request by whole units of some size. */
+export const units = (bytes: number, unitBytes: number) => Math.max(1, Math.ceil(bytes / unitBytes));

@@ -1,0 +1,60 @@
+import type { Edge, Graph } from '../../pipeline/graph.js';
+import type { Step } from '../../pipeline/step.js';
+import { MAX_LANES } from '../config/config.js';
+import type { Plan, Segment } from '../plan.js';
+import { functionsOf } from '../traits.js';
+import { CPU_US, QUOTAS, sum } from './platform.js';
+import { DEFAULT_CPU_US, type Flows, type Workload } from './workload.js';
+
+/** The most that sizing lets a shard or a lane be loaded, to leave room for bursts and for catching up. */
+export const MOST_LOAD = 0.7;
+
+/** A segment with as many lanes as the rate needs, or all segments together if they then still collapse. */
+export interface Sized {
+  segment: Segment;
+  steps: Step[];
+  lanes: number;
+  /** The fewest lanes that would do. */
+  needed: number;
+  /** Seconds of one vCPU that its records take each second, over all lanes. */
+  cpu: number;
+  /** Shards' worth of input; 0 unless it is a split. */
+  intake: number;
+  edgesIn: Edge[];
+  edgesOut: Edge[];
+}
+
+export const isSplit = ({ segment }: Sized) => segment.role === 'split';
+export const feeds = (from: Sized, to: Sized) => from.edgesOut.some((edge) => to.edgesIn.includes(edge));
+/** A split's invocation is one epoch, which only one round-robin lane hears of. */
+export const takesTurns = (from: Sized, to: Sized) => isSplit(from) && to.segment.routing === 'round-robin';
+
+export function sizedSegments(plan: Plan, graph: Graph, flows: Flows, workload: Workload): Sized[] {
+  const size = (segment: Segment): Sized => {
+    const steps = graph.steps.filter((step) => segment.steps.includes(step.name));
+    const edgesIn = graph.edges.filter(({ from, to }) => steps.includes(to) && !steps.includes(from));
+    const edgesOut = graph.edges.filter(({ from, to }) => steps.includes(from) && !steps.includes(to));
+    const read = steps[0].kind === 'source' ? flows.into(steps[0]).perS : 0;
+    const stepUs = (step: Step) => workload.cpuUs.get(step.name) ?? (functionsOf(step).length > 0 ? DEFAULT_CPU_US : 0);
+    const cpuUs = [
+      read * CPU_US.recordIn,
+      ...edgesIn.map((edge) => flows.along([edge]).perS * (edge.to.kind === 'sink' ? CPU_US.merged : CPU_US.recordIn)),
+      ...steps.map((step) => flows.into(step).perS * stepUs(step)),
+      flows.along(edgesOut).perS * CPU_US.recordOut,
+    ];
+    const cpu = sum(cpuUs) / 1e6;
+    const intake = Math.max(
+      read / workload.recordsPerPut / QUOTAS.shardRecordsPerS,
+      (read * workload.recordBytes) / QUOTAS.shardBytesPerS,
+    );
+    const most = !segment.parallel ? 1 : segment.role === 'split' ? Infinity : MAX_LANES;
+    const needed = Math.min(most, Math.max(1, Math.ceil(Math.max(cpu, intake) / MOST_LOAD)));
+    return { segment, steps, lanes: Math.max(needed, segment.parallelism), needed, cpu, intake, edgesIn, edgesOut };
+  };
+
+  const sized = plan.segments.map(size);
+  if (!plan.collapsed || sized.some(({ lanes }) => lanes > 1)) return sized;
+  return [
+    size({ ...plan.segments[0], name: plan.pipeline, parallel: false, steps: plan.steps.map((step) => step.name) }),
+  ];
+}

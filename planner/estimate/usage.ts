@@ -1,0 +1,169 @@
+import { LAMBDA_MAX_BATCH } from '../batching.js';
+import type { Plan } from '../plan.js';
+import { type Payload, Payloads, sequencerBytes } from './payloads.js';
+import { CPU_US, KIB, LATENCY_MS, MIB, NETWORK_BYTES_PER_MS, QUOTAS, sum, units } from './platform.js';
+import { feeds, isSplit, MOST_LOAD, type Sized, takesTurns } from './sizing.js';
+import { type Flows, keysAmong, type Workload } from './workload.js';
+
+export const REQUESTS = [
+  ...(['invocations', 'tableReads', 'tableWrites', 'kinesisPuts', 'blobPuts', 'blobGets'] as const),
+  ...(['readUnits', 'writeUnits', 'putUnits'] as const),
+];
+/** Requests, and the units that they are billed in. */
+export type Requests = Record<(typeof REQUESTS)[number], number>;
+
+/** What one segment's function does at the given rate. */
+export interface Usage {
+  sized: Sized;
+  memoryMb: number;
+  /** From one of a lane's invocations to its next. */
+  periodS: number;
+  durationS: number;
+  /** How long a record waits for its invocation. */
+  waitS: number;
+  /** The share of its time that a lane cannot save by taking larger batches. */
+  load: number;
+  /** Kinesis records that reach each lane's shard. */
+  arrivalsPerS: number;
+  perS: Requests;
+}
+
+const CONCURRENT_CALLS = 32;
+const MEMORY_MB = [512, 1024, QUOTAS.fullCpuMb];
+const BASE_MB = 200;
+/** Heap per byte of a batch's JSON, and per key held. */
+const HEAP = { perByte: 10, perKey: 500 };
+
+const lanesOf = (segments: readonly Sized[]) => sum(segments.map((segment) => segment.lanes));
+const meanBytes = (payloads: readonly Payload[]) => sum(payloads.map(({ share, bytes }) => share * bytes));
+const invocationsPerS = ({ sized, periodS }: Usage) => sized.lanes / periodS;
+
+/** Works through the segments in order, because each one's invocations are the next one's frames. */
+export class UsageModel {
+  readonly usages: Usage[] = [];
+  readonly #payloads: Payloads;
+
+  constructor(
+    plan: Plan,
+    private readonly all: readonly Sized[],
+    private readonly flows: Flows,
+    private readonly workload: Workload,
+  ) {
+    this.#payloads = new Payloads(plan, all, flows, workload);
+    for (const sized of all) this.usages.push(this.#leanest(sized));
+  }
+
+  sendersTo(sized: Sized): Usage[] {
+    return this.usages.filter((usage) => feeds(usage.sized, sized));
+  }
+
+  /** Waiting for a service is billed by memory too, so the least that keeps up is the cheapest. */
+  #leanest(sized: Sized): Usage {
+    const at = (memoryMb: number) => {
+      // A slow invocation makes the next batch larger; a few rounds settle both.
+      let usage = this.#usage(sized, memoryMb, 0);
+      for (let round = 0; round < 3 && usage.load < 1; round++) usage = this.#usage(sized, memoryMb, usage.durationS);
+      return usage;
+    };
+    const { periodS } = at(QUOTAS.fullCpuMb);
+    const heapBytes = sized.steps.map((step) => {
+      const { perS, recordBytes } = this.flows.into(step);
+      return perS * periodS * recordBytes * HEAP.perByte + keysAmong(Infinity, step, this.workload) * HEAP.perKey;
+    });
+    const leastMb = Math.min(QUOTAS.mostMb, Math.ceil(BASE_MB + Math.max(...heapBytes) / sized.lanes / MIB));
+    const fitting = MEMORY_MB.filter((mb) => mb >= leastMb).map(at);
+    return fitting.find((usage) => usage.load <= MOST_LOAD) ?? at(Math.max(leastMb, QUOTAS.fullCpuMb));
+  }
+
+  #usage(sized: Sized, memoryMb: number, lastDurationS: number): Usage {
+    const { lanes, segment } = sized;
+    const { arrivalsPerS, periodS } = this.#rhythm(sized, lastDurationS);
+    const { each, fetches, movedBytes } = this.#invocation(sized, periodS);
+    const cpuS =
+      (sized.cpu * periodS) / lanes + (this.#parcels(sized, periodS) * CPU_US.parcel + fetches * CPU_US.request) / 1e6;
+    const busyS = cpuS / Math.min(1, memoryMb / QUOTAS.fullCpuMb) + movedBytes / NETWORK_BYTES_PER_MS / 1000;
+    const waitsMs = [
+      LATENCY_MS.invoke + LATENCY_MS.table * (each.tableReads + each.tableWrites),
+      LATENCY_MS.kinesis * Math.min(1, each.kinesisPuts) + LATENCY_MS.blobPut * each.blobPuts,
+      LATENCY_MS.blobGet * Math.max(Math.min(1, each.blobGets), each.blobGets / CONCURRENT_CALLS),
+    ];
+    const windowS = Math.min(periodS, segment.batchTimeMs / 1000);
+    return {
+      sized,
+      memoryMb,
+      periodS,
+      durationS: busyS + sum(waitsMs) / 1000,
+      waitS: Math.max((windowS * (1 + 1 / Math.max(1, arrivalsPerS * periodS))) / 2, LATENCY_MS.poll / 2000),
+      load: busyS / periodS,
+      arrivalsPerS,
+      perS: Object.fromEntries(REQUESTS.map((kind) => [kind, (each[kind] * lanes) / periodS])) as Requests,
+    };
+  }
+
+  /** How often Kinesis records reach a lane's shard, and how often the lane is invoked for them. */
+  #rhythm(sized: Sized, durationS: number): { arrivalsPerS: number; periodS: number } {
+    const { segment, lanes, steps } = sized;
+    const { recordsPerPut, recordBytes } = this.workload;
+    const arrivalsPerS = isSplit(sized)
+      ? this.flows.into(steps[0]).perS / recordsPerPut / lanes
+      : sum(this.sendersTo(sized).map((it) => invocationsPerS(it) / (takesTurns(it.sized, sized) ? lanes : 1)));
+    // A window opens with the first record after the last batch.
+    const windowS = segment.batchTimeMs / 1000 + 0.5 / arrivalsPerS;
+    const senders = Math.max(1, lanesOf(this.sendersTo(sized).map((sender) => sender.sized)));
+    const fruitfulPolls = 1 - (1 - Math.min(1, arrivalsPerS / senders)) ** senders;
+    const gatheredS = Math.max(LATENCY_MS.poll / 1000 / fruitfulPolls, durationS, windowS);
+    const putBytes = (recordsPerPut * recordBytes * 4) / 3 + QUOTAS.eventBytesPerRecord;
+    const most = Math.min(
+      segment.batchSize ?? LAMBDA_MAX_BATCH,
+      isSplit(sized) ? QUOTAS.eventBytes / putBytes : Infinity,
+    );
+    return { arrivalsPerS, periodS: Math.min(gatheredS, Math.max(1, most) / arrivalsPerS) };
+  }
+
+  /** The requests of one invocation. */
+  #invocation(sized: Sized, periodS: number): { each: Requests; fetches: number; movedBytes: number } {
+    const payloads = this.#payloads;
+    const sends = this.all.filter((to) => feeds(sized, to)).map((to) => payloads.frames(sized, to, periodS));
+    const outputs = payloads.outputs(sized, periodS);
+    const commit = payloads.commit(sized, periodS, [...sends, ...outputs]);
+    const received = this.sendersTo(sized).map((sender) => {
+      const { share, bytes, pointers } = payloads.frames(sender.sized, sized, sender.periodS);
+      const part = (invocationsPerS(sender) * periodS) / sized.lanes;
+      return { share, bytes: bytes * part, pointers: pointers * part };
+    });
+    const fetches = sum(received.map((frames) => frames.pointers));
+
+    const draws = isSplit(sized) && this.all.length > 1;
+    // A lane that has written to a sink writes its head again to say so, unless it has spent that write on a draw.
+    const headWrites = 1 + (draws ? 0 : Math.max(0, ...outputs.map((output) => output.share)));
+    const sequencer = sequencerBytes(lanesOf(this.all.filter(isSplit)));
+    const finals = draws ? lanesOf(this.all.filter((other) => other.edgesOut.length === 0)) : 0;
+    const sinkPuts = (type: string) => sum(outputs.filter((it) => it.type === type).map((it) => it.puts));
+    const each = {
+      invocations: 1,
+      tableReads: 1,
+      tableWrites: headWrites + Number(draws),
+      kinesisPuts: sends.length + sinkPuts('kinesis'),
+      blobPuts: commit.blobs + sinkPuts('s3'),
+      blobGets: fetches + commit.reloads,
+      readUnits: 1 + units(commit.headBytes, 4 * KIB) + (isSplit(sized) ? units(sequencer, 4 * KIB) : 0) + finals,
+      writeUnits: headWrites * units(commit.headBytes, KIB) + (draws ? units(sequencer, KIB) : 0),
+      putUnits: sum(sends.map((send) => send.putUnits)),
+    };
+    // Output is stored as it is, once with the commit and once at the sink.
+    return {
+      each,
+      fetches,
+      movedBytes: meanBytes([...received, ...sends]) + 2 * sum(outputs.map((it) => it.share * it.textBytes)),
+    };
+  }
+
+  /** Each epoch has a parcel from every sender and for every receiver that takes part in it. */
+  #parcels(sized: Sized, periodS: number): number {
+    const inTurns = ({ segment }: Sized) => segment.routing !== 'hash';
+    const epochsPerS = sum(this.usages.filter((usage) => isSplit(usage.sized)).map(invocationsPerS));
+    const epochs = isSplit(sized) ? 1 : (periodS * epochsPerS) / (inTurns(sized) ? sized.lanes : 1);
+    const peers = this.all.filter((other) => feeds(other, sized) || feeds(sized, other));
+    return epochs * sum(peers.map((peer) => (inTurns(peer) ? 1 : peer.lanes)));
+  }
+}

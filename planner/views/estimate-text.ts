@@ -1,0 +1,69 @@
+import type { Estimate } from '../estimate/estimate.js';
+import { DEFAULT_CPU_US } from '../estimate/workload.js';
+import { counted, figure } from '../words.js';
+import { joinLines, wrapped } from './text.js';
+
+const percent = (share: number) => (share < 0.005 ? 'under 1%' : `${figure(100 * share)}%`);
+const dollars = (usd: number) => `$${figure(usd)}`;
+const perS = (count: number) => (count < 10 ? count.toFixed(2) : figure(count));
+const row = (label: string, text: string) => wrapped(`   ${label.padEnd(12)}`, text);
+
+/** What follows the plan's text under `--rate`. */
+export function estimateText(estimate: Estimate): string {
+  const { assumed, segments, limits, requestsPerS: requests, monthlyUsd: usd } = estimate;
+  const [bottleneck] = limits;
+  const overloaded = limits.filter((limit) => limit.load >= 1);
+  const named = (values: Record<string, number>) =>
+    Object.entries(values)
+      .map(([step, value]) => `${step}=${value}, `)
+      .join('');
+  return joinLines([
+    '',
+    `Estimate for ${assumed.rate < 1 ? `${assumed.rate} records` : counted(assumed.rate, 'record')} a second`,
+    ...segments.flatMap((segment, index) => row(index === 0 ? 'size' : '', sizeOf(segment))),
+    ...(overloaded.length === 0
+      ? row(
+          'bottleneck',
+          `${bottleneck.name}, at ${percent(bottleneck.load)} of capacity; for more, ${bottleneck.remedy}`,
+        )
+      : overloaded.flatMap(({ name, load, remedy }) =>
+          row('bottleneck', `${name} cannot keep up, at ${percent(load)} of capacity; ${remedy}`),
+        )),
+    ...row(
+      'latency',
+      overloaded.length > 0
+        ? 'grows without bound'
+        : `about ${estimate.latencyS.toFixed(1)} s from input to sink, plus any wait for a window to close`,
+    ),
+    ...row(
+      'each second',
+      `${perS(requests.invocations)} invocations, ${perS(requests.tableReads)} DynamoDB reads and ${perS(requests.tableWrites)} writes, ` +
+        `${perS(requests.kinesisPuts)} Kinesis puts, ${perS(requests.blobPuts)} S3 puts and ${perS(requests.blobGets)} gets`,
+    ),
+    ...row(
+      'each month',
+      `${dollars(usd.total)}: Kinesis ${dollars(usd.kinesis)}, Lambda ${dollars(usd.lambda)}, DynamoDB ${dollars(usd.dynamodb)}, S3 ${dollars(usd.s3)}`,
+    ),
+    ...row(
+      '',
+      `That is ${percent(usd.total / usd.flinkFloor)} of Managed Flink's floor of ${dollars(usd.flinkFloor)}.`,
+    ),
+    ...row('', `Neither counts the input streams (${dollars(usd.inputStreams)}), sinks' destinations or CloudWatch.`),
+    ...row(
+      'assuming',
+      `--record-bytes ${assumed.recordBytes}, --records-per-put ${assumed.recordsPerPut}, --keys ${assumed.keys} (equally busy), ` +
+        `--cpu ${named(assumed.cpuUs)}${DEFAULT_CPU_US} µs a record by default, --yield ${named(assumed.yields)}1 by default (filters pass everything)`,
+    ),
+    ...row('', `This is a model, checked against a simulator and not against AWS. ${estimate.caveat}`),
+  ]);
+}
+
+function sizeOf({ name, planned, needed, lanes, memoryMb, load }: Estimate['segments'][number]): string {
+  const advice =
+    needed > planned
+      ? ` (the plan has ${planned}: set parallelism: ${needed})`
+      : needed < lanes
+        ? ` (${needed} would do)`
+        : '';
+  return `${name}: ${counted(lanes, 'shard')}${advice}, ${memoryMb} MB, ${percent(load)} busy`;
+}

@@ -1,0 +1,118 @@
+import { Pipeline, type Stream, tumbling } from 'shardline';
+import { describe, expect, test } from 'vitest';
+import { type Entry, logs } from '../../bench/inputs/logs.js';
+import type { Topology } from '../../dist/functions/lane/topology.js';
+import { estimate } from '../../dist/planner/estimate/estimate.js';
+import { DEFAULT_WORKLOAD, type Workload } from '../../dist/planner/estimate/workload.js';
+import { Random } from '../../examples/random.js';
+import type { Call } from '../simulator/meter.js';
+import { topologyOf } from '../simulator/simulation.js';
+import { drive } from './drive.js';
+
+const counting = { init: () => 0, step: (count: number, entry: Entry) => [count + 1, entry] as const };
+const JOBS = {
+  suspects: (input: Stream<Entry>) =>
+    input
+      .aggregate('sums', { partitionBy: 'uid', window: tumbling('5s'), fields: (a) => ({ total: a.count() }) })
+      .filter('over-limit', (sum) => sum.total > 0),
+  running: (input: Stream<Entry>) => input.scan('sums', { partitionBy: 'uid', ...counting }),
+  shuffled: (input: Stream<Entry>) =>
+    input.scan('sums', { partitionBy: 'uid', ...counting }).scan('sizes', { partitionBy: 'bytes', ...counting }),
+  ranked: (input: Stream<Entry>) => input.scan('rank', counting),
+};
+
+function planOf(job: keyof typeof JOBS, { lanes = 2, shards = 1, batchTime = 0, type = 'kinesis' } = {}): Topology {
+  const pipeline = new Pipeline(job);
+  JOBS[job](pipeline.source<Entry>('logs', { eventTime: 'ts' })).sink('out');
+  const parallelism = { multi_process: { processes: lanes, batch_time: batchTime } };
+  return topologyOf(pipeline, { parallelism }, { logs: { parallelism: shards }, out: { type } });
+}
+
+const estimated = ({ plan, graph }: Topology, workload: Partial<Workload> & { rate: number }) =>
+  estimate(plan, graph, { ...DEFAULT_WORKLOAD, cpuUs: new Map(), yields: new Map(), ...workload });
+
+describe("request counts are within 20% of the simulator's", () => {
+  const CALLS: Record<string, Call[]> = {
+    invocations: ['invoke'],
+    tableReads: ['table.read', 'table.scan'],
+    tableWrites: ['table.write', 'table.draw'],
+    kinesisPuts: ['log.put'],
+    blobPuts: ['blobs.put', 'blobs.list', 'sinks.putObject'],
+    blobGets: ['blobs.get'],
+  };
+  /** A few stray requests a minute, such as a tick's, cannot be judged as a share. */
+  const STRAY_PER_S = 0.1;
+
+  test.each([
+    ['suspects', { shards: 2, batchTime: 5 }, { rate: 10_000, keys: 10_000, recordsPerPut: 100 }],
+    ['suspects', {}, { rate: 100, keys: 100, recordsPerPut: 1 }],
+    ['suspects', { lanes: 1, batchTime: 2 }, { rate: 1000, keys: 10_000, recordsPerPut: 100 }],
+    ['running', { lanes: 4, shards: 2, type: 's3' }, { rate: 2000, keys: 10_000, recordsPerPut: 100 }],
+    ['shuffled', { lanes: 3, batchTime: 1 }, { rate: 1000, keys: 1000, recordsPerPut: 100 }],
+  ] as const)('%s with %j at %j', async (job, settings, workload) => {
+    const topology = planOf(job, settings);
+    const [random, entries] = [new Random(1), logs(1).generate()[Symbol.iterator]()];
+    const key = () => random.int(1, workload.keys);
+    const record = (ts: number) => ({ ...entries.next().value, ts, uid: key(), bytes: key() });
+    const simulation = drive(topology, { ...workload, record });
+    const counts = () =>
+      Object.values(CALLS).map((calls) =>
+        calls.reduce((sum, call) => sum + simulation.world.meter.total(call).calls, 0),
+      );
+    await simulation.run(15_000);
+    const before = counts();
+    await simulation.run(60_000);
+
+    const expected: Record<string, number> = estimated(topology, workload).requestsPerS;
+    expect(simulation.world.errors).toEqual([]);
+    for (const [index, kind] of Object.keys(CALLS).entries()) {
+      const simulated = (counts()[index] - before[index]) / 60;
+      expect
+        .soft(Math.abs(expected[kind] - simulated), `${kind}: estimated ${expected[kind]}, simulated ${simulated}`)
+        .toBeLessThanOrEqual(Math.max(0.2 * simulated, STRAY_PER_S));
+    }
+  });
+});
+
+describe('sizing and cost', () => {
+  test("suspects at 10,000 records a second with batch_time 5 costs at most half of Managed Flink's floor", () => {
+    expect(estimated(planOf('suspects', { batchTime: 5 }), { rate: 10_000 }).monthlyUsd.total).toBeLessThanOrEqual(
+      166 / 2,
+    );
+  });
+
+  test('an idle plan costs its internal shards, and a collapsed one has none', () => {
+    const idle = (lanes: number) => estimated(planOf('running', { lanes }), { rate: 1e-6 }).monthlyUsd;
+    expect(idle(4).kinesis).toBeCloseTo((4 + 1) * 0.015 * 730, 2);
+    expect(idle(1).kinesis).toBe(0);
+    expect(idle(1).total).toBeLessThan(1);
+  });
+
+  test('input shards are sized by bytes or by Kinesis records, whichever needs more', () => {
+    const shards = (recordsPerPut: number) =>
+      estimated(planOf('suspects'), { rate: 10_000, recordsPerPut }).segments[0].lanes;
+    // At 70% of a shard: 1.35 MB a second needs 2, and 10,000 Kinesis records a second need 15.
+    expect([shards(100), shards(1)]).toEqual([2, 15]);
+  });
+
+  test('slow code gets more lanes than the plan has', () => {
+    const { segments } = estimated(planOf('running'), { rate: 1000, cpuUs: new Map([['sums', 6000]]) });
+    expect(segments[1]).toMatchObject({ name: 'sums', planned: 2, needed: 9, lanes: 9, memoryMb: 1769 });
+  });
+
+  test('slow code with global state is the bottleneck, and gets no more lanes', () => {
+    const { segments, limits } = estimated(planOf('ranked', { shards: 2 }), {
+      rate: 1000,
+      cpuUs: new Map([['rank', 2000]]),
+    });
+    expect(segments.at(-1)?.lanes).toBe(1);
+    expect(limits[0].name).toBe('the lane of "merge"');
+    expect(limits[0].load).toBeCloseTo(2, 1);
+  });
+
+  test('a longer batch_time trades latency for cost', () => {
+    const [quick, patient] = [0, 10].map((batchTime) => estimated(planOf('running', { batchTime }), { rate: 1000 }));
+    expect(patient.monthlyUsd.total).toBeLessThan(quick.monthlyUsd.total / 2);
+    expect(patient.latencyS).toBeGreaterThan(quick.latencyS + 10);
+  });
+});
