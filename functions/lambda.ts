@@ -12,6 +12,7 @@ import { guardHandler } from './deploy-guard.js';
 import { EMULATION_VARIABLE, readEnvironment, sourceStream } from './deployment.js';
 import { httpHandler } from './http/handler.js';
 import { Topology } from './lane/topology.js';
+import type { HandlerOptions } from './ports.js';
 import { createHandlers } from './protocol/handlers.js';
 
 interface Context {
@@ -45,6 +46,12 @@ function requireSameSteps(graph: Graph, plan: Plan): void {
   );
 }
 
+/** State takes several times its saved size in memory. A clear error at a limit is better than a crash at each retry. */
+function memoryLimits(): HandlerOptions {
+  const bytes = Number(process.env.AWS_LAMBDA_FUNCTION_MEMORY_SIZE) * 1024 * 1024;
+  return bytes > 0 ? { maxStateBytes: bytes / 8, cacheBytes: bytes / 32 } : {};
+}
+
 function handlerOf(topology: Topology): Handler {
   const { graph, plan, stages } = topology;
   const { deployment, duty } = readEnvironment(process.env);
@@ -56,7 +63,7 @@ function handlerOf(topology: Topology): Handler {
   }
 
   const telemetry = logTelemetry(deployment.name);
-  const options = JSON.parse(process.env[EMULATION_VARIABLE] ?? '{}');
+  const options = { ...memoryLimits(), ...JSON.parse(process.env[EMULATION_VARIABLE] ?? '{}') };
   const handlers = createHandlers(topology, { ...awsPorts(clients, deployment, plan), telemetry }, options);
   const name = duty.kind === 'stage' ? stages[duty.stage].name : duty.kind;
   return async (event: KinesisEvent, context) => {

@@ -4,8 +4,10 @@ import { Bell } from '../bell.js';
 import { call, type Service } from '../services/service.js';
 import { ShardReader, type StreamRecord } from './shard-reader.js';
 
-/** For records that did not come through the emulator's own port, and for new shards. */
-const POLL_MS = 250;
+/** As Lambda does. Records that come through the emulator's own port do not wait for it. */
+const POLL_MS = 1000;
+/** A shard that ends has the shards listed at once, but its children may not be there yet. */
+const LIST_MS = 5000;
 const FIRST_RETRY_MS = 10;
 const MAX_RETRY_MS = 1000;
 /** How many batches back a replay starts. */
@@ -56,6 +58,9 @@ export class Mapping {
   readonly #stopping = new AbortController();
   readonly #pollers = new Map<string, Promise<void>>();
   readonly #finished = new Set<string>();
+  /** Rung when a shard has ended. */
+  readonly #endings = new Bell();
+  #listedAt: number | undefined;
   /** By shard, the bell's count when it was last found to be empty. */
   readonly #emptyAt = new Map<string, number>();
   readonly #watching: Promise<void>;
@@ -73,7 +78,7 @@ export class Mapping {
   get caughtUp(): boolean {
     if (this.state === 'Disabled') return true;
     const isEmpty = (shard: string) => this.#finished.has(shard) || this.#emptyAt.get(shard) === this.bell.rings;
-    return this.#pollers.size > 0 && [...this.#pollers.keys()].every(isEmpty);
+    return this.#listedAt === this.#endings.rings && [...this.#pollers.keys()].every(isEmpty);
   }
 
   enable(enabled: boolean): void {
@@ -91,6 +96,7 @@ export class Mapping {
   async stop(): Promise<void> {
     this.#stopping.abort();
     this.bell.ring();
+    this.#endings.ring();
     await this.#watching;
     await Promise.all(this.#pollers.values());
   }
@@ -111,13 +117,15 @@ export class Mapping {
 
   #watchShards(): Promise<void> {
     return this.#repeat(async () => {
+      const { rings } = this.#endings;
       const shards = await this.#listShards();
       const isPending = (id?: string) => shards.some((it) => it.ShardId === id && !this.#finished.has(id));
       for (const { ShardId, ParentShardId, AdjacentParentShardId } of shards) {
         if (this.#pollers.has(ShardId) || isPending(ParentShardId) || isPending(AdjacentParentShardId)) continue;
         this.#pollers.set(ShardId, this.#poll(ShardId));
       }
-      await this.#pause(POLL_MS);
+      this.#listedAt = rings;
+      await this.#endings.wait(rings, LIST_MS);
       return true;
     });
   }
@@ -150,6 +158,7 @@ export class Mapping {
       const { records, full } = await reader.batch(batchSize);
       if (records.length === 0 && reader.ended) {
         this.#finished.add(shard);
+        this.#endings.ring();
         return 'finished';
       }
       if (records.length === 0) this.#emptyAt.set(shard, rings);
