@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { Console } from 'node:console';
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { messageOf, ShardlineError, UsageError } from '../pipeline/errors.js';
@@ -53,6 +54,8 @@ function fail(error: unknown): Promise<never> {
   return exit();
 }
 
+// Standard output is for data, which commands write to it directly; what a pipeline logs must not mix with that.
+globalThis.console = new Console(process.stderr);
 process.on('uncaughtException', fail);
 process.on('beforeExit', () =>
   fail(new ShardlineError('the run cannot go on: it waits for a promise that nothing will ever settle.')),

@@ -24,9 +24,6 @@ export function register(program: Command): void {
 
 export async function runPipeline(file: string, flags: RunFlags): Promise<void> {
   const { Job } = await import('../../local/run/job.js');
-  // Standard output is for data, so what the pipeline logs goes to stderr until it is known that no sink is there.
-  const ordinaryConsole = globalThis.console;
-  globalThis.console = new Console(process.stderr);
   let bound: { graph: Graph; deadLettersPath: string; writesStdout: boolean } | undefined;
 
   const job = new Job(file, {
@@ -40,7 +37,7 @@ export async function runPipeline(file: string, flags: RunFlags): Promise<void> 
         deadLettersPath: bindings.deadLetters,
         writesStdout: Object.values(bindings.outputs).includes('-'),
       };
-      if (!bound.writesStdout) globalThis.console = ordinaryConsole;
+      if (!bound.writesStdout) globalThis.console = new Console(process.stdout, process.stderr);
       if (!flags.input && isatty(0))
         say('Reading records from the keyboard; Ctrl-D ends them. For a file, use --input.');
       if (flags.stateDir && bound.writesStdout)

@@ -9,6 +9,12 @@ export interface Moves {
   clocks: number[];
 }
 
+/** Both by name. A step has its own, so that it does not fall when a later plan gives it a new source. */
+export interface SavedClocks {
+  sources: Map<string, ClockState>;
+  steps: Map<string, number>;
+}
+
 const NO_MOVES: Moves = { indexes: [], clocks: [] };
 
 /** A lane's copy of the clocks that its steps follow. Every lane gets the same marks, so all copies agree. */
@@ -16,7 +22,7 @@ export class Clocks {
   /** Whether a mark has come since the last save. */
   changed = false;
   readonly #clocks = new Map<number, SourceClock>();
-  readonly #followers: { step: Step; sources: number[] }[];
+  readonly #followers: { step: Step; sources: number[]; now: number }[];
 
   constructor(
     private readonly graph: Graph,
@@ -24,7 +30,7 @@ export class Clocks {
   ) {
     this.#followers = steps
       .filter((step) => clockGrainOf(step) !== undefined)
-      .map((step) => ({ step, sources: graph.sourcesOf(step) }));
+      .map((step) => ({ step, sources: graph.sourcesOf(step), now: -Infinity }));
     for (const source of this.#followers.flatMap((it) => it.sources)) this.#set(source, undefined);
   }
 
@@ -37,8 +43,7 @@ export class Clocks {
 
   /** A step's clock. One that does not follow any has no use for it. */
   of(step: Step): number {
-    const follower = this.#followers.find((it) => it.step === step);
-    return follower ? this.lowest(follower.sources) : -Infinity;
+    return this.#followers.find((it) => it.step === step)?.now ?? -Infinity;
   }
 
   get isEmpty(): boolean {
@@ -48,9 +53,7 @@ export class Clocks {
   /** Applies an epoch's marks, and returns how to find each step's moves. */
   apply(marks: Marks | undefined): (step: Step) => Moves {
     if (!marks || this.isEmpty) return () => NO_MOVES;
-    const tracks = this.#followers.map(({ step, sources }) => {
-      return { step, sources, now: this.lowest(sources), indexes: [] as number[], clocks: [] as number[] };
-    });
+    const tracks = this.#followers.map((follower) => ({ follower, indexes: [] as number[], clocks: [] as number[] }));
     for (let at = 0; at < marks.kinds.length; at++) {
       const { source, signal } = marks.signals[marks.kinds[at]];
       const clock = this.#clocks.get(source);
@@ -58,27 +61,32 @@ export class Clocks {
       this.changed = true;
       if (!clock.apply(signal.kind === 'time' ? { kind: 'time', shard: signal.shard, time: marks.times[at] } : signal))
         continue;
-      for (const track of tracks) {
-        const now = this.lowest(track.sources);
-        if (now <= track.now) continue;
-        track.now = now;
-        track.indexes.push(marks.indexes[at]);
-        track.clocks.push(now);
+      for (const { follower, indexes, clocks } of tracks) {
+        const now = this.lowest(follower.sources);
+        if (now <= follower.now) continue;
+        follower.now = now;
+        indexes.push(marks.indexes[at]);
+        clocks.push(now);
       }
     }
-    return (step) => tracks.find((track) => track.step === step) ?? NO_MOVES;
+    return (step) => tracks.find((track) => track.follower.step === step) ?? NO_MOVES;
   }
 
-  /** By source name. */
-  save(): Map<string, ClockState> {
+  save(): SavedClocks {
     this.changed = false;
-    return new Map([...this.#clocks].map(([source, clock]) => [this.graph.sources[source].name, clock.state]));
+    return {
+      sources: new Map([...this.#clocks].map(([source, clock]) => [this.graph.sources[source].name, clock.state])),
+      steps: new Map(this.#followers.map(({ step, now }) => [step.name, now])),
+    };
   }
 
-  restore(saved: Map<string, ClockState>): void {
+  restore({ sources, steps }: SavedClocks): void {
     for (const source of this.#clocks.keys()) {
-      const state = saved.get(this.graph.sources[source].name);
+      const state = sources.get(this.graph.sources[source].name);
       if (state) this.#set(source, state);
+    }
+    for (const follower of this.#followers) {
+      follower.now = Math.max(follower.now, steps.get(follower.step.name) ?? this.lowest(follower.sources));
     }
   }
 

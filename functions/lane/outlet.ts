@@ -6,7 +6,7 @@ import type { Origin } from '../../pipeline/input.js';
 import { Outlet } from '../../pipeline/operators/operator.js';
 import type { Order } from '../../pipeline/order.js';
 import { LATE, OUT, portsOf, type Step } from '../../pipeline/step.js';
-import { NO_PATH, Row } from './position.js';
+import { extended, NO_PATH, Row } from './position.js';
 import { Work } from './work.js';
 
 /** Steps whose output is their input. A `map` is not trusted with that even when it returns the same object. */
@@ -62,12 +62,14 @@ export class LaneOutlet extends Outlet {
   }
 
   firing(due: number, order: Order): void {
-    this.#path = [this.#rank, due, ...order];
+    this.#path = [this.#rank, due].concat(order);
     this.#results = 0;
   }
 
   stamp(): Order {
-    return this.#path.length === 0 ? [this.#work.epoch, this.#index] : [this.#work.epoch, this.#index, ...this.#path];
+    return this.#path.length === 0
+      ? [this.#work.epoch, this.#index]
+      : [this.#work.epoch, this.#index].concat(this.#path);
   }
 
   /** A source's row, which needs no copy when it has one way to go. */
@@ -103,7 +105,7 @@ export class LaneOutlet extends Outlet {
     const path = this.#nextPath();
     for (let branch = 0; branch < queues.length; branch++) {
       queues[branch].push(
-        new Row(this.#index, queues.length > 1 ? [...path, branch] : path, value, time, origin, text),
+        new Row(this.#index, queues.length > 1 ? extended(path, branch) : path, value, time, origin, text),
       );
     }
   }
@@ -113,6 +115,6 @@ export class LaneOutlet extends Outlet {
   }
 
   #nextPath(): Order {
-    return this.many ? [...this.#path, this.#results++] : this.#path;
+    return this.many ? extended(this.#path, this.#results++) : this.#path;
   }
 }

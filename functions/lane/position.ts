@@ -13,6 +13,12 @@ export interface Position {
 
 export const NO_PATH: Order = [];
 
+const SHORT_PATHS: Order[] = Array.from({ length: 16 }, (_, part) => [part]);
+
+/** Not by spreading, which leaves room to grow in each of millions of arrays. */
+export const extended = (path: Order, part: number): Order =>
+  (path.length === 0 && SHORT_PATHS[part]) || path.concat(part);
+
 export const comparePositions = (a: Position, b: Position): number =>
   a.index - b.index || compareOrders(a.path, b.path);
 

@@ -1,10 +1,10 @@
-import type { ClockState } from '../../pipeline/clock.js';
 import { RunError } from '../../pipeline/errors.js';
 import type { KeyId } from '../../pipeline/keys.js';
 import type { Table } from '../../pipeline/operators/table.js';
 import { keyFieldsOf, type Step } from '../../pipeline/step.js';
 import { NotAValue, notAValueProblem } from '../../pipeline/values/check.js';
 import { decodeValue, encodeState } from '../../pipeline/values/codec.js';
+import type { SavedClocks } from './clocks.js';
 import { packSections, readSections, type SectionReader } from './sections.js';
 
 const FORMAT = { name: 'saved state', letter: 'S', version: 1 };
@@ -25,7 +25,7 @@ interface SavedStep {
 /** What a lane keeps besides its steps' tables. */
 export interface LaneFacts {
   lane: number;
-  clocks: Map<string, ClockState>;
+  clocks: SavedClocks;
   /** The next number of each sink and `forEach`, and under '' that of the dead letters. */
   numbers: Map<string, number>;
 }

@@ -19,14 +19,12 @@ export function fixedWindows(step: Step<'aggregate'>, sizeMs: number, everyMs: n
   // A Map lists its keys as they were added, which is the order of first records unless it was restored.
   const restored = new Set<number>();
 
-  // Most records fall in the window of the one before.
-  let recent = { end: Number.NaN, cells: new Map<KeyId, Cell>() };
+  // Most records fall in the same windows as the one before: these, latest first.
+  let recent = { lastEnd: Number.NaN, windows: [] as Map<KeyId, Cell>[] };
 
-  function cellsOf(end: number): Map<KeyId, Cell> {
-    if (end === recent.end) return recent.cells;
+  function open(end: number): Map<KeyId, Cell> {
     if (!table.parts.has(end)) ends.add(end, null);
-    recent = { end, cells: table.part(end) };
-    return recent.cells;
+    return table.part(end);
   }
 
   return {
@@ -36,8 +34,11 @@ export function fixedWindows(step: Step<'aggregate'>, sizeMs: number, everyMs: n
       const lastEnd = Math.floor(item.time / everyMs) * everyMs + sizeMs;
       if (lastEnd <= outlet.clock) return outlet.late(item);
       const inputs = fields.inputsOf(item.value);
-      for (let end = lastEnd; end > item.time && end > outlet.clock; end -= everyMs) {
-        const cells = cellsOf(end);
+      if (lastEnd !== recent.lastEnd) recent = { lastEnd, windows: [] };
+      const { windows } = recent;
+      for (let end = lastEnd, at = 0; end > item.time && end > outlet.clock; end -= everyMs, at++) {
+        if (at === windows.length) windows.push(open(end));
+        const cells = windows[at];
         const cell = cells.get(id);
         const totals = cell ? cell.totals : fields.start();
         table.touch(id, end);

@@ -32,6 +32,7 @@ export class Process implements Operator {
   readonly table;
   /** A timer has no record, so of `forwards` it answers only for the key. */
   readonly forwardedKey: readonly string[];
+  readonly #context = new KeyContext(this);
 
   constructor(
     readonly step: Step<'process'>,
@@ -81,7 +82,8 @@ export class Process implements Operator {
 
   #call(turn: Turn, time: number, item: Item | undefined): void {
     const { onRecord, onTimer } = this.step;
-    const context = new KeyContext(this, turn, time, item);
+    const context = this.#context;
+    KeyContext.aim(context, turn, time, item);
     try {
       settled(item ? onRecord(item.value, context) : onTimer?.(time, context));
     } catch (thrown) {
@@ -90,23 +92,26 @@ export class Process implements Operator {
   }
 }
 
+/** One serves all of a step's calls. */
 class KeyContext implements Context<unknown, unknown> {
+  time = 0;
   readonly #process: Process;
-  readonly #turn: Turn;
-  readonly #item: Item | undefined;
+  #turn!: Turn;
+  #item: Item | undefined;
   #cell: StateCell | undefined;
 
-  constructor(
-    process: Process,
-    turn: Turn,
-    readonly time: number,
-    item: Item | undefined,
-  ) {
+  constructor(process: Process) {
     this.#process = process;
-    this.#turn = turn;
-    this.#item = item;
-    this.#cell = process.states.get(turn.id, turn.now);
-    if (this.#cell) process.states.use(turn.id, this.#cell, Math.max(turn.now, time));
+  }
+
+  /** Static, so that the user's code does not find it on the context. */
+  static aim(context: KeyContext, turn: Turn, time: number, item: Item | undefined): void {
+    const { states } = context.#process;
+    context.time = time;
+    context.#turn = turn;
+    context.#item = item;
+    context.#cell = states.get(turn.id, turn.now);
+    if (context.#cell) states.use(turn.id, context.#cell, Math.max(turn.now, time));
   }
 
   get key(): Record<string, unknown> {
@@ -141,7 +146,7 @@ class KeyContext implements Context<unknown, unknown> {
     const due = Number(time) + 0;
     if (!step.onTimer) throw new TypeError('setTimer was called, but the step has no onTimer');
     if (!Number.isFinite(due)) throw new TypeError(`setTimer takes epoch milliseconds, not ${String(time)}`);
-    if (timers.has(turn.id, due) || turn.overdue?.includes(due)) return;
+    if (timers.get(turn.id, due) || turn.overdue?.includes(due)) return;
     if (outlet.clock === Infinity) outlet.counts.droppedTimers++;
     else if (due <= turn.now) turn.overdue = [...(turn.overdue ?? []), due];
     else {

@@ -48,8 +48,10 @@ export function sessionWindows(step: Step<'aggregate'>, gapMs: number, outlet: O
       const { value, time } = item;
       const id = keyIdOf(value, step.partitionBy);
       const sessions = cells.get(id) ?? [];
-      const from = countBefore(sessions, (session) => session.end <= time);
-      const overlaps = countBefore(sessions, (session) => session.start < time + gapMs) - from;
+      const last = sessions[sessions.length - 1];
+      const isInLast = sessions.length > 0 && time >= last.start && time < last.end;
+      const from = isInLast ? sessions.length - 1 : countBefore(sessions, (session) => session.end <= time);
+      const overlaps = isInLast ? 1 : countBefore(sessions, (session) => session.start < time + gapMs) - from;
       if (overlaps === 0 && time + gapMs <= outlet.clock) return outlet.late(item);
 
       const inputs = fields.inputsOf(value);
@@ -58,7 +60,7 @@ export function sessionWindows(step: Step<'aggregate'>, gapMs: number, outlet: O
       else if (overlaps > 1) session = joined(sessions.slice(from, from + overlaps));
       table.touch(id);
       fields.add(session.totals, inputs);
-      if (!fields.onlyCounts) session.log.push({ order: outlet.stamp(), inputs });
+      if (!fields.onlyCounts) session.log.push({ order: outlet.stamp(), inputs: inputs.slice() });
       session.start = Math.min(session.start, time);
       session.end = Math.max(session.end, time + gapMs);
       if (overlaps === 1) return;

@@ -14,7 +14,7 @@ const RUN = 3;
 /** Beyond this the oldest runs are forgotten; ties that reach back so far go to the older record. */
 const MAX_RUNS = 16;
 
-export const setByRecord = (gap: number, stamp: Order): Order => [-gap, RECORD, ...stamp];
+export const setByRecord = (gap: number, stamp: Order): Order => [-gap, RECORD].concat(stamp);
 
 export function setByTimer(gap: number, parent: Order): Order {
   if (parent[0] === -gap && parent[1] !== RECORD) return parent.with(2, parent[2] + Math.sign(parent[2]));

@@ -11,32 +11,37 @@ export interface Timer {
   order: Order;
 }
 
+/** Most keys have one timer, and a Map for each would be most of their cost. */
+type Cell = Timer | Map<number, Timer>;
+
 /** One timer per key and time, in part 1 of a table. A cleared timer stays on the agenda and is passed over. */
 export class Timers {
-  readonly #byKey: Map<KeyId, Map<number, Order>>;
+  readonly #byKey: Map<KeyId, Cell>;
   #agenda = new Agenda<Timer>();
 
   constructor(private readonly table: Table<unknown>) {
-    this.#byKey = table.part(PART) as Map<KeyId, Map<number, Order>>;
+    this.#byKey = table.part(PART) as Map<KeyId, Cell>;
   }
 
-  has(id: KeyId, due: number): boolean {
-    return this.#byKey.get(id)?.has(due) ?? false;
+  get(id: KeyId, due: number): Timer | undefined {
+    const cell = this.#byKey.get(id);
+    return cell instanceof Map ? cell.get(due) : cell?.due === due ? cell : undefined;
   }
 
+  /** The key must have no timer at that time yet. */
   set(timer: Timer): void {
-    const { id, due, order } = timer;
-    const timers = this.#byKey.get(id);
-    if (timers) timers.set(due, order);
-    else this.#byKey.set(id, new Map<number, Order>().set(due, order));
+    const { id, due } = timer;
+    const cell = this.#byKey.get(id);
+    if (cell instanceof Map) cell.set(due, timer);
+    else this.#byKey.set(id, cell ? new Map<number, Timer>().set(cell.due, cell).set(due, timer) : timer);
     this.table.touch(id, PART);
     this.#agenda.add(due, timer);
   }
 
   clear(id: KeyId, due: number): void {
-    const timers = this.#byKey.get(id);
-    if (!timers?.delete(due)) return;
-    if (timers.size === 0) this.#byKey.delete(id);
+    const cell = this.#byKey.get(id);
+    if (!(cell instanceof Map ? cell.delete(due) : cell?.due === due)) return;
+    if (!(cell instanceof Map) || cell.size === 0) this.#byKey.delete(id);
     this.table.touch(id, PART);
   }
 
@@ -48,7 +53,7 @@ export class Timers {
   fireUpTo(clock: number, fire: (timer: Timer) => void): void {
     while (this.#agenda.next <= clock) {
       for (const timer of this.#agenda.take().sort(byOrder)) {
-        if (this.#byKey.get(timer.id)?.get(timer.due) !== timer.order) continue;
+        if (this.get(timer.id, timer.due) !== timer) continue;
         this.clear(timer.id, timer.due);
         fire(timer);
       }
@@ -57,7 +62,8 @@ export class Timers {
 
   reindex(): void {
     this.#agenda = new Agenda();
-    for (const [id, timers] of this.#byKey)
-      for (const [due, order] of timers) this.#agenda.add(due, { id, due, order });
+    for (const cell of this.#byKey.values()) {
+      for (const timer of cell instanceof Map ? cell.values() : [cell]) this.#agenda.add(timer.due, timer);
+    }
   }
 }

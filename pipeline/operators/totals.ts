@@ -54,7 +54,6 @@ const ACCUMULATORS: Record<Exclude<FieldSpec['kind'], 'fold'>, Accumulator> = {
   },
 };
 
-const NO_INPUTS: readonly unknown[] = [];
 const NUMERIC = new Set(['sum', 'min', 'max', 'mean']);
 
 /** Reads what one aggregate takes from a record. */
@@ -79,7 +78,11 @@ export class Totals {
   readonly onlyCounts: boolean;
   readonly #readers: ((record: unknown) => unknown)[];
   readonly #accumulators: Accumulator<unknown, unknown>[];
-  readonly #hasFolds: boolean;
+  /** The places of the folds among the fields, and of the rest. */
+  readonly #folds: number[];
+  readonly #others: number[];
+  readonly #inputs: unknown[] = [];
+  readonly #folded: unknown[] = [];
   readonly #zeros: number[];
   readonly #makeRow: ReturnType<typeof objectMaker>;
 
@@ -88,7 +91,8 @@ export class Totals {
     private readonly outlet: Outlet,
   ) {
     this.onlyCounts = step.fields.every((field) => field.kind === 'count');
-    this.#hasFolds = step.fields.some((field) => field.kind === 'fold');
+    this.#folds = step.fields.flatMap((field, at) => (field.kind === 'fold' ? [at] : []));
+    this.#others = step.fields.flatMap((field, at) => (field.kind === 'fold' ? [] : [at]));
     this.#zeros = step.fields.map(() => 0);
     const bounds = step.window.kind === 'count' ? [] : ['windowStart', 'windowEnd'];
     this.#makeRow = objectMaker([...step.partitionBy, ...bounds, ...step.fields.map((field) => field.name)]);
@@ -96,9 +100,11 @@ export class Totals {
     this.#accumulators = step.fields.map((field) => (field.kind === 'fold' ? field : ACCUMULATORS[field.kind]));
   }
 
-  /** Throws before any total has changed, so that a window takes a record whole or not at all. */
+  /** Throws before any total has changed, so that a window takes a record whole or not at all. Reuses its array. */
   inputsOf(record: unknown): readonly unknown[] {
-    return this.onlyCounts ? NO_INPUTS : this.#readers.map((read) => read(record));
+    if (this.onlyCounts) return this.#inputs;
+    for (let at = 0; at < this.#readers.length; at++) this.#inputs[at] = this.#readers[at](record);
+    return this.#inputs;
   }
 
   start(): unknown[] {
@@ -112,10 +118,9 @@ export class Totals {
     }
     const accumulators = this.#accumulators;
     // Folds are the user's and may throw, so they all run before anything is assigned.
-    const folded = this.#hasFolds ? this.#fold(totals, inputs) : undefined;
-    for (let at = 0; at < accumulators.length; at++) {
-      totals[at] = folded?.has(at) ? folded.get(at) : accumulators[at].add(totals[at], inputs[at]);
-    }
+    for (const at of this.#folds) this.#folded[at] = settled(accumulators[at].add(totals[at], inputs[at]));
+    for (const at of this.#folds) totals[at] = this.#folded[at];
+    for (const at of this.#others) totals[at] = accumulators[at].add(totals[at], inputs[at]);
   }
 
   /** Emits a window's row. `start` and `end` are left out for a count window. */
@@ -131,13 +136,5 @@ export class Totals {
     } catch (thrown) {
       this.outlet.reject(thrown, this.#makeRow(values), null);
     }
-  }
-
-  #fold(totals: readonly unknown[], inputs: readonly unknown[]): Map<number, unknown> {
-    const folded = new Map<number, unknown>();
-    this.step.fields.forEach((field, at) => {
-      if (field.kind === 'fold') folded.set(at, settled(field.add(totals[at], inputs[at])));
-    });
-    return folded;
   }
 }

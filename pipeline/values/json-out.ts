@@ -1,5 +1,5 @@
 const MAX_DEPTH = 2000;
-const [LF, COMMA, OPEN, CLOSE] = Buffer.from('\n,{}');
+const LF = 10;
 
 type Fields = Record<string, unknown>;
 
@@ -32,14 +32,17 @@ export function linesOfTexts(texts: readonly string[]): JsonLines {
 /** One stringify of the whole array takes half the time. It serves when `},{` is found only between records. */
 function linesOfObjects(values: readonly unknown[]): JsonLines | undefined {
   if (values.length === 0 || !values.every((value) => isPlain(value) && isOrdinary(value, 0))) return undefined;
-  const bytes = Buffer.from(JSON.stringify(values)).subarray(1);
+  const json = JSON.stringify(values);
+  const whole = Buffer.from(json);
+  // A character for each byte, because searching a string is much faster than searching a Buffer.
+  const text = whole.length === json.length ? json : whole.toString('latin1');
+  const bytes = whole.subarray(1);
   const ends = new Uint32Array(values.length);
   let found = 0;
-  for (let at = 1; at < bytes.length - 1; at++) {
-    if (bytes[at] !== OPEN || bytes[at - 1] !== COMMA || bytes[at - 2] !== CLOSE) continue;
+  for (let at = text.indexOf('},{'); at >= 0; at = text.indexOf('},{', at + 3)) {
     if (found === values.length - 1) return undefined;
-    bytes[at - 1] = LF;
-    ends[found++] = at;
+    bytes[at] = LF;
+    ends[found++] = at + 1;
   }
   bytes[bytes.length - 1] = LF;
   ends[found] = bytes.length;
