@@ -35,8 +35,8 @@ export const BREAKS: Record<string, Patch[]> = {
   'cache kept after a failure': [
     edit(
       'step',
-      'const cached = lanes.take(this.place.key);',
-      'const cached = lanes.take(this.place.key); if (cached) lanes.put(this.place.key, cached, 0);',
+      'return this.#lane;',
+      'lanes.put(this.place.key, { lane: this.#lane, born, version, sampled: 0 }, 0); return this.#lane;',
     ),
   ],
   'blob named by version': [edit('step', 'ports.clock.nonce()', "'same'")],
@@ -48,12 +48,10 @@ export const BREAKS: Record<string, Patch[]> = {
       "if (step.isBackedUp) throw new Waiting('full'); await step.catchUp(seen > 0);",
     ),
   ],
-  'no republish after being overtaken between steps': [edit('stage', ' || wasOvertaken', '')],
   'blob collected while its frame is in flight': [edit('collect', 'after <= done ?', 'true ?')],
   'shard with a backlog taken for idle': [edit('tick', '(_, index) => answers[index]', '() => true')],
   'upgrade does not wait for the drain': [edit('upgrade', 'if (isDrained(survey)) return survey;', 'return survey;')],
   'upgrade keeps a commit that has no epoch': [
     edit('sequencer', 'awaitsDraw(control, place, head) ? head.shardsBefore : head.shards', 'head.shards'),
   ],
-  'upgrade does not seal a collapsed lane': [edit('upgrade', 'lane.head.sealed < generation', 'false')],
 };

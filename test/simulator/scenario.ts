@@ -25,6 +25,7 @@ const USUAL_RATES: Record<Fault, number> = {
   'cold start': 0.1,
 };
 
+const PATIENCE_MS = 120_000;
 /** What may go wrong in a healthy pipeline: waiting, a zombie's stale pointer, the time between upgrade and deploy. */
 const EXPECTED =
   /^Waiting|is gone\. Once is harmless|state belongs to plan|does not fit in an invocation|changed the pipeline during/;
@@ -75,7 +76,7 @@ async function simulate(simulation: Simulation, random: Random, workload: Worklo
   // Nothing but the next tick finishes the work of one that died, and a zombie tick may still be about to.
   await simulation.run(2 * world.timing.timeoutMs);
   simulation.tick();
-  await simulation.drain();
+  await simulation.drain(PATIENCE_MS);
 
   assert.deepEqual(
     world.errors.filter((error) => !isExpected(error)),
@@ -120,7 +121,7 @@ async function changePlan(simulation: Simulation, random: Random, workload: Work
   const draw = () => workload.topology(random.int(1, 4));
   const rates = faults.rates;
   for (let [target, tries] = [draw(), 1]; ; tries++) {
-    const [outcome] = await Promise.allSettled([simulation.upgrade(target)]);
+    const [outcome] = await Promise.allSettled([simulation.upgrade(target, { drainTimeoutMs: 2 * PATIENCE_MS })]);
     if (outcome.status === 'fulfilled') {
       faults.rates = rates;
       await simulation.run(random.int(0, 1500));

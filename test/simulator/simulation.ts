@@ -111,10 +111,10 @@ export class Simulation {
   }
 
   /** Runs until every stream has been read and no invocation is under way. Throws if that never comes. */
-  async drain(): Promise<void> {
+  async drain(withinMs = MAX_DRAIN_MS): Promise<void> {
     const { running, errors } = this.world;
     const isQuiet = () => running.size === 0 && [...this.mappings.values()].every((mapping) => mapping.isCaughtUp);
-    if (await this.run(MAX_DRAIN_MS, isQuiet)) return;
+    if (await this.run(withinMs, isQuiet)) return;
     throw new Error(`it did not drain; the last error was: ${errors.at(-1)}`);
   }
 
