@@ -60,6 +60,7 @@ export async function emulate(file: string, flags: EmulateFlags): Promise<void> 
     files: inputs?.map(({ path }) => path),
     endpoint: flags.endpoint,
     env,
+    stdout: writesStdout ? process.stderr : process.stdout,
     timeoutMs: flags.timeout * 1000,
     chaos,
     watch: flags.watch ?? false,
@@ -72,7 +73,7 @@ export async function emulate(file: string, flags: EmulateFlags): Promise<void> 
     warn,
   });
   const supervisor = new Supervisor(emulator, recompile);
-  stopOnSignal(() => supervisor.stop());
+  stopOnSignal(() => entrances.close().then(() => supervisor.stop()));
   const hideProgress = showProgress(
     () => ({ ...supervisor.progress, records: recordsRead(build.topology.graph, tallyOf(build, supervisor.status)) }),
     () => writesStdout,

@@ -29,6 +29,8 @@ export interface EmulatorOptions {
   endpoint: string | undefined;
   /** The shell's environment. */
   env: NodeJS.ProcessEnv;
+  /** Where the user's code prints when it writes to standard output. */
+  stdout: NodeJS.WritableStream;
   timeoutMs: number;
   chaos: Chaos | undefined;
   /** A reload may mend a pipeline that fails. */
@@ -105,7 +107,7 @@ export class Emulator {
   }
 
   async start(build: Build): Promise<void> {
-    const { folder, files, endpoint, env, timeoutMs, chaos, watch, onDeploy, tell, warn } = this.options;
+    const { folder, files, endpoint, env, stdout, timeoutMs, chaos, watch, onDeploy, tell, warn } = this.options;
     const { deployment, service } = this;
     const gateway = await openGateway(chaos?.around(service) ?? service, 0);
     this.#closeGateway = gateway.close;
@@ -132,6 +134,7 @@ export class Emulator {
         service,
         endpoint: gateway.url,
         env,
+        stdout,
         timeoutMs,
         chaos,
         handlerOptions: { files, copyOutputs: files ? 'instead' : 'also' },

@@ -41,6 +41,7 @@ export interface FleetOptions {
   endpoint: string;
   /** What the functions inherit. */
   env: NodeJS.ProcessEnv;
+  stdout: NodeJS.WritableStream;
   handlerOptions: HandlerOptions;
   timeoutMs: number;
   chaos?: Chaos;
@@ -103,6 +104,7 @@ export class Fleet {
       new EmulatedFunction({
         assetDir,
         env: offlineEnvironment({ ...options.env, ...this.#variables(duty) }, options.endpoint),
+        stdout: options.stdout,
         onLog: options.onLog,
         timeoutMs: options.timeoutMs,
         // Lambda would start one for each shard. More threads than cores cost memory and gain nothing.

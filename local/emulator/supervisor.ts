@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { collect } from '../../functions/protocol/collect.js';
 import { readLayout } from '../../functions/protocol/control.js';
 import { readStatus, type Status } from '../../functions/protocol/status.js';
@@ -45,15 +46,26 @@ export class Supervisor {
   /** Throws if the new code cannot take over, and the old code then runs on. */
   reload(): Promise<void> {
     return this.#turns.run(async () => {
-      if (!this.#stopping.signal.aborted) await this.emulator.deployer.deploy(await this.compile());
+      const { deployer, fleet, options } = this.emulator;
+      const build = await this.compile();
+      const [before, after] = [fleet.layout.plan, build.topology.plan].map(({ sources }) =>
+        sources.map(({ name }) => name),
+      );
+      if (options.files && !isDeepStrictEqual(before, after)) {
+        throw new UsageError('the sources cannot change while their files are being read. Start emulate again.');
+      }
+      if (!this.#stopping.signal.aborted) await deployer.deploy(build);
     });
   }
 
-  serve(): Promise<void> {
-    return this.#watchUntil(
+  async serve(): Promise<void> {
+    await this.#watchUntil(
       () => this.isStopped && (this.emulator.fleet.caughtUp || Date.now() > this.#stoppedAtMs + SETTLE_MS),
       () => true,
     );
+    if (this.status?.drained === false && Date.now() > this.#stoppedAtMs + SETTLE_MS) {
+      this.emulator.options.warn(`stopped with records in flight: ${this.status.holdUp?.reason ?? 'it was busy.'}`);
+    }
   }
 
   async runFiles({ topology }: Build, inputs: Input[], follow: boolean): Promise<void> {

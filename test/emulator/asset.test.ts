@@ -72,7 +72,7 @@ describe('the asset, copied to an empty folder, with a CommonJS module that requ
   const logs: object[] = [];
   const start = (stage: number) => {
     const env = offlineEnvironment(environmentOf(deployment, plan, { kind: 'stage', stage }), url);
-    return new Container({ assetDir, env, onLog: (line) => logs.push(line) });
+    return new Container({ assetDir, env, stdout: process.stdout, onLog: (line) => logs.push(line) });
   };
   let containers = [0, 1, 2].map(start);
   const lanes = [1, 1, 2].map((stage, at) => {

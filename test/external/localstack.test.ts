@@ -8,21 +8,13 @@ import { makeClients } from '../../dist/functions/aws/clients.js';
 import { remoteService } from '../../dist/local/emulator/services/remote.js';
 import { logs } from '../../examples/suspects/generate.js';
 import { splitShard, startServices } from '../emulator/services.js';
+import { twoKeys } from '../emulator/two-keys.js';
 import { jsonl, project, shardline, startShardline, until } from '../support/cli.js';
 
 const endpoint = process.env.LOCALSTACK_URL;
 if (!endpoint) throw new Error('Run this suite with .ci/localstack.sh, which starts LocalStack.');
 const clients = makeClients({ endpoint });
 const env = { AWS_ENDPOINT_URL_DYNAMODB: (await startServices()).url };
-
-const pipelineNamed = (name: string) => `import { Pipeline } from 'shardline';
-const pipeline = new Pipeline('${name}');
-pipeline
-  .source('logs')
-  .scan('per-user', { partitionBy: 'uid', init: () => 0, step: (n, e) => [n + e.bytes, { ...e, user: n + e.bytes }] })
-  .scan('per-server', { partitionBy: 'server', init: () => 0, step: (n, e) => [n + 1, { ...e, nth: n + 1 }] })
-  .sink('out');
-export default pipeline;`;
 
 async function objects(bucket: RegExp, prefix: string): Promise<string> {
   const { Buckets = [] } = await clients.s3.send(new ListBucketsCommand({}));
@@ -32,7 +24,7 @@ async function objects(bucket: RegExp, prefix: string): Promise<string> {
 }
 
 it('runs a file through a shuffle under chaos, with its state and dead letters in S3', async () => {
-  const cwd = project({ 'p.ts': pipelineNamed('files'), 'in.jsonl': `${jsonl([...logs(4000)])}{oops\n` });
+  const cwd = project({ 'p.ts': twoKeys('files'), 'in.jsonl': `${jsonl([...logs(4000)])}{oops\n` });
   const args = ['p.ts', '--input', 'in.jsonl'];
   const expected = await shardline(['run', ...args, '--sequential', '--dead-letters', 'dead.jsonl'], { cwd });
   const flags = ['--endpoint', endpoint, '--chaos', '3', '--batch-size', '1000', '--state-dir', 'state'];
@@ -48,7 +40,7 @@ it('runs a file through a shuffle under chaos, with its state and dead letters i
 it('serves a producer that writes straight to LocalStack, across a shard split, into an S3 sink', async () => {
   const entries = [...logs(600)];
   const cwd = project({
-    'p.ts': pipelineNamed('live'),
+    'p.ts': twoKeys('live'),
     'p.yaml': 'pipeline:\n  segments:\n    - steps_config:\n        out: { type: s3 }\n',
   });
   const expected = (await shardline(['run', 'p.ts', '--sequential'], { cwd, stdin: jsonl(entries) })).stdout;

@@ -7,21 +7,12 @@ import { makeClients } from '../../dist/functions/aws/clients.js';
 import { storePorts } from '../../dist/functions/aws/ports.js';
 import { emulatedDeployment } from '../../dist/local/emulator/resources.js';
 import { logs } from '../../examples/suspects/generate.js';
+import { twoKeys } from '../emulator/two-keys.js';
 import { jsonl, project, shardline, startShardline, until } from '../support/cli.js';
 
 const RECORDS = Number(process.env.RECORDS ?? 1_000_000);
 const SEED = process.env.SEED ?? '1';
 const SAMPLE_MS = 500;
-
-/** Two keys, so a shuffle that every record crosses, and a dead letter now and then. */
-const PIPELINE = `import { Pipeline } from 'shardline';
-const pipeline = new Pipeline('million');
-pipeline
-  .source('logs')
-  .scan('per-user', { partitionBy: 'uid', init: () => 0, step: (n, e) => [n + e.bytes, { ...e, user: n + e.bytes }] })
-  .scan('per-server', { partitionBy: 'server', init: () => 0, step: (n, e) => [n + 1, { ...e, nth: n + 1 }] })
-  .sink('out');
-export default pipeline;`;
 
 interface Sample {
   /** The share of the output that has been written. */
@@ -43,7 +34,7 @@ function writeInput(file: string): void {
 it(`passes ${RECORDS} records through chaos unchanged, without growing (seed ${SEED})`, {
   timeout: 3_600_000,
 }, async () => {
-  const cwd = project({ 'p.ts': PIPELINE });
+  const cwd = project({ 'p.ts': twoKeys('million') });
   writeInput(join(cwd, 'in.jsonl'));
   const argsFor = (name: string) => [
     'p.ts',

@@ -8,17 +8,21 @@ const port = parentPort as MessagePort;
 const send = (message: FromContainer) => port.postMessage(message);
 
 // A thread's own stdout is passed on lazily, so what was printed just before it is ended would be lost.
-for (const stream of [process.stdout, process.stderr]) {
-  stream.write = (chunk: string | Uint8Array, ...rest: unknown[]) => {
+for (const stream of ['stdout', 'stderr'] as const) {
+  process[stream].write = (chunk: string | Uint8Array, ...rest: unknown[]) => {
     const isOurs = typeof chunk === 'string' && chunk.startsWith(LOG_LINE_START);
-    send(isOurs ? { kind: 'logged', line: chunk } : { kind: 'printed', text: chunk });
+    send(isOurs ? { kind: 'logged', line: chunk } : { kind: 'printed', stream, text: chunk });
     const done = rest.at(-1);
     if (typeof done === 'function') process.nextTick(done);
     return true;
   };
 }
 
-const loading: Promise<{ handler(event: unknown, context: object): Promise<unknown> }> = import(workerData);
+const loading: Promise<{ handler(event: unknown, context: object): Promise<unknown> }> = import(workerData).catch(
+  (error) => {
+    throw Object.assign(new Error(messageOf(error)), { name: 'LoadError' });
+  },
+);
 // As on Lambda, a failure to load is reported to the first invocation.
 loading.catch(() => {});
 

@@ -14,7 +14,7 @@ export type FromContainer =
   | Extract<Outcome, { kind: 'returned' | 'threw' }>
   | { kind: 'started' }
   | { kind: 'logged'; line: string }
-  | { kind: 'printed'; text: string | Uint8Array };
+  | { kind: 'printed'; stream: 'stdout' | 'stderr'; text: string | Uint8Array };
 
 /** How an invocation ended. After the last three, the container is gone. */
 export type Outcome =
@@ -27,6 +27,8 @@ export type Outcome =
 export interface ContainerOptions {
   assetDir: string;
   env: Record<string, string>;
+  /** Where the user's code prints when it writes to standard output. */
+  stdout: NodeJS.WritableStream;
   onLog(line: LogLine): void;
 }
 
@@ -43,14 +45,14 @@ export class Container {
   #timeoutMs = 0;
   #settle: ((outcome: Outcome) => void) | undefined;
 
-  constructor({ assetDir, env, onLog }: ContainerOptions) {
+  constructor({ assetDir, env, stdout, onLog }: ContainerOptions) {
     this.#worker = new Worker(new URL('./container-thread.js', import.meta.url), {
       workerData: pathToFileURL(join(assetDir, 'index.mjs')).href,
       env: { ...env, AWS_SESSION_TOKEN: this.id },
       execArgv: [],
     });
     this.#worker.on('message', (message: FromContainer) => {
-      if (message.kind === 'printed') process.stderr.write(message.text);
+      if (message.kind === 'printed') (message.stream === 'stdout' ? stdout : process.stderr).write(message.text);
       else if (message.kind === 'logged') onLog(JSON.parse(message.line));
       else if (message.kind === 'started') this.#limit('timed out', this.#timeoutMs);
       else this.#settle?.(message);
