@@ -20,10 +20,12 @@ export function batchingOf(context: Context, draft: Draft, notes: Set<string>): 
   const timeMs = own?.batchTimeMs ?? config.parallelism?.batchTimeMs ?? 0;
 
   if (options.target === 'threads') {
-    if (draft.role !== 'split' && (own?.batchSize ?? own?.batchTimeMs) !== undefined) {
-      notes.add(`${own?.at}: on threads a segment takes the source's batches as they come, so its own are not used.`);
+    if (timeMs > 0) note('batchTimeMs', 'threads never wait to fill a batch, so batch_time becomes 0.');
+    const isOwnUsed = draft.steps.includes(context.graph.sources[0]);
+    if (own?.batchSize !== undefined && !isOwnUsed) {
+      note('batchSize', "on threads every segment takes the first source's batches, so this batch_size is not used.");
     }
-    return { batchSize: size, batchTimeMs: timeMs };
+    return { batchSize: size, batchTimeMs: 0 };
   }
 
   const batchSize = size === null ? null : Math.min(size, LAMBDA_MAX_BATCH);

@@ -65,7 +65,10 @@ describe('settings that a target cannot honour', () => {
   });
 
   test('threads batch only at the source, and the plan says so', () => {
-    expect(planned(chain, yaml, { target: 'threads' }).notes).toEqual([expect.stringContaining("source's batches")]);
+    expect(planned(chain, yaml, { target: 'threads' }).notes).toEqual([
+      expect.stringContaining('batch_time becomes 0'),
+      expect.stringContaining("source's batches"),
+    ]);
   });
 
   test('pipeline-wide batching reaches every segment and is noted once', () => {
