@@ -16,7 +16,7 @@ const PASS_UNCHANGED: StepKind[] = ['source', 'filter', 'route', 'union'];
 const RUN_HERE: StepKind[] = [...PASS_UNCHANGED, 'map', 'flatMap'];
 
 type Source = Step<'source'>;
-export type Finding = { source: Source; raw: Raw } | { whyNot: string };
+type Finding = { source: Source; raw: Raw } | { whyNot: string };
 
 /** One Kinesis record's raw values. */
 interface Unpacked {
@@ -39,8 +39,14 @@ export class InputFinder {
     private readonly found: Found,
     private readonly plan: Plan,
     private readonly graph: Graph,
-    private readonly allowRepeats: boolean,
   ) {}
+
+  /** A step on which the letter's input has already had an effect, and would have it again. */
+  repeaterOf({ step: name, code, origin }: DeadLetter): Step | undefined {
+    const step = this.graph.step(name);
+    if (!step || code === 'late' || origin === null) return undefined;
+    return this.#before(step).find((it) => it !== step && hasOtherEffects(this.graph, it));
+  }
 
   async inputOf({ step: name, code, origin, record }: DeadLetter): Promise<Finding> {
     const { graph } = this;
@@ -50,11 +56,7 @@ export class InputFinder {
     if (origin === null) return { whyNot: 'it is the result of a window or a timer, not an input' };
     if (!step) return { whyNot: `the pipeline no longer has a step "${name}"` };
 
-    const before = graph.steps.filter((it) => (it !== step || it.kind === 'source') && graph.downstream(it).has(step));
-    const repeated = before.find((it) => it !== step && hasOtherEffects(graph, it));
-    if (repeated && !this.allowRepeats) {
-      return { whyNot: `step "${repeated.name}" would repeat what it did with it. --allow-repeats accepts that` };
-    }
+    const before = this.#before(step);
     const sources = before.filter((it) => it.kind === 'source');
     const [{ parse, schema }] = sources;
     if (sources.length === 1 && !parse && !schema && before.every((it) => PASS_UNCHANGED.includes(it.kind))) {
@@ -68,6 +70,13 @@ export class InputFinder {
     const place = raws.length === 1 ? 0 : unclaimed.get(step)?.get(toJson(record))?.shift();
     if (place !== undefined) return { source, raw: raws[place] };
     return { whyNot: 'its Kinesis record holds several inputs, and none of them is known to lead to it' };
+  }
+
+  /** The steps that an input passes on its way to this one. A source counts as before itself. */
+  #before(step: Step): Step[] {
+    return this.graph.steps.filter(
+      (it) => (it !== step || it.kind === 'source') && this.graph.downstream(it).has(step),
+    );
   }
 
   /** An origin does not name its source, but a sequence number is valid in only one stream. */

@@ -1,6 +1,4 @@
-import type { Blobs } from '../../functions/ports.js';
 import type { DeadLetter } from '../../pipeline/dead-letter.js';
-import { RunError } from '../../pipeline/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
 import type { Step } from '../../pipeline/step.js';
 import { parseJson } from '../../pipeline/values/json-in.js';
@@ -8,10 +6,8 @@ import type { Gap, Start, StoredLine } from '../client/reorder.js';
 import { activePlan, type Found } from './find.js';
 import { InputFinder } from './input-finder.js';
 import { readDeadLetters } from './outputs.js';
-import { type Raw, SourceWriter } from './source-writer.js';
-
-const PROGRESS_BLOB = 'replay/progress.json';
-const PROGRESS_FORMAT = 1;
+import { readProgress, writeProgress } from './replay-progress.js';
+import { SourceWriter } from './source-writer.js';
 
 export interface ReplayOptions {
   /** By default, just after the last letter that an earlier replay looked at. */
@@ -26,43 +22,39 @@ export interface ReplayOptions {
 
 /** Sends the input behind each dead letter to its source again, in the letters' order. The letters stay stored. */
 export async function replay(found: Found, graph: Graph, options: ReplayOptions): Promise<void> {
+  const { allowRepeats, dryRun, onGap } = options;
   const plan = await activePlan(found);
-  const finder = new InputFinder(found, plan, graph, options.allowRepeats);
+  const finder = new InputFinder(found, plan, graph);
   const writers = new Map<Step, SourceWriter>();
-  const next = await readProgress(found.store.blobs);
-  const settings = { from: options.from ?? Object.fromEntries(next), follow: false, onGap: options.onGap };
+  const progress = await readProgress(found.store.blobs);
+  const moving = allowRepeats ? [progress.nextRepeating, progress.next] : [progress.next];
 
-  async function send(source: Step<'source'>, raw: Raw): Promise<string | undefined> {
-    const writer = writers.get(source) ?? new SourceWriter(found, plan, source);
-    writers.set(source, writer);
-    return options.dryRun ? undefined : writer.write(raw);
+  /** Resolves to the reason when the letter is not sent. */
+  async function send(letter: DeadLetter, repeater: Step | undefined): Promise<string | undefined> {
+    if (repeater && !allowRepeats) {
+      return `step "${repeater.name}" would repeat what it did with it. --allow-repeats accepts that`;
+    }
+    const input = await finder.inputOf(letter);
+    if ('whyNot' in input) return input.whyNot;
+    const writer = writers.get(input.source) ?? new SourceWriter(found, plan, input.source);
+    writers.set(input.source, writer);
+    return dryRun ? undefined : writer.write(input.raw);
   }
 
-  for await (const lines of readDeadLetters(found, plan, settings)) {
+  const from = options.from ?? { ...moving[0] };
+  for await (const lines of readDeadLetters(found, plan, { from, follow: false, onGap })) {
     let advanced = false;
     for (const line of lines) {
-      const input = await finder.inputOf(parseJson(line.json) as DeadLetter);
-      options.onLetter(line, 'whyNot' in input ? input.whyNot : await send(input.source, input.raw));
-      const lane = line.lane ?? '';
-      next.set(lane, Math.max(next.get(lane) ?? 0, line.seq + 1));
-      advanced = !options.dryRun;
+      const { seq, lane = '' } = line;
+      const letter = parseJson(line.json) as DeadLetter;
+      const repeater = finder.repeaterOf(letter);
+      const isDone = options.from === undefined && !repeater && seq < (progress.next[lane] ?? 0);
+      if (!isDone) options.onLetter(line, await send(letter, repeater));
+      for (const places of moving) places[lane] = Math.max(places[lane] ?? 0, seq + 1);
+      advanced = true;
     }
     for (const writer of writers.values()) await writer.flush();
     // Noted only after the records are stored: an interruption repeats a few, and loses none.
-    if (advanced) await writeProgress(found.store.blobs, next);
+    if (advanced && !dryRun) await writeProgress(found.store.blobs, progress);
   }
-}
-
-/** The next letter's number, by lane; '' is the only lane under total ordering. */
-async function readProgress(blobs: Blobs): Promise<Map<string, number>> {
-  const bytes = await blobs.get(PROGRESS_BLOB);
-  if (!bytes) return new Map();
-  const { format, next } = JSON.parse(Buffer.from(bytes).toString());
-  if (format === PROGRESS_FORMAT) return new Map(Object.entries(next));
-  throw new RunError(`${PROGRESS_BLOB} has format ${format}, from a newer Shardline. Replay with that version.`);
-}
-
-function writeProgress(blobs: Blobs, next: Map<string, number>): Promise<void> {
-  const progress = { format: PROGRESS_FORMAT, next: Object.fromEntries(next) };
-  return blobs.put(PROGRESS_BLOB, Buffer.from(JSON.stringify(progress)));
 }

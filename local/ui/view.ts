@@ -61,7 +61,7 @@ export class Viewer {
 }
 
 function verdictOf(status: Status, stalled: boolean): { tone: Tone; text: string } {
-  const { failure, upgradingTo, holdUp, epoch, stages } = status;
+  const { failure, upgradingTo, holdUp, epoch, stages, plan } = status;
   if (failure) return { tone: 'bad', text: printable(failure.message) };
   if (upgradingTo !== null) return { tone: 'warn', text: `Upgrading to plan ${upgradingTo}. New records wait.` };
   if (!holdUp) return { tone: 'good', text: epoch === 0 ? 'Waiting for records.' : `Done up to epoch ${epoch}.` };
@@ -69,7 +69,10 @@ function verdictOf(status: Status, stalled: boolean): { tone: Tone; text: string
   const stage = stages.findIndex(({ name }) => name === holdUp.stage);
   if (stages[stage].outputs.length === 0) return { tone: 'good', text: `Finishing epoch ${holdUp.epoch}.` };
   const who = laneName(status, { stage, lane: Number(holdUp.lane) });
-  return { tone: 'good', text: `The merge waits for ${who} to finish epoch ${holdUp.epoch}.` };
+  return {
+    tone: 'good',
+    text: `The ${plan.ordering === 'total' ? 'merge' : 'output'} waits for ${who} to finish epoch ${holdUp.epoch}.`,
+  };
 }
 
 function shardRow({ source, shard, records, epoch, lagMs }: ShardStatus, status: Status, tone: Tone): LaneRow {

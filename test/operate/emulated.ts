@@ -15,7 +15,8 @@ export async function emulated(files, flags = []) {
   await until(() => emulator.stderr.includes('Ready.') || emulator.child.exitCode !== null);
   const endpoint = /Serving .* at (http:\S+)/.exec(emulator.stderr)?.[1];
   if (!endpoint) throw new Error(emulator.stderr);
-  const run = (args, stdin = '', env = {}) => shardline([...args, '--endpoint', endpoint], { cwd, stdin, env: { ...BARE, ...env } });
+  const run = (args, stdin = '', env = {}) =>
+    shardline([...args, '--endpoint', endpoint], { cwd, stdin, env: { ...BARE, ...env } });
   return {
     cwd,
     emulator,

@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { findDeployment } from '../../dist/infra/operations/find.js';
 import { parseJsonl, project } from '../support/cli.js';
 import { emulated } from './emulated.js';
 
@@ -27,7 +28,7 @@ pipeline
 export default pipeline;`;
 
 test('replay finds the input of each kind of letter, or says why it cannot', async () => {
-  const { ok, run } = await emulated({ 'p.ts': PIPELINE }, ['--parallelism', '1']);
+  const { ok, run, endpoint } = await emulated({ 'p.ts': PIPELINE }, ['--parallelism', '1']);
   const tail = async (...flags) => (await ok(['tail', 'mixed', ...flags])).stdout;
   await ok(['put', 'p.ts', '--source', 'lines'], 'one\nparse1\ngood bad\nparse2\n');
   await ok(['put', 'p.ts', '--source', 'direct'], '18446744073709551617\n');
@@ -44,6 +45,13 @@ test('replay finds the input of each kind of letter, or says why it cannot', asy
   const replayed = (await tail('--from', '2', '--limit', '3')).trim().split('\n');
   expect(replayed.sort()).toEqual(['"parse1"', '"parse2"', '18446744073709551617']);
 
+  expect((await ok(['replay', 'p.ts', '--allow-repeats'])).stderr).toBe('Replayed 1 dead letter.\n');
+  expect(await tail('--from', '5', '--limit', '2')).toBe('"good"\n"bad"\n');
   const again = await run(['replay', 'p.ts', '--from', '0', '--allow-repeats', '--dry-run']);
   expect(again.stderr).toContain('Would replay 4 dead letters.');
+
+  const newer = { method: 'PUT', body: '{"format":2}' };
+  const { deployment } = await findDeployment('mixed', { endpoint });
+  await fetch(`${endpoint}/${deployment.bucket}/replay/progress.json`, newer);
+  expect(await run(['replay', 'p.ts'])).toMatchObject({ code: 1, stderr: expect.stringContaining('newer Shardline') });
 });
