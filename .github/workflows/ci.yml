@@ -25,6 +25,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          fetch-depth: 0 # The packaging check clones this checkout.
       - uses: actions/setup-node@v4
         with:
           node-version: ${{ matrix.node }}
@@ -35,4 +36,6 @@ jobs:
       - run: npm test
       - run: .ci/package.sh
       - name: Say what was skipped
-        run: echo "::notice::Skipped the checks on other people's sample data (../shared/data), which is not in the repository."
+        run: |
+          echo "::notice::Skipped the checks on other people's sample data (../shared/data), which is not in the repository."
+          echo "::notice::Skipped the MiniStack, LocalStack and browser suites. .ci/run has them."
