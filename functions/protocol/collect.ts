@@ -59,13 +59,11 @@ async function expiredLanes({ log }: Ports, { control, layout, splits, done }: S
   const finished = splits.filter(
     ({ place, head }) => place.draws && head.shards.length > 0 && lastDrawnBy(control, place, head) <= done,
   );
+  // A stream with only one lane is not worth listing.
   const read = sources.filter((name) => finished.filter(({ head }) => head.shards[0].source === name).length > 1);
   const listings = await mapConcurrently(read, async (name) => (await log.listShards(name)).map(({ id }) => id));
-  return finished.filter(
-    ({
-      head: {
-        shards: [{ source, shard }],
-      },
-    }) => hasExpired(shard, listings[read.indexOf(source)] ?? []),
-  );
+  return finished.filter(({ head }) => {
+    const [{ source, shard }] = head.shards;
+    return hasExpired(shard, listings[read.indexOf(source)] ?? []);
+  });
 }

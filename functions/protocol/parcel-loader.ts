@@ -11,6 +11,11 @@ export interface Released {
   items: Frame[];
 }
 
+export interface Loaded {
+  epoch: number;
+  parcels: Uint8Array[];
+}
+
 /** Fetches and unpacks the frames for one invocation's steps. A frame that spans several steps is fetched once. */
 export class ParcelLoader {
   #loaded = new Map<string, Map<number, Uint8Array>>();
@@ -18,7 +23,7 @@ export class ParcelLoader {
   constructor(private readonly bulk: Bulk) {}
 
   /** The parcels of the first epoch, and of as many more as there is room for. */
-  async load(ready: Released[]): Promise<{ epoch: number; parcels: Uint8Array[] }[]> {
+  async load(ready: Released[]): Promise<Loaded[]> {
     const needed = new Set<Frame>();
     let bytes = 0;
     const end = ready.findIndex(({ items }) => {

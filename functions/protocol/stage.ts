@@ -1,7 +1,6 @@
 import { RunError } from '../../pipeline/errors.js';
 import { Inbox } from '../lane/inbox.js';
 import type { Batch } from '../ports.js';
-
 import { hasFormat, pack, unpack } from './container.js';
 import { readControl } from './control.js';
 import { type Frame, frameId, unpackFrame } from './frame.js';
@@ -9,7 +8,7 @@ import { headOf } from './head.js';
 import { Isolation, triesKey } from './isolation.js';
 import { fixedPlace, type Place } from './layout.js';
 import { Production } from './outbox.js';
-import { ParcelLoader, type Released } from './parcel-loader.js';
+import { type Loaded, ParcelLoader, type Released } from './parcel-loader.js';
 import type { Deadline, Runtime } from './runtime.js';
 import { noDraw, Step } from './step.js';
 import { Waiting } from './waiting.js';
@@ -72,15 +71,11 @@ async function runLane(runtime: Runtime, place: Place, arrived: Frame[], via: st
     const ready = releaseAll(inbox);
     if (head.failure || (fresh.length === 0 && ready.length === 0)) return;
 
-    const production = new Production(runtime.topology);
+    let production = new Production(runtime.topology);
     if (ready.length > 0) {
       await isolation.begin(tries, `${head.born}/${ready[0].epoch}`);
       const epochs = await loader.load(isolation.tracing ? ready.slice(0, 1) : ready);
-      const lane = await step.open(isolation);
-      for (const { epoch, parcels } of epochs) {
-        production.add(epoch, await isolation.watch(() => lane.receive(epoch, parcels)));
-        if (production.failure || production.bytes > MAX_OUTPUT_BYTES || deadline.isShort) break;
-      }
+      production = await runEpochs(runtime, step, epochs, isolation, deadline);
     }
     const unfinished = production.epochs < ready.length;
     const next = unfinished ? ready[production.epochs].epoch : inbox.next;
@@ -96,8 +91,30 @@ async function runLane(runtime: Runtime, place: Place, arrived: Frame[], via: st
     await step.finish(production, change, fresh.length);
     if (!unfinished) return;
     ownVersion = step.head.version;
-    if (deadline.isShort)
-      throw new Waiting(`short of time before epoch ${next}; the next invocation goes on from there.`);
+    if (deadline.isShort) throw new Waiting(`short of time before epoch ${next}; the next invocation goes on.`);
+  }
+}
+
+/** Runs the first epoch, and as many more as there is time and room for. */
+async function runEpochs(
+  runtime: Runtime,
+  step: Step,
+  epochs: Loaded[],
+  isolation: Isolation,
+  deadline: Deadline,
+): Promise<Production> {
+  const production = new Production(runtime.topology);
+  const lane = await step.open(isolation);
+  try {
+    for (const { epoch, parcels } of epochs) {
+      production.add(epoch, await isolation.watch(() => lane.receive(epoch, parcels)));
+      if (production.failure || production.bytes > MAX_OUTPUT_BYTES || deadline.isShort) break;
+    }
+    return production;
+  } catch (error) {
+    if (production.epochs === 0) throw error;
+    // The epochs before a failure still count. The operators have gone past them, so they are run again.
+    return runEpochs(runtime, step, epochs.slice(0, production.epochs), isolation, deadline);
   }
 }
 

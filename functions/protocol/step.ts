@@ -78,6 +78,7 @@ export class Step {
       this.#sampled = cached.sampled;
       await restoreChain(this.#lane, bulk, state, cached.version);
     } else {
+      this.#sampled = 0;
       const beforeCall = isolation.tracing ? isolation.beforeCall : undefined;
       const address = { stage: this.place.stage, lane: this.place.lane };
       this.#lane = new Lane(topology, address, { files, onFailure: files ? 'flow' : 'throw', beforeCall });

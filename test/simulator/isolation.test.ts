@@ -1,5 +1,18 @@
+import assert from 'node:assert/strict';
 import { describe, expect, test } from 'vitest';
-import { deadLetters, type Event, messages, ofKey, output, pipelineWith, send, summed, sumsOf } from './pipelines.js';
+import {
+  deadLetters,
+  type Event,
+  messages,
+  ofKey,
+  output,
+  pause,
+  pipelineWith,
+  send,
+  simulate,
+  summed,
+  sumsOf,
+} from './pipelines.js';
 import { Simulation, topologyOf } from './simulation.js';
 
 type Act = (simulation: Simulation, event: Event) => void;
@@ -66,6 +79,22 @@ test.each([
   faults.force = () => false;
   await simulation.drain();
   expect([sumsOf(simulation).at(-1), deadLetters(simulation)]).toEqual([20, []]);
+});
+
+test('a failure lets the epochs before it through, and a fix deployed in place takes it from there', async () => {
+  const refusing = (refused: number) => pipelineWith((input) => summed(input, 'sum', ({ n }) => assert(n !== refused)));
+  const simulation = simulate(refusing(3), { on_error: 'fail' });
+  pause(simulation, 'sum', 0, 1);
+  for (const n of [1, 2, 3, 4]) {
+    send(simulation, ...ofKey('a', n));
+    await simulation.drain();
+  }
+  pause(simulation, 'sum');
+  await simulation.run(10_000);
+  expect(sumsOf(simulation)).toEqual([1, 3]);
+  simulation.deploy(topologyOf(refusing(0), { on_error: 'fail' }));
+  await simulation.drain();
+  expect(sumsOf(simulation)).toEqual([1, 3, 6, 10]);
 });
 
 test('a timer that kills the process is not blamed on a record', async () => {
