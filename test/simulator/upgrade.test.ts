@@ -61,7 +61,7 @@ describe('state is found by step name', () => {
     const rekeyed = pipelineWith((input) =>
       input.scan('sum', { partitionBy: 'n', init: () => 0, step: (sum) => [sum, sum] }),
     );
-    await expect(simulation.upgrade(topologyOf(rekeyed))).rejects.toThrow(/is now a scan by \(n\).*\n.*called off/);
+    await expect(simulation.upgrade(topologyOf(rekeyed))).rejects.toThrow(/step .sum.*scan by \(n\).*\n.*called off/);
     expect(await countOn(simulation)).toEqual([1, 2, 3, 4]);
   });
 });
