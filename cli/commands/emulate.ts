@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { addRunOptions, type RunFlags, wholeNumber } from '../options.js';
+import { addRunOptions, type RunFlags, repeated, wholeNumber } from '../options.js';
 
 export interface EmulateFlags extends RunFlags {
   port?: number;
@@ -9,6 +9,7 @@ export interface EmulateFlags extends RunFlags {
   chaos?: string;
   timeout: number;
   watch?: boolean;
+  dropState?: string[];
 }
 
 const EXAMPLES = `
@@ -31,6 +32,7 @@ export function register(program: Command): void {
     .option('--http-port <n>', "the first HTTP source's port (default: any free one)", port)
     .option('--ui [port]', 'serve a live view of the pipeline', port)
     .option('--watch', 'reload when the pipeline or its config is saved')
+    .option('--drop-state <step>', 'throw away the kept state of a step that a new plan lacks (repeatable)', repeated)
     .option('--chaos <seed>', 'inject crashes, lost replies, repeats and other faults')
     .option('--timeout <seconds>', "the functions' timeout", wholeNumber(1, 900), 120)
     .addHelpText('after', EXAMPLES)

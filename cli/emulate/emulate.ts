@@ -1,4 +1,3 @@
-import { Console } from 'node:console';
 import { dirname, resolve } from 'node:path';
 import { Topology } from '../../functions/lane/topology.js';
 import { writeAsset } from '../../infra/bundle/asset.js';
@@ -38,8 +37,6 @@ interface Compiled extends Build {
 export async function emulate(file: string, flags: EmulateFlags): Promise<void> {
   checkFlags(flags);
   const env = { ...process.env };
-  // Standard output is for data.
-  globalThis.console = new Console(process.stderr);
   const refusing = await openGateway(async () => jsonError(403, 'AccessDeniedException', NO_AWS), 0);
   const recompile = () => compile(file, flags, offlineEnvironment(env, refusing.url));
   let build = await recompile();
@@ -64,6 +61,7 @@ export async function emulate(file: string, flags: EmulateFlags): Promise<void> 
     timeoutMs: flags.timeout * 1000,
     chaos,
     watch: flags.watch ?? false,
+    dropState: flags.dropState ?? [],
     onDeploy(plan, next) {
       build = next as Compiled;
       return entrances.update(emulator, next.topology.graph, plan);

@@ -2,7 +2,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import type { Topology } from '../../functions/lane/topology.js';
 import type { Ports } from '../../functions/ports.js';
-import { readLayout } from '../../functions/protocol/control.js';
+import { claimPlan, readLayout } from '../../functions/protocol/control.js';
 import { type Layout, layoutOf } from '../../functions/protocol/layout.js';
 import { cancelUpgrade, upgrade } from '../../functions/protocol/upgrade.js';
 import { UsageError } from '../../pipeline/errors.js';
@@ -31,6 +31,8 @@ export interface DeployerOptions {
   save(): void;
   /** The state ends with the process anyway, so a reload may drop what the new plan cannot take over. */
   disposable: boolean;
+  /** Otherwise only these steps may lose theirs. */
+  dropState: string[];
   /** Awaited when no function runs, before those of this plan start. */
   beforeStart(plan: Plan, build: Build): Promise<void>;
   tell(message: string): void;
@@ -49,7 +51,10 @@ export class Deployer {
     const layout = layoutOf(build.topology);
     const next = await this.#prepare(build, layout);
     try {
-      const active = await readLayout(this.options.portsFor(layout.plan).table);
+      const { table } = this.options.portsFor(layout.plan);
+      const active = await readLayout(table);
+      // A process that died in the middle of an upgrade has left the input stopped.
+      if (active && !this.fleet) await cancelUpgrade(table);
       if (active && active.plan.id !== layout.plan.id) await this.#upgrade(active, build);
     } catch (error) {
       await this.#discard(next);
@@ -89,12 +94,13 @@ export class Deployer {
   }
 
   async #switchTo(next: Fleet, build: Build): Promise<void> {
-    const { resources, fleet, directory, state, save, beforeStart } = this.options;
+    const { resources, fleet, directory, state, save, portsFor, beforeStart } = this.options;
     const [previous, previousAsset] = [this.fleet, state.asset];
     await previous?.stop();
     this.fleet = next;
     await resources.createStreams(next.feeds);
     if (fleet.handlerOptions.copyOutputs === 'also') await resources.createSinks(next.layout.plan);
+    await claimPlan(portsFor(next.layout.plan).table, next.layout);
     await beforeStart(next.layout.plan, build);
     next.start(previous);
 
@@ -115,7 +121,9 @@ export class Deployer {
     const { topology } = build;
     if (!this.fleet) await this.#revive(active, build);
     const { stateful } = layoutOf(topology);
-    const dropState = disposable ? active.stateful.filter((step) => !stateful.includes(step)) : [];
+    const dropState = active.stateful.filter(
+      (step) => !stateful.includes(step) && (disposable || this.options.dropState.includes(step)),
+    );
     const portsOf = (plan = topology.plan) => portsFor(localPlan(plan));
     for (const mapping of this.fleet?.mappings.values() ?? []) mapping.flush();
     try {

@@ -35,6 +35,8 @@ export interface EmulatorOptions {
   chaos: Chaos | undefined;
   /** A reload may mend a pipeline that fails. */
   watch: boolean;
+  /** Steps whose state may go when a new plan lacks them. */
+  dropState: string[];
   /** Awaited before the functions of each build start. */
   onDeploy(plan: Plan, build: Build): Promise<void>;
   onLines(sink: string | null, jsonLines: Uint8Array): void;
@@ -121,6 +123,7 @@ export class Emulator {
       state: folder.state,
       save: () => folder.save?.(),
       resources: this.#resources,
+      dropState: this.options.dropState,
       disposable: endpoint === undefined && !folder.save,
       portsFor: (plan) => this.portsFor(plan),
       localPlan: (plan) => emulatedPlan(plan, { files: files !== undefined, embedded: endpoint === undefined }),

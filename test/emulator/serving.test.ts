@@ -106,7 +106,7 @@ it('keeps state across saves while the plan allows it, and keeps the old code af
   expect(await stop()).toMatchObject({ code: 0, stdout: '1\n11\n21\n22\n1\n5\n' });
 });
 
-it('keeps order across a shard split, and state across kill -9, but refuses to lose it to a rename', async () => {
+it('keeps order across a shard split, and state across kill -9, and loses it to a rename only when told to', async () => {
   const cwd = project({ 'p.ts': counter() });
   const flags = ['--state-dir', 'state', '--output', 'out.jsonl'];
   const written = (text: string) => until(() => readFileSync(join(cwd, 'out.jsonl'), 'utf8').endsWith(text));
@@ -128,4 +128,10 @@ it('keeps order across a shard split, and state across kill -9, but refuses to l
   await second.put({ k: 'a' });
   expect((await second.stop()).code).toBe(0);
   expect(readFileSync(join(cwd, 'out.jsonl'), 'utf8')).toBe('1\n2\n3\n4\n');
+
+  writeFileSync(join(cwd, 'p.ts'), counter('renamed'));
+  const third = await serving(cwd, ...flags, '--parallelism', '1', '--drop-state', 'count');
+  await third.put({ k: 'a' });
+  await third.stop();
+  expect(readFileSync(join(cwd, 'out.jsonl'), 'utf8')).toBe('1\n2\n3\n4\n1\n');
 });
