@@ -2,7 +2,7 @@ import { isAbsolute, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 const FRAME = /^\s+at (?:async )?(?:.*? \()?(.+?)(?:\?.*)?:(\d+):\d+\)?$/gm;
-const ENGINE = /[\\/](?:node_modules|dist[\\/](?:pipeline|planner|functions|local|infra|cli))[\\/]/;
+const ENGINE = /[\\/](?:node_modules|dist[\\/](?:pipeline|planner|functions|local|infra|cli))[\\/]|[\\/]runtime\.mjs$/;
 
 /** `FILE:LINE` of the innermost call in the user's own code, if the stack has one. */
 export function throwSiteOf(thrown: unknown): string | undefined {

@@ -2,7 +2,7 @@ import type { InputCursor } from '../files/input.js';
 import type { Destinations } from '../run/destinations.js';
 import type { LaneEngine } from '../run/lane-engine.js';
 import type { Tally } from '../run/tally.js';
-import type { Checkpoint, CheckpointStore } from './store.js';
+import type { CheckpointStore } from './store.js';
 
 const INTERVAL_MS = 500;
 /** Large state is saved less often, so that saving takes about a tenth of the time. */
@@ -16,7 +16,7 @@ export class Checkpointer {
 
   constructor(
     private readonly store: CheckpointStore,
-    private readonly identity: Pick<Checkpoint, 'pipeline' | 'paths'>,
+    private readonly pipeline: string,
     private readonly run: { engine: LaneEngine; destinations: Destinations; tally: Tally; onFailure(): void },
   ) {
     this.#savedEpoch = run.engine.epoch;
@@ -41,7 +41,7 @@ export class Checkpointer {
     this.#dueMs = Math.max(beganMs + INTERVAL_MS, nowMs + WORK_PER_PAUSE * (nowMs - drainedMs));
     this.#savedEpoch = engine.epoch;
 
-    const checkpoint = { ...this.identity, epoch: engine.epoch, input, counts: structuredClone(tally.counts) };
+    const checkpoint = { pipeline: this.pipeline, epoch: engine.epoch, input, counts: structuredClone(tally.counts) };
     const calls = engine.afterCommit.splice(0);
     this.#writing = destinations.sync().then(async (outputs) => {
       await this.store.write({ ...checkpoint, outputs }, state, isSnapshot);

@@ -15,10 +15,10 @@ export function checkResumable(
     throw new UsageError(`Cannot resume from ${folder}: ${why}, or use another state directory.`);
   };
   if (checkpoint.pipeline !== graph.name) refuse(`it belongs to the pipeline "${checkpoint.pipeline}". Run that one`);
-  for (const [name, path] of Object.entries(checkpoint.paths)) {
-    const isUsed = checkpoint.outputs[name].bytes > 0;
+  for (const [name, { bytes }] of Object.entries(checkpoint.outputs)) {
     const what = name === '' ? 'the dead letters' : `sink "${name}"`;
-    if (isUsed && paths[name] !== path) refuse(`it has written part of ${what} to ${path}. Give that path again`);
+    if (bytes > 0 && (paths[name] ?? '-') === '-')
+      refuse(`it has written part of ${what} to a file. Name that file again`);
   }
   const stateful = graph.steps.filter(isStateful).map((step) => step.name);
   const orphan = state.flatMap(stepsWithState).find((name) => !stateful.includes(name));

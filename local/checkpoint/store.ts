@@ -20,8 +20,6 @@ export interface Checkpoint {
   pipeline: string;
   epoch: number;
   input: InputCursor;
-  /** Both by sink name, and under '' for the dead letters. */
-  paths: Record<string, string>;
   outputs: OutputCursors;
   counts: Counts;
 }

@@ -1,5 +1,4 @@
 import { availableParallelism } from 'node:os';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Topology } from '../../functions/lane/topology.js';
 import { addCounts } from '../../pipeline/counts.js';
 import { UsageError } from '../../pipeline/errors.js';
@@ -10,13 +9,14 @@ import type { Plan } from '../../planner/plan.js';
 import { Checkpointer } from '../checkpoint/checkpointer.js';
 import { checkResumable } from '../checkpoint/resume.js';
 import { CheckpointStore } from '../checkpoint/store.js';
-import { type Input, type InputCursor, type InputEpoch, readInputs } from '../files/input.js';
+import { type Input, readInputs } from '../files/input.js';
 import { checkPaths } from '../files/paths.js';
 import { type Opened, type OpenedFile, openFile, openPipeline, type PlanFlags, planFor } from '../project.js';
 import { type Bindings, boundPaths, Destinations } from './destinations.js';
 import type { Engine } from './engine.js';
 import { LaneEngine } from './lane-engine.js';
 import { Pool } from './pool.js';
+import { pump } from './pump.js';
 import { sequentialEngine } from './sequential-engine.js';
 import { Tally } from './tally.js';
 
@@ -39,7 +39,7 @@ export class Job {
   /** Set once the pipeline has loaded. */
   tally: Tally | undefined;
   readonly destinations = new Destinations();
-  progress = { bytesRead: 0, bytesTotal: null as number | null };
+  readonly progress = { bytesRead: 0, bytesTotal: null as number | null };
   threads = 1;
   isResumed = false;
   readonly #reading = new AbortController();
@@ -86,7 +86,6 @@ export class Job {
     const { destinations, options } = this;
     const { inputs, ...bindings } = options.bind(graph);
     const plan = options.sequential ? undefined : this.#ifSafe(await planFor(opened, options, 'threads'));
-    const paths = boundPaths(bindings);
     const files = inputs.map((input) => input.path);
     checkPaths(
       inputs.filter((input) => !input.records).map((input) => input.path),
@@ -98,7 +97,7 @@ export class Job {
       );
     }
     const stored = await store?.open();
-    if (store && stored) checkResumable(store.folder, stored, graph, paths);
+    if (store && stored) checkResumable(store.folder, stored, graph, boundPaths(bindings));
     this.isResumed = stored !== undefined;
     const tally = new Tally(graph);
     addCounts(tally.counts, stored?.checkpoint.counts ?? {});
@@ -126,17 +125,19 @@ export class Job {
         const from = { epoch: stored?.checkpoint.epoch ?? 0, state: stored?.state ?? [], commits: store !== undefined };
         const lanes = new LaneEngine(new Topology(graph, plan), { ...from, threads, files, tally, write, onFailure });
         this.threads = lanes.threads;
-        checkpointer =
-          store &&
-          new Checkpointer(store, { pipeline: graph.name, paths }, { engine: lanes, destinations, tally, onFailure });
+        checkpointer = store && new Checkpointer(store, graph.name, { engine: lanes, destinations, tally, onFailure });
         engine = lanes;
       } else {
         pool.resize(0);
         engine = sequentialEngine(graph, rulesOf(config, graph), files, tally, write);
       }
-      await this.#pump(epochs, engine, checkpointer, () =>
-        destinations.open(bindings, stored?.checkpoint.outputs, options.warn),
-      );
+      await pump(epochs, engine, {
+        checkpointer,
+        follow: options.follow ?? false,
+        signal: this.#reading.signal,
+        openOutputs: () => destinations.open(bindings, stored?.checkpoint.outputs, options.warn),
+        onRead: ({ bytesRead, bytesTotal }) => Object.assign(this.progress, { bytesRead, bytesTotal }),
+      });
     } finally {
       await engine?.close();
       await checkpointer?.written().catch(() => {});
@@ -146,51 +147,20 @@ export class Job {
 
   /** Steps that share a changing variable see each other's changes only when records go one at a time. */
   #ifSafe(plan: Plan): Plan | undefined {
+    const { stateDir, warn } = this.options;
     const step = plan.steps.find((it) => it.sharesStateWith.length > 0);
+    const hiding = step ?? plan.steps.find((it) => it.mutates.length > 0 && it.kind !== 'forEach');
+    if (hiding && stateDir !== undefined) {
+      throw new UsageError(
+        `Step "${hiding.name}" keeps state in a captured variable, which no checkpoint can hold. ` +
+          'Keep it in a scan, or say { stateless: true } if it is only a cache.',
+      );
+    }
     if (!step) return plan;
-    const why = `Steps "${step.name}" and "${step.sharesStateWith[0]}" share a variable that changes`;
-    if (this.options.stateDir !== undefined)
-      throw new UsageError(`${why}, which no checkpoint can hold. Keep it in a scan.`);
-    this.options.warn(`${why}, so the run is sequential. Keep it in a scan to run in parallel.`);
+    warn(
+      `Steps "${step.name}" and "${step.sharesStateWith[0]}" share a variable that changes, so the run is sequential. ` +
+        'Keep it in a scan to run in parallel.',
+    );
     return undefined;
   }
-
-  async #pump(
-    epochs: AsyncGenerator<InputEpoch>,
-    engine: Engine,
-    checkpointer: Checkpointer | undefined,
-    openOutputs: () => Promise<void>,
-  ) {
-    // The first read refuses a changed input, and must do so before any output is cut back.
-    let next = await epochs.next();
-    await openOutputs();
-    let cursor: InputCursor | undefined;
-    while (!next.done) {
-      cursor = next.value.cursor;
-      this.progress = next.value;
-      await engine.feed(next.value.chunks);
-      if (checkpointer?.waitMs === 0) await checkpointer.take(cursor);
-      const reading = epochs.next();
-      if (checkpointer && this.options.follow && (await outlasts(reading, checkpointer.waitMs)))
-        await checkpointer.take(cursor);
-      next = await reading.catch(async (error) => {
-        // What was read before the fault still counts.
-        await engine.drain();
-        throw error;
-      });
-    }
-    await engine.drain();
-    if (cursor) await checkpointer?.take(cursor, !this.#reading.signal.aborted);
-    await checkpointer?.written();
-  }
-}
-
-/** Whether `work` is still going after `waitMs`. */
-async function outlasts(work: Promise<unknown>, waitMs: number | undefined): Promise<boolean> {
-  if (waitMs === undefined) return false;
-  const timer = new AbortController();
-  const ended = () => false;
-  return Promise.race([work.then(ended, ended), sleep(waitMs, true, { signal: timer.signal })]).finally(() =>
-    timer.abort(),
-  );
 }

@@ -1,0 +1,48 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Checkpointer } from '../checkpoint/checkpointer.js';
+import type { InputCursor, InputEpoch } from '../files/input.js';
+import type { Engine } from './engine.js';
+
+interface PumpOptions {
+  checkpointer: Checkpointer | undefined;
+  follow: boolean;
+  /** Aborted when the epochs stop short of the input's end. */
+  signal: AbortSignal;
+  openOutputs(): Promise<void>;
+  onRead(epoch: InputEpoch): void;
+}
+
+/** Feeds every epoch to the engine, with checkpoints between them, until all is written. */
+export async function pump(epochs: AsyncGenerator<InputEpoch>, engine: Engine, options: PumpOptions): Promise<void> {
+  const { checkpointer } = options;
+  // The first read refuses a changed input, and must do so before any output is cut back.
+  let next = await epochs.next();
+  await options.openOutputs();
+  let cursor: InputCursor | undefined;
+  while (!next.done) {
+    cursor = next.value.cursor;
+    options.onRead(next.value);
+    await engine.feed(next.value.chunks);
+    if (checkpointer?.waitMs === 0) await checkpointer.take(cursor);
+    const reading = epochs.next();
+    if (options.follow && (await outlasts(reading, checkpointer?.waitMs))) await checkpointer?.take(cursor);
+    next = await reading.catch(async (error) => {
+      // What was read before the fault still counts.
+      await engine.drain();
+      throw error;
+    });
+  }
+  await engine.drain();
+  if (cursor) await checkpointer?.take(cursor, !options.signal.aborted);
+  await checkpointer?.written();
+}
+
+/** Whether `work` is still going after `waitMs`. */
+async function outlasts(work: Promise<unknown>, waitMs: number | undefined): Promise<boolean> {
+  if (waitMs === undefined) return false;
+  const timer = new AbortController();
+  const ended = () => false;
+  return Promise.race([work.then(ended, ended), sleep(waitMs, true, { signal: timer.signal })]).finally(() =>
+    timer.abort(),
+  );
+}
