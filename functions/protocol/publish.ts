@@ -35,7 +35,7 @@ export async function publish(publisher: Publisher, publication: Publication): P
   const sends = [...frameSends(publisher, publication), ...sinkSends(publisher, publication)];
   await mapConcurrently(sends, (send) => send());
   if (!head.unsettled || place.draws) return head;
-  const settled = { outbox: null, unsettled: false, after: head.next - 1 };
+  const settled = { outbox: null, unsettled: false, after: publication.outbox.lastEpoch };
   return (await changeHead(publisher.ports.table, place.key, head, settled)) ?? head;
 }
 
