@@ -1,4 +1,3 @@
-import { Console } from 'node:console';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Project } from '../../local/project.js';
 import { UsageError } from '../../pipeline/errors.js';
@@ -70,8 +69,6 @@ async function showPlan(file: string, flags: Flags): Promise<void> {
     throw new UsageError('--rate sizes the plan for Lambda, as text or json. Leave out --target and other formats.');
   }
   const { openProject } = await import('../../local/project.js');
-  // Standard output is for the plan, so what the pipeline logs as it loads goes to stderr.
-  globalThis.console = new Console(process.stderr);
   const project = await openProject(file, flags, { target: flags.target, live: true });
   process.stdout.write(await render(project, flags.format, await estimateFor(project, flags)));
 }
