@@ -21,6 +21,7 @@ const isWarm = ({ atMs }: Steps[number]) => atMs > START_MS + WARM_UP_MS;
 
 function busyShare(steps: Steps): number {
   const [first, ...later] = steps.filter(isWarm);
+  if (later.length === 0) throw new Error(`A step of "${steps[0].stage}" outlasted the run. Raise --seconds.`);
   return sum(later.map((step) => step.durationMs)) / (later[later.length - 1].atMs - first.atMs);
 }
 
