@@ -1,4 +1,3 @@
-import { Console } from 'node:console';
 import type { Command } from 'commander';
 import { addInputOption, addPlanOptions, bindInputs, type PlanFlags } from '../options.js';
 import { counted, say, warn } from '../report/terminal.js';
@@ -25,7 +24,6 @@ export function register(program: Command): void {
 async function verifyPipeline(file: string, given: PlanFlags & { input?: string[] }): Promise<void> {
   const { openFile, planFor } = await import('../../local/project.js');
   const { verify } = await import('../../local/verify/verify.js');
-  globalThis.console = new Console(process.stderr);
   const opened = await openFile(file, given, false);
   const { graph, config } = opened;
   const flags = {

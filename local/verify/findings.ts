@@ -65,7 +65,7 @@ export function mismatchError(output: string | undefined, { number, origin, expe
   const [sequential, parallel] = contrast(expected ?? 'no such record', actual ?? 'no such record');
   const lines = [
     `${output === undefined ? 'the dead letters differ' : `sink "${output}" differs`} in the parallel run, at record ${number}. ` +
-      'Look for a step that keeps a record and changes it later, or depends on its thread.',
+      'Look for a step that reuses an object it has returned, or depends on its thread.',
     ...(origin && 'file' in origin ? [`from:        ${origin.file}:${origin.line}`] : []),
     `sequential:  ${sequential}`,
     `parallel:    ${parallel}`,

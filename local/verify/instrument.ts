@@ -79,6 +79,7 @@ class Probe {
   scanning(step: Step<'scan'>['step']): Step<'scan'>['step'] {
     return (state, record) =>
       this.watch([record], (call) => {
+        this.watcher.openState(call, [record], state);
         const pair = step(state, record);
         if (!Array.isArray(pair)) return pair;
         this.gave(call, pair[1]);
@@ -92,6 +93,11 @@ class Probe {
       this.watch([first], (call) => {
         // Reading a state that the function never touched would create it.
         let touched: { state: unknown } | undefined;
+        const touch = (state: unknown) => {
+          if (!touched) this.watcher.openState(call, [first], state);
+          touched = { state };
+          return state;
+        };
         const noting =
           <A>(what: string, act: (argument: A) => void, seenAs: (argument: A) => unknown) =>
           (argument: A) => {
@@ -102,12 +108,10 @@ class Probe {
           key: context.key,
           time: context.time,
           get state() {
-            touched = { state: context.state };
-            return touched.state;
+            return touch(context.state);
           },
           set state(state) {
-            touched = { state };
-            context.state = state;
+            context.state = touch(state);
           },
           emit: noting('emitted', context.emit, (output) => output),
           setTimer: noting('set a timer for', context.setTimer, Number),
@@ -135,6 +139,7 @@ class Probe {
       init: this.returning(init),
       add: (total: unknown, record: unknown) =>
         this.watch([record], (call) => {
+          this.watcher.openState(call, [record], total);
           const next = add(total, record);
           if (!(next instanceof Promise)) this.watcher.noteState(call, next);
           return next;

@@ -1,6 +1,7 @@
 import type { OriginInfo } from '../../pipeline/input.js';
 import { NotAValue, notAValueProblem } from '../../pipeline/values/check.js';
 import { encodeValue } from '../../pipeline/values/codec.js';
+import { type Given, GivenRecords } from './given-records.js';
 
 /** One call of a user's function. Records and results are encoded, so later changes cannot touch them. */
 export interface Call {
@@ -9,6 +10,8 @@ export interface Call {
   origin: OriginInfo;
   records: string[];
   results: [what: string, encoded: string][];
+  /** Earlier records that the state held when the call began. */
+  kept?: Given[];
 }
 
 /** A broken rule. `problem` continues a sentence that begins with the step's name. */
@@ -16,6 +19,11 @@ export interface Violation {
   call: Call;
   problem: string;
 }
+
+const CHANGED =
+  'changed the record it was given, which other steps may share. Make a new one, like { ...record, field }.';
+const CHANGED_LATER =
+  'changed a record that it was given earlier and kept in its state, which other steps may share. Keep structuredClone(record).';
 
 /** A state is looked at again after one call for each this many characters that it took. */
 const STATE_CHARS_PER_CALL = 4096;
@@ -26,6 +34,7 @@ export class Watcher {
   violation: Violation | undefined;
   origin: OriginInfo = null;
   readonly #callsUntilState = new Map<string, number>();
+  readonly #given = new GivenRecords();
 
   begin(step: string, records: readonly unknown[]): Call {
     const call: Call = { step, origin: this.origin, records: [], results: [] };
@@ -48,17 +57,20 @@ export class Watcher {
     this.#callsUntilState.set(call.step, Math.floor(encoded.length / STATE_CHARS_PER_CALL));
   }
 
-  /** Checks that the call left its records as they were. */
+  /** Comes before a stateful function can change `state`. Sampled at the same calls as `noteState`. */
+  openState(call: Call, records: readonly unknown[], state: unknown): void {
+    for (const [at, record] of records.entries()) this.#given.add({ record, encoded: call.records[at] });
+    if (!this.#callsUntilState.get(call.step)) call.kept ??= this.#given.keptIn(state);
+  }
+
+  /** Checks that the call left its records as they were, and those that its state had kept. */
   end(call: Call, records: readonly unknown[]): void {
-    if (
-      records.every(
-        (record, at) => this.#encode(call, 'changed the record it was given to hold', record) === call.records[at],
-      )
-    )
-      return;
-    const problem =
-      'changed the record it was given, which other steps may share. Make a new one, like { ...record, field }.';
-    this.violation ??= { call, problem };
+    const isChanged = ({ record, encoded }: Given) =>
+      this.#encode(call, 'changed a record to hold', record) !== encoded;
+    if (records.some((record, at) => isChanged({ record, encoded: call.records[at] }))) {
+      this.violation ??= { call, problem: CHANGED };
+    }
+    if (call.kept?.some(isChanged)) this.violation ??= { call, problem: CHANGED_LATER };
   }
 
   #encode(call: Call, did: string, value: unknown): string {

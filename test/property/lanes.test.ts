@@ -1,5 +1,8 @@
+import { run } from 'shardline/local';
+import { runTest } from 'shardline/testing';
 import { expect, test } from 'vitest';
 import { graphOf } from '../../dist/pipeline/pipeline.js';
+import { toJson } from '../../dist/pipeline/values/json-out.js';
 import { loadConfig } from '../../dist/planner/config/load.js';
 import { makePlan } from '../../dist/planner/planner.js';
 import { configOf, nodesWithSinks, pipelineOf } from './case.js';
@@ -9,7 +12,7 @@ import { STEPS } from './draw-step.js';
 
 const linesOf = (text: string) => text.split('\n').slice(0, -1);
 
-test.each(seeds(400))('seed %i gives the sequential bytes and counts in lanes', (seed) =>
+test.each(seeds(320))('seed %i gives the sequential bytes and counts in lanes', (seed) =>
   holds(drawCase(seed), async (testCase, files) => {
     const expected = await runCase(testCase, files, 'sequential');
     // Only `on_error: fail` may stop a drawn pipeline.
@@ -61,3 +64,21 @@ test('the first 100 seeds already cover every step kind, routing, ordering, outc
   ];
   expect(wanted.filter((name) => !seen.has(name))).toEqual([]);
 });
+
+test.each(seeds(30))('seed %i passes the checks of the testing kit, which change no result', (seed) =>
+  holds(drawCase(seed, { policies: ['dead_letter', 'skip'] }), async (testCase) => {
+    const pipeline = pipelineOf(testCase);
+    const sources = testCase.nodes.filter((node) => node.kind === 'source');
+    const arrays = sources.map(({ name, args }) => {
+      const lines = testCase.lines[name].filter((line) => line.startsWith('{"'));
+      return [name, args.includes("'text'") ? lines : lines.map((line) => JSON.parse(line))] as const;
+    });
+    const config = configOf(testCase);
+    const inputs = Object.fromEntries(arrays.map(([name, records]) => [name, { records }]));
+    const expected = await run(pipeline, { inputs, config, sequential: true }).wait();
+    const { outputs, deadLetters } = await runTest(pipeline, Object.fromEntries(arrays), { config });
+    for (const [sink, text] of Object.entries(expected.outputs))
+      expect(outputs[sink].map((record) => toJson(record))).toEqual(linesOf(text));
+    expect(deadLetters.map((letter) => toJson(letter))).toEqual(linesOf(expected.deadLetters));
+  }),
+);

@@ -88,6 +88,23 @@ test('a record changed before a throw is found, though the throw is only a dead 
   await expect(failure).rejects.toThrow('changed the record');
 });
 
+describe('a part of a record that a state keeps', () => {
+  const init = (): { tags?: string[] } => ({});
+  type Keep = (state: { tags?: string[] }, row: Row) => object;
+  const KEEPERS: Record<string, (s: Stream<Row>, keep: Keep) => Pick<Stream<unknown>, 'sink'>> = {
+    scan: (s, keep) => s.scan('it', { init, step: (state, r) => [keep(state, r), 0] }),
+    process: (s, keep) => s.process('it', { init, onRecord: (r, c) => keep(c.state, r) }),
+    fold: (s, add) => s.aggregate('it', { window: countWindow(9), fields: (a) => ({ f: a.fold({ init, add }) }) }),
+  };
+
+  test.each(Object.entries(KEEPERS))('in %s may be replaced, but not changed later', async (_, keeper) => {
+    const replace: Keep = (state, r) => Object.assign(state, { tags: r.tags });
+    const change: Keep = (state, r) => (state.tags?.push('x') ? state : replace(state, r));
+    expect((await check((s) => keeper(s, replace))).deadLetters).toEqual([]);
+    await expect(check((s) => keeper(s, change))).rejects.toThrow(/^step "it" changed a record .* earlier.*in:2/s);
+  });
+});
+
 test('parse and forEach are checked too', async () => {
   const [parsing, calling] = [new Pipeline('parsing'), new Pipeline('calling')];
   parsing.source('in', { parse: () => Math.random() }).sink('out');
