@@ -43,5 +43,5 @@ export const keys: Part<'windows' | 'timers' | 'state', Row> = {
     [name, ...cells(row.few)],
     ['', ...cells(row.many), ratio(growth(row))],
   ],
-  targets: (name, row) => [atMost(`${name}: CPU per record, many keys ÷ few`, growth(row), MAX_GROWTH, ratio)],
+  targets: (name, row) => [atMost(`${name}: CPU per record at many keys ÷ at few`, growth(row), MAX_GROWTH, ratio)],
 };

@@ -25,7 +25,7 @@ export const memory: Part<Case, { base: Size; tenfold: Size }> = {
     };
     return { base: at(1), tenfold: at(10) };
   },
-  header: ['job', 'records', 'peak memory', 'records', 'peak memory', 'growth'],
+  header: ['job', 'records', 'peak memory', 'ten times the records', 'its peak memory', 'growth'],
   lines: (job, { base, tenfold }) => [
     [
       job,

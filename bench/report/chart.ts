@@ -12,8 +12,8 @@ interface Panel {
 
 const WIDTH = 760;
 const MARGIN = 20;
-const BAR_X = 170;
-const BAR_MAX_WIDTH = 490;
+const BAR_X = 180;
+const BAR_MAX_WIDTH = 480;
 const LINE = 18;
 const GROUP_GAP = 12;
 const OURS = '#0b6bcb';
@@ -42,7 +42,7 @@ function text(x: number, y: number, content: string, attributes = ''): string {
   return `<text x="${x}" y="${y + 13}"${attributes}>${escaped}</text>`;
 }
 
-/** Bars from zero, each job on its own scale: the jobs differ fifty-fold, and only engines are being compared. */
+/** Bars from zero, each job on its own scale: jobs differ widely, and only engines are being compared. */
 export function chartOf(results: Results): string {
   const shapes: string[] = [];
   let y = MARGIN;

@@ -1,9 +1,11 @@
+const UNKNOWN = 'lost in noise';
+
 export const whole = (value: number) => Math.round(value).toLocaleString('en-US');
 export const seconds = (value: number) => `${value.toFixed(2)} s`;
 export const megabytes = (value: number) => `${whole(value)} MB`;
-export const ratio = (value: number) => value.toFixed(2);
+export const ratio = (value: number) => (Number.isNaN(value) ? UNKNOWN : value.toFixed(2));
 /** Three significant digits: more would be noise. */
-export const rate = (value: number) => whole(Number(value.toPrecision(3)));
+export const rate = (value: number) => (Number.isNaN(value) ? UNKNOWN : whole(Number(value.toPrecision(3))));
 
 /** A Markdown table, padded so that it also reads well in a terminal. */
 export function table(header: readonly string[], lines: readonly string[][]): string {

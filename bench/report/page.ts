@@ -4,6 +4,7 @@ import { type PartResult, type Results, tableOf, targetsOf } from './results.js'
 
 const BLOCK = /(<!-- bench:([\w-]+) -->\n)[\s\S]*?(<!-- \/bench -->)/g;
 const NOT_MEASURED = 'Not measured yet.';
+const CHART = '![Bar chart of the jobs and peers tables below](performance.svg)';
 
 function provenance({ machine, commit, date, rounds, scale }: PartResult): string {
   const runs = rounds === 1 ? 'one run of each' : `median of ${rounds} runs`;
@@ -32,7 +33,7 @@ function misses(results: Results): string {
 function block(name: string, results: Results): string {
   if (name === 'set-up') return setUp(results);
   if (name === 'misses') return misses(results);
-  if (name === 'chart') return '![Bar chart of the jobs and peers tables below](performance.svg)';
+  if (name === 'chart') return results.jobs || results.peers ? CHART : NOT_MEASURED;
   const part = PARTS.find((candidate) => candidate.name === name);
   if (!part) throw new Error(`The page has a block "bench:${name}", but no part has that name.`);
   return results[name] ? tableOf(part, results[name]) : NOT_MEASURED;

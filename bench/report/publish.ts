@@ -2,6 +2,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from '../harness/cache.js';
+import { execute } from '../harness/measure.js';
 import { chartOf } from './chart.js';
 import { pageWith } from './page.js';
 import { readResults, resultsFile, writeResults } from './results.js';
@@ -21,4 +22,5 @@ const results = { ...readResults(published), ...fresh };
 writeFileSync(page, pageWith(readFileSync(page, 'utf8'), results));
 writeFileSync(join(ROOT, 'docs/performance.svg'), chartOf(results));
 writeResults(published, results);
+execute([join(ROOT, 'node_modules/.bin/biome'), 'format', '--write', page, published]);
 console.error('Wrote docs/performance.md, docs/performance.svg and bench/results.json.');

@@ -16,11 +16,10 @@ import org.apache.flink.util.Collector;
 
 /** The pipelines of bench/jobs. Only the fields that a job needs cross its shuffle. */
 public final class LogJobs {
+  /** The fields that these jobs read. The parser skips the others. */
   public static final class Entry {
     public long ts;
     public int uid;
-    public String server;
-    public String msg;
     public int bytes;
   }
 
