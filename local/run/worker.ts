@@ -1,5 +1,7 @@
 import { type MessagePort, parentPort } from 'node:worker_threads';
 import { Topology } from '../../functions/lane/topology.js';
+// Loaded now, while the main thread compiles the pipeline that will import it.
+import '../../pipeline/index.js';
 import { loadPipeline } from '../../pipeline/module/load.js';
 import { graphOf } from '../../pipeline/pipeline.js';
 import { Host, type Mail } from './host.js';
