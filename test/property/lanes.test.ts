@@ -5,21 +5,29 @@ import { graphOf } from '../../dist/pipeline/pipeline.js';
 import { toJson } from '../../dist/pipeline/values/json-out.js';
 import { loadConfig } from '../../dist/planner/config/load.js';
 import { makePlan } from '../../dist/planner/planner.js';
-import { configOf, nodesWithSinks, pipelineOf } from './case.js';
-import { holds, runCase, seeds } from './compare.js';
+import { type Case, configOf, nodesWithSinks, pipelineOf } from './case.js';
+import { type Files, holds, runCase, seeds } from './compare.js';
 import { drawCase } from './draw.js';
 import { STEPS } from './draw-step.js';
 
 const linesOf = (text: string) => text.split('\n').slice(0, -1);
 
+async function lanesAgree(testCase: Case, files: Files): Promise<void> {
+  const expected = await runCase(testCase, files, 'sequential');
+  // Only `on_error: fail` may stop a drawn pipeline.
+  expect(expected.failure ?? 'step "" failed').toMatch(/^step "\w*" failed/);
+  expect(await runCase(testCase, files, 'lanes')).toEqual(expected);
+}
+
 test.each(seeds(320))('seed %i gives the sequential bytes and counts in lanes', (seed) =>
-  holds(drawCase(seed), async (testCase, files) => {
-    const expected = await runCase(testCase, files, 'sequential');
-    // Only `on_error: fail` may stop a drawn pipeline.
-    expect(expected.failure ?? 'step "" failed').toMatch(/^step "\w*" failed/);
-    expect(await runCase(testCase, files, 'lanes')).toEqual(expected);
-  }),
+  holds(drawCase(seed), lanesAgree),
 );
+
+// Where only fixed windows read the clock, lanes skip most of its moves. Few of the pipelines above are like that.
+test.each(seeds(60))('seed %i of a few windows in large batches gives the sequential bytes', (seed) => {
+  const without = Object.keys(STEPS).filter((kind) => kind !== 'aggregate' && kind !== 'union');
+  return holds({ ...drawCase(seed, { without, maxSteps: 3, maxSources: 2 }), batchSize: 1000 }, lanesAgree);
+});
 
 test.each(seeds(60))("seed %i gives the same records under ordering: none, and each key's in order", (seed) => {
   const drawn = drawCase(seed, { without: ['forEach'], policies: ['dead_letter', 'skip'] });
