@@ -60,8 +60,6 @@ export interface Hop {
   slot: number;
   /** The fields hashed to pick a lane, as this edge's records name them. Empty unless the routing is `hash`. */
   partitionBy: string[];
-  /** Set on threads when the receiver provably uses only these fields of a record, and never the record as a whole. */
-  reads?: string[];
 }
 
 export interface StepPlan {
