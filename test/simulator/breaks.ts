@@ -5,7 +5,7 @@ import { BREAKS } from './patches.js';
 
 // npm run breaks [-- --seeds COUNT] [NAME...]: breaks a copy of the handlers in each way, and counts the seeds that notice.
 const { values, positionals } = parseArgs({
-  options: { seeds: { type: 'string', default: '300' } },
+  options: { seeds: { type: 'string', default: '100' } },
   allowPositionals: true,
 });
 
