@@ -4,6 +4,8 @@ import type { Variant } from './job.js';
 import { measure, SATURATING_RATE } from './measure.js';
 
 const OUTPUTS = ['all', 'few', 'unordered'] as const;
+/** With all output in order, more lanes only queue at the merge. */
+const LANES = { all: [1, 8, 16], few: [1, 8, 32, 100, 128], unordered: [1, 8, 32, 100, 128] };
 /** Latency is taken at this share of the measured throughput. */
 const LATENCY_LOAD = 0.7;
 const LATENCY_RUN_MS = 45_000;
@@ -37,13 +39,17 @@ const command = new Command('npm run scale --')
   .addOption(
     new Option('--shuffle <cases...>', 'whether a second key follows').choices(['no', 'yes']).default(['no', 'yes']),
   )
-  .option('--lanes <counts...>', 'lanes of each keyed segment', ['1', '8', '32', '100', '128'])
+  .option('--lanes <counts...>', 'lanes of each keyed segment (default: up to 128, or 16 for --output all)')
   .option('--seconds <n>', 'simulated time of each throughput run', '60')
   .addHelpText('after', '\nExample:\n  npm run scale -- --output few --shuffle no --lanes 1 100')
   .parse();
 const flags = command.opts();
 for (const output of flags.output) {
   for (const shuffle of flags.shuffle) {
-    await table({ output, shuffle: shuffle === 'yes' }, flags.lanes.map(Number), 1000 * Number(flags.seconds));
+    await table(
+      { output, shuffle: shuffle === 'yes' },
+      flags.lanes?.map(Number) ?? LANES[output],
+      1000 * Number(flags.seconds),
+    );
   }
 }
