@@ -6,7 +6,7 @@ import { encodeOutput } from './encode-output.js';
 import { keyGroupOf, laneOfGroup } from './key-groups.js';
 import { passesOn } from './outlet.js';
 import type { Parcel } from './parcel.js';
-import type { Row } from './position.js';
+import { noRows, type Row } from './position.js';
 import type { Address, Stage, Topology } from './topology.js';
 import type { Work } from './work.js';
 
@@ -72,14 +72,9 @@ export class Dispatcher {
       parcels[0].outputs.push([sink.name, encodeOutput(all, (row, thrown) => this.accounts.refuse(sink, row, thrown))]);
       return;
     }
-    const dealt = parcels.map((): Row[] => []);
-    for (let at = 0; at < all.length; at++) {
-      const row = all[at];
-      // Checked even when the receiver shares the thread, so that a failure never depends on where lanes run.
-      if (row.text === undefined && !this.#isValue(edge, row)) continue;
-      dealt[dealt.length > 1 ? laneOfGroup(keyGroupOf(row.value, partitionBy), dealt.length) : 0].push(row);
-    }
-    dealt.forEach((rows, lane) => {
+    // Checked even when the receiver shares the thread, so that a failure never depends on where lanes run.
+    const values = hasOnlyValues(all) ? all : all.filter((row) => this.#isValue(edge, row));
+    dealRows(values, partitionBy, parcels.length).forEach((rows, lane) => {
       if (rows.length > 0) parcels[lane].rows.push([edge.id, rows]);
     });
   }
@@ -100,6 +95,20 @@ export class Dispatcher {
     const endsInSink = stage.role === 'merge' && chain[chain.length - 1].kind === 'sink';
     return { edge, partitionBy: hop?.partitionBy ?? [], toSink: endsInSink ? chain : undefined };
   }
+}
+
+function hasOnlyValues(rows: readonly Row[]): boolean {
+  for (let at = 0; at < rows.length; at++) if (rows[at].text === undefined && whyNotValue(rows[at].value)) return false;
+  return true;
+}
+
+function dealRows(rows: Row[], partitionBy: readonly string[], lanes: number): Row[][] {
+  if (lanes === 1) return [rows];
+  const dealt: Row[][] = [];
+  while (dealt.length < lanes) dealt.push(noRows());
+  for (let at = 0; at < rows.length; at++)
+    dealt[laneOfGroup(keyGroupOf(rows[at].value, partitionBy), lanes)].push(rows[at]);
+  return dealt;
 }
 
 function needsMarks(topology: Topology, stage: Stage): boolean {

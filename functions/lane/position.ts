@@ -27,18 +27,33 @@ export type Projection = readonly string[];
 
 /** A record in a lane. It belongs to one edge at a time, so the step that takes it may reuse it. */
 export class Row implements Item, Position {
-  slot = 0;
+  // Declared, so that they are not first set to undefined: there is a row for every record.
+  declare readonly index: number;
+  declare readonly path: Order;
+  declare value: unknown;
+  declare time: number;
+  declare origin: Item['origin'];
+  /** While `value` is still the input's record: the JSON it was read from, which is cheaper to send, or its part. */
+  declare text: string | Projection | undefined;
+  declare slot: number;
 
-  constructor(
-    readonly index: number,
-    readonly path: Order,
-    public value: unknown,
-    public time: number,
-    public origin: Item['origin'],
-    /** While `value` is still the input's record: the JSON it was read from, which is cheaper to send, or its part. */
-    public text: string | Projection | undefined,
-  ) {}
+  constructor(index: number, path: Order, value: unknown, time: number, origin: Item['origin'], text: Row['text']) {
+    this.index = index;
+    this.path = path;
+    this.value = value;
+    this.time = time;
+    this.origin = origin;
+    this.text = text;
+    this.slot = 0;
+  }
 }
+
+const SOME_ROW = new Row(0, NO_PATH, 0, 0.5, 0, '');
+// V8 throws away compiled code whenever a field or an array first holds a new kind of thing, so they do so now.
+Object.assign(SOME_ROW, { path: [0.5], value: null, time: 1.5, origin: null, text: NO_PATH, slot: 1 });
+
+/** An empty list that V8 already takes for one of objects. */
+export const noRows = (): Row[] => [SOME_ROW].slice(1);
 
 /** The places in `indexes`, by position. A counting sort, so the cost does not depend on the number of senders. */
 export function sortPositions(indexes: Uint32Array, pathAt: ((at: number) => Order) | undefined): Uint32Array {

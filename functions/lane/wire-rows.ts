@@ -4,7 +4,7 @@ import { decodeValue, encodeValue } from '../../pipeline/values/codec.js';
 import { parseJson } from '../../pipeline/values/json-in.js';
 import { objectMaker } from '../../pipeline/values/object-maker.js';
 import { pathsOf } from './lines.js';
-import { indexesOf, NO_PATH, type Projection, Row } from './position.js';
+import { indexesOf, NO_PATH, noRows, type Projection, Row } from './position.js';
 import type { Section, SectionReader } from './sections.js';
 
 /** Records per section of values, which keeps each string far below V8's limit. */
@@ -91,11 +91,11 @@ export function unpackRows({ form, origins: names }: RowsHeader, sections: Secti
   const { indexes, paths } = unpackPositions(sections);
   const times = sections.float64s();
   const origins = sections.float64s();
-  const rows: Row[] = [];
+  const rows = noRows();
   for (let at = 0; at < indexes.length; at++) {
     const code = origins[at];
     const origin: Origin = code >= 0 ? unboxed(code) : code < 0 ? names[-code - 1] : null;
-    rows.push(new Row(indexes[at], paths ? paths[at] : NO_PATH, undefined, times[at], origin, undefined));
+    rows.push(new Row(indexes[at] | 0, paths ? paths[at] : NO_PATH, undefined, times[at], origin, undefined));
   }
 
   if (form === 'values') {
@@ -133,4 +133,4 @@ function unpackColumns(rows: Row[], form: Exclude<RowsHeader['form'], string>, s
 }
 
 /** A whole number read from a Float64Array is boxed, which slows every Map that it then keys. */
-const unboxed = <T>(value: T) => (typeof value === 'number' && value > 0 && (value | 0) === value ? value | 0 : value);
+const unboxed = <T>(value: T) => (typeof value === 'number' && Object.is(value | 0, value) ? value | 0 : value);

@@ -8,7 +8,7 @@ import { linesOfTexts } from '../../pipeline/values/json-out.js';
 import { type Lines, linesAt, mergeLines } from './lines.js';
 import type { Marks } from './marks.js';
 import type { Failure, Parcel } from './parcel.js';
-import { comparePositions, mergeByPosition, type Position, type Row } from './position.js';
+import { comparePositions, mergeByPosition, noRows, type Position, type Row } from './position.js';
 
 /** One epoch in one lane: what has arrived, and what its steps have made so far. */
 export class Work {
@@ -48,7 +48,7 @@ export class Work {
   }
 
   /** Adds a list of rows, in order, to an edge. It may still be filled afterwards. */
-  queue(edge: number, rows: Row[] = []): Row[] {
+  queue(edge: number, rows = noRows()): Row[] {
     this.#rows[edge] ??= [];
     this.#rows[edge].push(rows);
     return rows;
@@ -63,7 +63,8 @@ export class Work {
         lists.push(rows);
       }
     }
-    return mergeByPosition(lists);
+    const merged = mergeByPosition(lists);
+    return merged.length > 0 ? merged : noRows();
   }
 
   addOutput(sink: string, lines: Lines): void {

@@ -20,7 +20,7 @@ import { pump } from './pump.js';
 import { sequentialEngine } from './sequential-engine.js';
 import { Tally } from './tally.js';
 
-const CHUNK_BYTES = 256 * 1024;
+const CHUNK_BYTES = 1024 * 1024;
 /** Steps that await are slow, and output, checkpoints and Ctrl-C all wait for whole epochs. */
 const AWAITED_BATCH = 256;
 

@@ -10,7 +10,7 @@ import type { Pool } from './pool.js';
 import type { Tally } from './tally.js';
 
 /** Bounds memory: enough that no worker waits for input, and no more. */
-const EPOCHS_PER_WORKER = 4;
+const EPOCHS_PER_WORKER = 2;
 
 export interface LaneEngineOptions {
   /** Without it, every lane runs on this thread. */

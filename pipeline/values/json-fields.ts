@@ -3,6 +3,7 @@ import { objectMaker } from './object-maker.js';
 
 // Literals, because V8 does not fold constants that come of destructuring.
 const LF = 10;
+const CR = 13;
 const SPACE = 32;
 const QUOTE = 34;
 const COMMA = 44;
@@ -18,14 +19,30 @@ const CLOSE_OBJECT = 125;
 const UNUSUAL = -1;
 const MAX_DEPTH = 32;
 const MAX_EXACT_DIGITS = 15;
+const MAX_LEAD_WORDS = 10;
 const CACHED_TEXTS = 4096;
 const MAX_CACHED_BYTES = 40;
 const ESCAPE = /^(?:["\\/bfnrt]|u[0-9a-fA-F]{4})/;
 
 const isDigit = (byte: number) => byte >= ZERO && byte <= ZERO + 9;
 
+/** The bytes from a `{` or `,` to the next colon, at least 4, as words of which the last may overlap. */
+interface Lead {
+  length: number;
+  /** Its place among the wanted fields, or -1. */
+  field: number;
+  words: Int32Array;
+}
+
+function startsWith(view: DataView, start: number, { length, words }: Lead, end: number): boolean {
+  if (length > 4 * MAX_LEAD_WORDS || start + length > end) return false;
+  let at = 0;
+  for (; at + 4 < length; at += 4) if (view.getInt32(start + at, true) !== words[at >> 2]) return false;
+  return view.getInt32(start + length - 4, true) === words[at >> 2];
+}
+
 /**
- * Reads a few fields from lines of JSON without building the rest, in about a third of `JSON.parse`'s time. It checks
+ * Reads a few fields from lines of JSON without building the rest, much faster than `JSON.parse`. It checks
  * the whole line, and gives up on any that is not plainly a valid object, so it never disagrees with `parseJson`.
  */
 export class FieldScanner {
@@ -33,6 +50,8 @@ export class FieldScanner {
   readonly record: () => Record<string, unknown>;
   readonly #names: Buffer[];
   readonly #values: unknown[];
+  /** By place in the line. Most lines have the same members as the one before. */
+  readonly #leads: Lead[] = [];
   /** Short strings seen before, by hash. Keys repeat, and making a string costs more than comparing one. */
   readonly #texts: string[] = new Array(CACHED_TEXTS).fill('');
   #bytes: Buffer = Buffer.alloc(0);
@@ -56,24 +75,61 @@ export class FieldScanner {
   scan(start: number): number {
     const bytes = this.#bytes;
     const values = this.#values;
-    if (bytes[start] !== OPEN_OBJECT) return UNUSUAL;
+    const words = this.#words;
+    const leads = this.#leads;
     for (let field = 0; field < values.length; field++) values[field] = undefined;
-    for (let at = start; ; ) {
-      const name = this.#skipSpace(at + 1);
-      this.#hasEscape = false;
-      at = bytes[name] === QUOTE ? this.#skipString(name) : UNUSUAL;
-      if (at < 0 || this.#hasEscape || bytes[at] !== COLON) return UNUSUAL;
-      const field = this.#fieldNamed(name + 1, at - name - 2);
-      const from = this.#skipSpace(at + 1);
-      at = bytes[from] === QUOTE ? this.#skipString(from) : this.#skipValue(from, 1);
+    for (let at = start, member = 0; ; member++) {
+      let lead = member < leads.length ? leads[member] : undefined;
+      if (lead === undefined || !startsWith(words, at, lead, bytes.length)) lead = this.#learn(at, member);
+      if (lead === undefined) return UNUSUAL;
+      const from = at + lead.length;
+      const first = bytes[from];
+
+      if (first > ZERO && first <= ZERO + 9) {
+        // Most numbers are short whole ones, read here in one pass.
+        let whole = first - ZERO;
+        let byte = bytes[from + 1];
+        for (at = from + 1; isDigit(byte); byte = bytes[++at]) whole = whole * 10 + (byte - ZERO);
+        if ((byte !== COMMA && byte !== CLOSE_OBJECT) || at - from > MAX_EXACT_DIGITS)
+          at = this.#readValue(from, lead.field);
+        else if (lead.field >= 0) values[lead.field] = at - from < 10 ? whole | 0 : whole;
+      } else at = first === QUOTE && lead.field < 0 ? this.#skipString(from) : this.#readValue(from, lead.field);
+
       if (at < 0) return UNUSUAL;
-      if (field >= 0) values[field] = this.#value(from, at);
+      if (bytes[at] === COMMA) continue;
       at = this.#skipSpace(at);
       if (bytes[at] === COMMA) continue;
       if (bytes[at] !== CLOSE_OBJECT) return UNUSUAL;
-      if (bytes[at + 1] === 13) at++;
+      if (bytes[at + 1] === CR) at++;
       return bytes[at + 1] === LF ? at + 2 : UNUSUAL;
     }
+  }
+
+  /** Reads what leads to a member's value, and remembers it for the next line. */
+  #learn(start: number, member: number): Lead | undefined {
+    const bytes = this.#bytes;
+    const name = this.#skipSpace(start + 1);
+    if (bytes[start] !== (member === 0 ? OPEN_OBJECT : COMMA) || bytes[name] !== QUOTE) return undefined;
+    this.#hasEscape = false;
+    const colon = this.#skipString(name);
+    if (colon < 0 || this.#hasEscape || bytes[colon] !== COLON) return undefined;
+    if (member === this.#leads.length)
+      this.#leads.push({ length: 0, field: -1, words: new Int32Array(MAX_LEAD_WORDS) });
+    const lead = this.#leads[member];
+    lead.length = colon + 1 - start;
+    lead.field = this.#fieldNamed(name + 1, colon - name - 2);
+    for (let at = 0; at < lead.length && at < 4 * MAX_LEAD_WORDS; at += 4) {
+      lead.words[at >> 2] = this.#words.getInt32(start + Math.min(at, lead.length - 4), true);
+    }
+    return lead;
+  }
+
+  #readValue(start: number, field: number): number {
+    const from = this.#skipSpace(start);
+    this.#hasEscape = false;
+    const to = this.#skipValue(from, 1);
+    if (to >= 0 && field >= 0) this.#values[field] = this.#value(from, to);
+    return to;
   }
 
   #fieldNamed(start: number, length: number): number {
