@@ -23,7 +23,8 @@ export interface Input {
 export interface ReadOptions {
   /** How much of a file goes into one epoch, give or take a record. */
   chunkBytes: number;
-  maxRecords?: number;
+  /** A function is asked before each epoch. */
+  maxRecords?: number | (() => number);
   /** Waits for the last file of each source to grow, instead of ending the source. */
   follow?: boolean;
   /** Checksums what is read, without which a cursor cannot be resumed from. Implied by `resume`. */
@@ -80,7 +81,7 @@ export async function* readInputs(graph: Graph, inputs: Input[], options: ReadOp
   try {
     for (const feed of feeds) await feed.verify();
     while (feeds.some((feed) => !feed.ended) && !signal?.aborted) {
-      const views = await sequence.next(maxRecords);
+      const views = await sequence.next(typeof maxRecords === 'number' ? maxRecords : maxRecords());
       const chunks = options.reuseBuffers ? views : views.map(withOwnBytes);
       const sources = feeds.map((feed) => feed.cursor);
       const bytesRead = sources.flatMap((it) => [...it.finished, it.read]).reduce((sum, it) => sum + it.bytes, 0);

@@ -21,8 +21,6 @@ import { sequentialEngine } from './sequential-engine.js';
 import { Tally } from './tally.js';
 
 const CHUNK_BYTES = 1024 * 1024;
-/** Steps that await are slow, and output, checkpoints and Ctrl-C all wait for whole epochs. */
-const AWAITED_BATCH = 256;
 
 export interface JobOptions extends PlanFlags {
   sequential?: boolean;
@@ -103,10 +101,10 @@ export class Job {
     addCounts(tally.counts, stored?.checkpoint.counts ?? {});
     this.tally = tally;
 
-    const awaits = graph.steps.some((step) => step.kind === 'mapAsync' || step.kind === 'forEach');
+    let engine: Engine | undefined;
     const epochs = readInputs(graph, inputs, {
       chunkBytes: CHUNK_BYTES,
-      maxRecords: plan?.segments[0].batchSize ?? options.batchSize ?? (awaits ? AWAITED_BATCH : undefined),
+      maxRecords: plan?.segments[0].batchSize ?? options.batchSize ?? (() => engine?.appetite ?? 1),
       // Every engine has copied or finished an epoch's bytes by the time that `feed` returns.
       reuseBuffers: true,
       follow: options.follow,
@@ -116,7 +114,6 @@ export class Job {
       warn: options.warn,
     });
     const onFailure = () => this.#reading.abort();
-    let engine: Engine | undefined;
     let checkpointer: Checkpointer | undefined;
     try {
       const { write } = destinations;

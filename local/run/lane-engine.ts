@@ -5,6 +5,7 @@ import { Crew } from './crew.js';
 import type { Engine, Results, Write } from './engine.js';
 import { Host } from './host.js';
 import type { FromWorker, Problem } from './messages.js';
+import { Pacer } from './pacer.js';
 import { MAIN, Placement } from './placement.js';
 import type { Pool } from './pool.js';
 import type { Tally } from './tally.js';
@@ -37,7 +38,8 @@ export class LaneEngine implements Engine {
   readonly #host: Host;
   readonly #crew: Crew | undefined;
   /** For each epoch in flight, the lanes that have yet to finish it. */
-  readonly #unfinished = new Map<number, number>();
+  readonly #unfinished = new Map<number, { writers: number; onWritten(): void }>();
+  readonly #pacer: Pacer;
   #writing = Promise.resolve();
   #failure: { error: unknown } | undefined;
   #wake = () => {};
@@ -49,6 +51,7 @@ export class LaneEngine implements Engine {
     const { threads, files, state, commits } = options;
     const shared = { files, state, firstEpoch: options.epoch + 1 };
     this.epoch = options.epoch;
+    this.#pacer = new Pacer(topology);
     this.#placement = new Placement(topology, threads !== undefined);
     this.threads = Math.max(1, this.#placement.workers);
     const workers = threads?.pool.resize(this.#placement.workers) ?? [];
@@ -71,13 +74,17 @@ export class LaneEngine implements Engine {
     });
   }
 
+  get appetite(): number {
+    return this.#pacer.records;
+  }
+
   async feed(chunks: Chunk[]): Promise<void> {
     if (this.#failure) throw this.#failure.error;
     const { stages, plan } = this.topology;
     const epoch = ++this.epoch;
     const writers =
       plan.ordering === 'none' ? stages.flatMap((stage) => this.topology.lanesIn(stage.id, epoch)).length : 1;
-    this.#unfinished.set(epoch, writers);
+    this.#unfinished.set(epoch, { writers, onWritten: this.#pacer.time() });
     if (this.#crew) this.#crew.read(this.#placement.readers, epoch, chunks);
     else this.#host.read(epoch, chunks);
     await this.#until(() => this.#unfinished.size <= EPOCHS_PER_WORKER * this.#placement.workers);
@@ -131,9 +138,9 @@ export class LaneEngine implements Engine {
         if (this.#failure) return;
         await this.options.write(results);
         if (failure) throw errorOf(failure);
-        const left = (this.#unfinished.get(epoch) as number) - 1;
-        if (left > 0) this.#unfinished.set(epoch, left);
-        else {
+        const unfinished = this.#unfinished.get(epoch);
+        if (unfinished && --unfinished.writers === 0) {
+          unfinished.onWritten();
           this.#unfinished.delete(epoch);
           this.#crew?.release(epoch);
         }

@@ -6,6 +6,8 @@ import { toJson } from '../../pipeline/values/json-out.js';
 import type { Engine, Write } from './engine.js';
 import type { Tally } from './tally.js';
 
+const RECORDS_PER_WRITE = 256;
+
 const takeLines = (lines: string[]) => Buffer.from(lines.splice(0).join(''));
 
 export function sequentialEngine(
@@ -25,6 +27,7 @@ export function sequentialEngine(
   });
   Object.assign(tally.counts, run.counts);
   return {
+    appetite: RECORDS_PER_WRITE,
     async feed(chunks) {
       try {
         await run.feed(chunks);

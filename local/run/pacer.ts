@@ -1,0 +1,32 @@
+import type { Topology } from '../../functions/lane/topology.js';
+
+/** From being fed to being written. Output, checkpoints, Ctrl-C and the last threads to finish all wait this long. */
+const TARGET_MS = 150;
+const FEWEST_RECORDS = 64;
+const MOST_RECORDS = 1 << 20;
+const MAX_GROWTH = 8;
+/** A lane's calls do not overlap from one epoch to the next, so each needs several rounds of them. */
+const ROUNDS_OF_CALLS = 4;
+
+/** Sizes epochs by how long they take: large when records are cheap, small when they are dear. No result depends on it. */
+export class Pacer {
+  records: number;
+  readonly #fewest: number;
+
+  constructor(topology: Topology) {
+    const calls = topology.graph.steps.map((step) =>
+      step.kind === 'mapAsync' ? step.concurrency * topology.stageOf(step).lanes : 0,
+    );
+    this.#fewest = Math.max(FEWEST_RECORDS, ROUNDS_OF_CALLS * Math.max(...calls));
+    this.records = this.#fewest;
+  }
+
+  /** Call as an epoch is fed, and call the result when it has been written. */
+  time(): () => void {
+    const [records, startMs] = [this.records, performance.now()];
+    return () => {
+      const fitting = records * Math.min(MAX_GROWTH, TARGET_MS / (performance.now() - startMs));
+      this.records = Math.max(this.#fewest, Math.min(MOST_RECORDS, Math.round(fitting)));
+    };
+  }
+}
