@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
@@ -7,6 +8,8 @@ export default defineConfig({
     exclude: ['test/external/**'],
     // Tests load the built package as Node does, so that they share it with worker threads.
     server: { deps: { external: [/\/dist\//] } },
+    // Many tests wait on a child process, so the default of one core less leaves a small machine half idle.
+    maxWorkers: availableParallelism(),
     testTimeout: 120_000,
     hookTimeout: 120_000,
     env: {

@@ -33,7 +33,7 @@ export interface Aggregators<T> {
 
 export type Results<F> = { -readonly [K in keyof F]: F[K] extends Aggregator<infer R> ? R : never };
 
-export const SELECTING = ['sum', 'min', 'max', 'mean', 'first', 'last', 'collect', 'countDistinct'] as const;
+const SELECTING = ['sum', 'min', 'max', 'mean', 'first', 'last', 'collect', 'countDistinct'] as const;
 
 export interface Fold {
   init: () => unknown;

@@ -22,7 +22,7 @@ export function register(program: Command): void {
   addRunOptions(command).addHelpText('after', EXAMPLES).action(runPipeline);
 }
 
-export async function runPipeline(file: string, flags: RunFlags): Promise<void> {
+async function runPipeline(file: string, flags: RunFlags): Promise<void> {
   const { Job } = await import('../../local/run/job.js');
   let bound: { graph: Graph; deadLettersPath: string; writesStdout: boolean } | undefined;
 

@@ -38,7 +38,7 @@ export interface StepTable {
 }
 
 /** What a step's cells depend on, in words. Its functions and its ttl may change freely. */
-export function signatureOf(step: Step): string {
+function signatureOf(step: Step): string {
   const key = `${step.kind} by (${keyFieldsOf(step).join(', ')})`;
   if (step.kind !== 'aggregate') return key;
   return `${key} over ${Object.values(step.window).join(' ')} of ${step.fields.map((field) => field.kind).join(', ')}`;

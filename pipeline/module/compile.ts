@@ -9,18 +9,13 @@ import type { BuildFailure, Loader, Plugin } from 'esbuild';
 import { messageOf, UsageError } from '../errors.js';
 
 /** The module that `import 'shardline'` means, wherever the pipeline's file is. */
-export const OWN_ENTRY = fileURLToPath(new URL('../index.js', import.meta.url));
+const OWN_ENTRY = fileURLToPath(new URL('../index.js', import.meta.url));
 
 const requireShim = (base: string) =>
   `import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(${base});`;
 
 /** Lets the CommonJS modules in an ESM bundle call `require`. */
 export const REQUIRE_SHIM = requireShim('import.meta.url');
-
-export const ownPackagePlugin: Plugin = {
-  name: 'shardline',
-  setup: (build) => build.onResolve({ filter: /^shardline$/ }, () => ({ path: OWN_ENTRY })),
-};
 
 /** Local runs share the engine's copy of the package, and each file keeps its own idea of where it is. */
 const inPlacePlugin: Plugin = {

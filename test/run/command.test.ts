@@ -58,6 +58,24 @@ test('keyed work runs on as many worker threads as it has lanes', async () => {
   expect([threads.size, threads.has(0)]).toEqual([3, false]);
 });
 
+test('with four lanes and one key the output flows, and the summary names the key', async () => {
+  const body = `pipeline.source('in').scan('count', { partitionBy: 'user', init: () => 0, step: (n) => [n + 1, n + 1] }).sink('out')`;
+  const stdin = jsonl(Array.from({ length: 900 }, () => ({ user: 'ada' })));
+  const { code, stdout, stderr } = await runOn(module(body), {
+    stdin,
+    args: ['--parallelism', '4', '--batch-size', '70'],
+  });
+  expect([code, parseJsonl(stdout)]).toEqual([0, Array.from({ length: 900 }, (_, at) => at + 1)]);
+  expect(stderr).toContain('step "count" has a hot key: {"user":"ada"} is about 100% of its records');
+});
+
+test("a spreadsheet's serial date as an event time gets a hint", async () => {
+  const { stderr } = await runOn(module(`pipeline.source('in', { eventTime: 't' }).sink('out')`), {
+    stdin: '{"t":45296.5}',
+  });
+  expect(stderr).toContain("If they are a spreadsheet's dates");
+});
+
 test('a dead letter holds the whole record, though its step reads one field', async () => {
   const body = `pipeline.source('in', { eventTime: 't' }).aggregate('n', { partitionBy: 'k', window: tumbling(10), fields: (a) => ({ n: a.count() }) }).sink('out')`;
   const late = Array.from({ length: 8 }, (_, k) => ({ t: 1, k, note: `kept ${k}` }));
