@@ -6,7 +6,7 @@ import type { Graph } from '../graph.js';
 import type { Entry } from '../input.js';
 import type { Step } from '../step.js';
 import { CsvDecoder } from './csv/decoder.js';
-import type { Decoder } from './decoder.js';
+import type { Decoder, Piece } from './decoder.js';
 import { decodingText } from './encoding.js';
 import { MAX_UNPACKED_BYTES, MAX_UNPACKED_LINES, MAX_WRAPPERS, MIB } from './limits.js';
 import { countLines, LineDecoder } from './lines.js';
@@ -113,12 +113,12 @@ class Unpacker {
     }
     if (bytes.length === 0 && format === 'text') return [{ origin: 0, value: '' }];
     const pieces = decodeAll(bytes, () => new LineDecoder(0));
+    const indented = format === 'text' ? undefined : valueOverLines(pieces);
+    if (indented) return [{ origin: 0, json: indented }];
     return pieces.flatMap((piece): Entry[] => {
       if (!('bytes' in piece)) return [piece];
-      const text = piece.bytes.toString();
-      const lines = text.replace(FINAL_LINE_END, '').split(/\r?\n/);
+      const lines = piece.bytes.toString().replace(FINAL_LINE_END, '').split(/\r?\n/);
       if (format === 'text') return lines.map((value) => ({ origin: 0, value }));
-      if (lines.length > 1 && pieces.length === 1 && tryJson(text) !== undefined) return [{ origin: 0, json: text }];
       return lines.filter((line) => line.trim() !== '').map((json) => ({ origin: 0, json }));
     });
   }
@@ -135,6 +135,14 @@ class Unpacker {
 function decodeAll(bytes: Buffer, inner: (unicode: boolean) => Decoder) {
   const decoder = decodingText(inner);
   return decoder.push(bytes).concat(decoder.end());
+}
+
+/** The text of the pieces, if it is one JSON value that takes several lines. */
+function valueOverLines(pieces: readonly Piece[]): string | undefined {
+  if (!pieces.every((piece) => 'bytes' in piece)) return undefined;
+  if (pieces.reduce((lines, piece) => lines + piece.count, 0) < 2) return undefined;
+  const text = Buffer.concat(pieces.map((piece) => piece.bytes)).toString();
+  return tryJson(text) === undefined ? undefined : text;
 }
 
 function tryJson(text: string): unknown {

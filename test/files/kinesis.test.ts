@@ -25,6 +25,8 @@ describe('a Kinesis record', () => {
 
   test('holds one JSON value, however it is indented, or lines', () => {
     expect(valuesIn('{\n  "a": [\n1]\n}\n')).toEqual([{ a: [1] }]);
+    expect(valuesIn(JSON.stringify({ a: ['x', 1] }, null, 2))).toEqual([{ a: ['x', 1] }]);
+    expect(valuesIn('[\r\n1\r\n]')).toEqual([[1]]);
     expect(valuesIn('\ufeff[1]\r\n\n[2]')).toEqual([[1], [2]]);
     expect(valuesIn('a\r\n\nb\n', { format: 'text' })).toEqual(['a', '', 'b']);
     expect(valuesIn(bytes('1\n"', 0xff, '"\n3'))).toEqual([1, dead('not valid UTF-8'), 3]);
