@@ -1,8 +1,8 @@
-import { Console } from 'node:console';
 import { isatty } from 'node:tty';
 import type { Command } from 'commander';
 import type { Graph } from '../../pipeline/graph.js';
 import { addRunOptions, bindInputs, bindOutputs, type RunFlags } from '../options.js';
+import { directPrinting } from '../report/printing.js';
 import { showProgress } from '../report/progress.js';
 import { printSummary, recordsRead } from '../report/summary.js';
 import { counted, say, warn } from '../report/terminal.js';
@@ -25,10 +25,11 @@ export function register(program: Command): void {
 async function runPipeline(file: string, flags: RunFlags): Promise<void> {
   const { Job } = await import('../../local/run/job.js');
   let bound: { graph: Graph; deadLettersPath: string; writesStdout: boolean } | undefined;
+  let printed: NodeJS.WritableStream = process.stderr;
 
   const job = new Job(file, {
     ...flags,
-    logsToStderr: true,
+    print: (bytes) => printed.write(bytes),
     warn,
     bind(graph) {
       const [inputs, bindings] = [bindInputs(graph, flags), bindOutputs(graph, flags)];
@@ -37,7 +38,7 @@ async function runPipeline(file: string, flags: RunFlags): Promise<void> {
         deadLettersPath: bindings.deadLetters,
         writesStdout: Object.values(bindings.outputs).includes('-'),
       };
-      if (!bound.writesStdout) globalThis.console = new Console(process.stdout, process.stderr);
+      printed = directPrinting(bound.writesStdout);
       if (!flags.input && isatty(0))
         say('Reading records from the keyboard; Ctrl-D ends them. For a file, use --input.');
       if (flags.stateDir && bound.writesStdout)

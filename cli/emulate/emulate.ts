@@ -18,6 +18,7 @@ import { Graph } from '../../pipeline/graph.js';
 import { refuseHiddenState } from '../../planner/planner.js';
 import type { EmulateFlags } from '../commands/emulate.js';
 import { bindInputs, bindOutputs } from '../options.js';
+import { directPrinting } from '../report/printing.js';
 import { showProgress } from '../report/progress.js';
 import { recordsRead } from '../report/summary.js';
 import { printable, say, warn } from '../report/terminal.js';
@@ -57,7 +58,7 @@ export async function emulate(file: string, flags: EmulateFlags): Promise<void> 
     files: inputs?.map(({ path }) => path),
     endpoint: flags.endpoint,
     env,
-    stdout: writesStdout ? process.stderr : process.stdout,
+    stdout: directPrinting(writesStdout),
     timeoutMs: flags.timeout * 1000,
     chaos,
     watch: flags.watch ?? false,

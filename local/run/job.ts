@@ -26,8 +26,8 @@ export interface JobOptions extends PlanFlags {
   sequential?: boolean;
   stateDir?: string;
   follow?: boolean;
-  /** Keeps what workers log out of standard output. */
-  logsToStderr?: boolean;
+  /** Takes what workers write to standard output. */
+  print?(bytes: Uint8Array): void;
   bind(graph: Graph): { inputs: Input[] } & Bindings;
   warn(message: string): void;
 }
@@ -61,7 +61,7 @@ export class Job {
         'The sequential run takes no checkpoints. For one thread with a state directory, set the parallelism to 1.',
       );
     }
-    const pool = new Pool(options.logsToStderr ?? false);
+    const pool = new Pool(options.print);
     const store = options.stateDir === undefined ? undefined : new CheckpointStore(options.stateDir);
     try {
       // They load the engine while this thread compiles the pipeline.

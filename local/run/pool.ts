@@ -7,20 +7,20 @@ const YOUNG_GENERATION_MB = 48;
 export class Pool {
   readonly #workers: Worker[] = [];
 
-  /** `logsToStderr` keeps the user's `console.log` out of data that goes to standard output. */
-  constructor(private readonly logsToStderr: boolean) {}
+  /** `print` can keep the user's `console.log` out of data that goes to standard output. */
+  constructor(private readonly print: ((bytes: Uint8Array) => void) | undefined) {}
 
   /** Exactly `count` workers. Any others are ended. */
   resize(count: number): Worker[] {
     for (const spare of this.#workers.splice(count)) void spare.terminate();
     while (this.#workers.length < count) {
       const worker = new Worker(new URL('./worker.js', import.meta.url), {
-        stdout: this.logsToStderr,
+        stdout: this.print !== undefined,
         // Flags like --input-type, or a test runner's, are not for our entry file.
         execArgv: [],
         resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
       });
-      if (this.logsToStderr) worker.stdout.on('data', (bytes) => process.stderr.write(bytes));
+      if (this.print) worker.stdout.on('data', this.print);
       this.#workers.push(worker);
     }
     return [...this.#workers];

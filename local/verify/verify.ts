@@ -85,7 +85,7 @@ async function compareWithParallel(project: Project, options: VerifyOptions, tra
   await new Job(withoutEffects(project, folder), {
     ...options,
     config: findConfig(project.file, options.config)?.file,
-    logsToStderr: true,
+    print: (bytes) => process.stderr.write(bytes),
     // The first reading has already said what there is to say about the files.
     warn() {},
     bind: () => ({ inputs: options.inputs, outputs, deadLetters: pathOf(undefined) }),
