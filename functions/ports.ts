@@ -158,10 +158,8 @@ export interface Handlers {
   split(source: string, batch: Batch, invocation: Invocation): Promise<void>;
   /** A worker or the merge, by `Stage.name`. */
   stage(name: string, batch: Batch, invocation: Invocation): Promise<void>;
-  /** Runs on a schedule: moves time on for quiet sources, reports health, then does `collect`. */
+  /** Runs on a schedule: moves time on for quiet sources, removes what nothing needs, and reports health. */
   tick(invocation: Invocation): Promise<void>;
-  /** Removes the blobs and items that nothing needs any more. */
-  collect(): Promise<void>;
 }
 
 export interface HandlerOptions {

@@ -72,7 +72,8 @@ function withSite(thrown: unknown): string {
 
 function sentence(lead: string, from: OriginInfo): string {
   if (from === null) return '';
-  return ` ${lead} ${'file' in from ? `${from.file}:${from.line}` : `${from.shard}, sequence ${from.sequence}`}.`;
+  if ('shard' in from) return ` ${lead} ${from.shard}, sequence ${from.sequence}.`;
+  return ` ${lead} ${from.file === '-' ? `line ${from.line} of standard input` : `${from.file}:${from.line}`}.`;
 }
 
 export function deadLetterJson(letter: DeadLetter): string {

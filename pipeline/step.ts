@@ -100,6 +100,10 @@ export function keyFieldsOf(step: Step, slot = 0): Names {
   return 'partitionBy' in step ? step.partitionBy : [];
 }
 
+export function isOutput({ kind }: { kind: string }): boolean {
+  return kind === 'sink' || kind === 'forEach';
+}
+
 /** Whether the step keeps declared state between records. */
 export function isStateful(step: Step): boolean {
   return 'partitionBy' in step || 'on' in step || step.kind === 'batch';

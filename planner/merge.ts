@@ -1,7 +1,7 @@
-import type { Step } from '../pipeline/step.js';
+import { isOutput, type Step } from '../pipeline/step.js';
 import { colocationError, type Group } from './colocation.js';
 import type { Context } from './context.js';
-import { functionsOf, isOutput, whyOneLane } from './traits.js';
+import { functionsOf, whyOneLane } from './traits.js';
 
 /** The steps that run in the merge, each with the reason. None under `ordering: none`. */
 export function mergeSteps(context: Context, groups: Map<Step, Group>): Map<Step, string> {

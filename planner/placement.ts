@@ -1,12 +1,12 @@
 import { debug } from '../pipeline/debug.js';
-import { keyFieldsOf, type Step } from '../pipeline/step.js';
+import { isOutput, keyFieldsOf, type Step } from '../pipeline/step.js';
 import { feedersOf, type Group, groupsOf } from './colocation.js';
 import type { Parallelism } from './config/config.js';
 import type { Context } from './context.js';
 import { commonKey } from './keys.js';
 import { mergeSteps } from './merge.js';
 import type { Segment } from './plan.js';
-import { type Confinement, isOutput, whyOneLane } from './traits.js';
+import { type Confinement, whyOneLane } from './traits.js';
 import { listed, quoted } from './words.js';
 
 /** A segment whose steps are settled, but not yet its routing or width. */

@@ -1,10 +1,9 @@
-import { isStateful } from '../pipeline/step.js';
+import { isOutput, isStateful } from '../pipeline/step.js';
 import { batchingOf } from './batching.js';
 import type { Context } from './context.js';
 import { carries, commonKey } from './keys.js';
 import { type Draft, parallelismOf } from './placement.js';
 import type { Segment } from './plan.js';
-import { isOutput } from './traits.js';
 import { listed } from './words.js';
 
 type Route = Pick<Segment, 'routing' | 'partitionBy'> & { reason?: string };

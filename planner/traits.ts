@@ -50,10 +50,6 @@ function selectivityOf(step: Step): Traits['selectivity'] {
   }
 }
 
-export function isOutput(step: Step): boolean {
-  return step.kind === 'sink' || step.kind === 'forEach';
-}
-
 /** The user's functions that run for the step's records. */
 export function functionsOf(step: Step): UserFunction[] {
   const holders: object[] = step.kind === 'aggregate' ? [...step.fields] : [step];

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { isOutput } from '../../pipeline/step.js';
 import { addInputOption, addPlanOptions, bindInputs, type PlanFlags } from '../options.js';
 import { counted, say, warn } from '../report/terminal.js';
 
@@ -39,7 +40,7 @@ async function verifyPipeline(file: string, given: PlanFlags & { input?: string[
   for (const { name, kind } of graph.steps) {
     if (counts[name].in === 0 && kind !== 'sink') warn(`No record reached step "${name}", so it was not checked.`);
   }
-  const results = `${counted(total(graph.sinks, 'in'), 'output')} and ${counted(total(graph.steps, 'dead'), 'dead letter')}`;
+  const results = `${counted(total(graph.steps.filter(isOutput), 'in'), 'output')} and ${counted(total(graph.steps, 'dead'), 'dead letter')}`;
   say(
     `Verified: ${counted(total(graph.sources, 'in'), 'record')} gave the same ${results} sequentially and at parallelism ${flags.parallelism}.`,
   );

@@ -1,6 +1,7 @@
 import type { Tally } from '../../local/run/tally.js';
 import type { StepCounts } from '../../pipeline/counts.js';
 import type { Graph } from '../../pipeline/graph.js';
+import { isOutput } from '../../pipeline/step.js';
 import { toJson } from '../../pipeline/values/json-out.js';
 import { counted, figure, paint, printable, say, table, warn } from './terminal.js';
 
@@ -42,7 +43,7 @@ function notesOf(name: string, { hint, skipped, droppedTimers }: StepCounts): st
 export function printSummary(summary: Summary): void {
   const { graph, tally, how, deadLettersPath, isStopped } = summary;
   if (process.stderr.isTTY) for (const line of stepTable(summary)) say(line);
-  const ends = graph.steps.filter((step) => step.kind === 'sink' || step.kind === 'forEach');
+  const ends = graph.steps.filter(isOutput);
   const flow = `${counted(recordsRead(graph, tally), 'record')} in, ${figure(total(tally, ends, 'out'))} out`;
   say(
     `${printable(graph.name)}: ${isStopped ? 'stopped after ' : ''}${flow}, in ${process.uptime().toFixed(1)} s ${how}.`,

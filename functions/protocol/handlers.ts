@@ -38,9 +38,5 @@ export function createHandlers(topology: Topology, ports: Ports, options: Handle
       if (survey) await reportHealth(ports, survey);
       for (const error of failures) if (!(error instanceof Waiting)) throw error;
     },
-
-    async collect() {
-      await collect(ports);
-    },
   };
 }

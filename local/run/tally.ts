@@ -4,6 +4,8 @@ import type { Graph } from '../../pipeline/graph.js';
 
 /** A key is hot when it alone is this many times a lane's fair share. */
 const HOT = 1.2;
+/** In a small sample, some key always is. */
+const FEWEST_HOT_RECORDS = 100;
 
 /** What one lane has done since its last report. */
 export interface LaneReport {
@@ -56,7 +58,7 @@ export class Tally {
         hottest ? [{ ...hottest, share: (hottest.share * records) / total }] : [],
       );
       return keys
-        .filter((key) => key.share * loads.length >= HOT && key.share * total > 1)
+        .filter((key) => key.share * loads.length >= HOT && key.share * total >= FEWEST_HOT_RECORDS)
         .sort((a, b) => b.share - a.share)
         .slice(0, 1);
     });

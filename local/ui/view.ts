@@ -1,5 +1,6 @@
 import { laneName } from '../../functions/protocol/hold-up.js';
 import type { LaneStatus, ShardStatus, Status } from '../../functions/protocol/status.js';
+import { isOutput } from '../../pipeline/step.js';
 import { printable } from '../../planner/views/labels.js';
 import { counted } from '../../planner/words.js';
 import { pictureOf } from './picture.js';
@@ -38,7 +39,7 @@ export class Viewer {
     const lanes = [...shards, ...status.lanes.map((lane) => laneRow(lane, status, verdict.tone))];
     const total = (steps: { name: string }[], figure: 'in' | 'dead') =>
       steps.reduce((sum, { name }) => sum + counts[name][figure], 0);
-    const ends = plan.steps.filter(({ kind }) => kind === 'sink' || kind === 'forEach');
+    const ends = plan.steps.filter(isOutput);
     return {
       atMs,
       name: plan.pipeline,

@@ -35,7 +35,7 @@ test('dead letters go to a file that the summary names, with the line that threw
 test('under on_error: fail the output is what came before, and the error points at the source', async () => {
   const { code, stdout, stderr } = await runOn(THROWS, { files: { 'p.yaml': 'pipeline: { on_error: fail }' } });
   expect([code, stdout]).toEqual([1, '{"n":1}\n']);
-  expect(stderr).toMatch(/^error: step "check" failed: two is bad \(p\.ts:4\).*\n$/);
+  expect(stderr).toMatch(/^error: step "check" failed: two is bad \(p\.ts:4\).* line 2 of standard input\.\n$/);
 });
 
 test('piped, a clean run says one plain line, leaves no file, and keeps logs out of the data', async () => {

@@ -1,6 +1,7 @@
 import type { Pipeline } from 'shardline';
 import { Topology } from '../../dist/functions/lane/topology.js';
 import type { Batch, HandlerOptions, Handlers, Ports } from '../../dist/functions/ports.js';
+import { collect } from '../../dist/functions/protocol/collect.js';
 import { createHandlers } from '../../dist/functions/protocol/handlers.js';
 import { readStatus, type Status } from '../../dist/functions/protocol/status.js';
 import { type UpgradeOptions, upgrade } from '../../dist/functions/protocol/upgrade.js';
@@ -22,6 +23,9 @@ import type { Process, Timing, World } from './world.js';
 export const START_MS = Date.UTC(2026, 0, 1);
 const MAX_DRAIN_MS = 10 * 60_000;
 
+/** `collect` is the part of a tick that removes things, without the part that moves time. */
+type Loaded = Handlers & { collect(): Promise<void> };
+
 export interface SimulationOptions extends HandlerOptions {
   seed?: number;
   faults?: Faults['rates'];
@@ -42,7 +46,7 @@ export class Simulation {
   readonly input: SequencedInput;
   /** By source name, or by `<plan id>/<stage>`. */
   readonly mappings = new Map<string, Mapping>();
-  readonly #functions = new Map<string, FakeFunction<Handlers>>();
+  readonly #functions = new Map<string, FakeFunction<Loaded>>();
   #ticking = true;
 
   constructor(
@@ -81,7 +85,10 @@ export class Simulation {
   deploy(topology: Topology): void {
     this.topology = topology;
     const { plan, stages } = topology;
-    const load = () => createHandlers(topology, this.#ports(plan), this.options);
+    const load = () => {
+      const ports = this.#ports(plan);
+      return { ...createHandlers(topology, ports, this.options), collect: () => collect(ports).then(() => {}) };
+    };
     const deployed = (key: string, name: string) => {
       const fn = this.#functions.get(key) ?? new FakeFunction(this.world, name, load);
       fn.deploy(load);
@@ -185,7 +192,7 @@ export class Simulation {
     stream: string,
     shards: number,
     firstStep: string | undefined,
-    fn: FakeFunction<Handlers>,
+    fn: FakeFunction<Loaded>,
     handlerOf: (handlers: Handlers) => (batch: Batch, invocation: { remainingMs(): number }) => Promise<void>,
   ): void {
     const { segments } = this.topology.plan;
