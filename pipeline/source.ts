@@ -94,6 +94,11 @@ export class SourceReader {
     return result instanceof Promise ? result.then(settle, trouble) : settle(result);
   }
 
+  /** Whether a number in the `eventTime` field is the time as it stands, with nothing to say about it. */
+  isPlainTime(number: number): boolean {
+    return this.step.timeUnit === 'ms' && isLikelyMs(number);
+  }
+
   /** The time of a file's record, or NaN where `read` would find trouble. */
   timeIfValid(record: unknown): number {
     try {
@@ -123,10 +128,12 @@ export class SourceReader {
       typeof eventTime === 'string' ? timeField(record, eventTime) : eventTime(record),
       timeUnit,
     );
-    if (time < 5e9 || time >= 5e14) this.counts.hint ??= unitHint(time, timeUnit);
+    if (!isLikelyMs(time)) this.counts.hint ??= unitHint(time, timeUnit);
     return time;
   }
 }
+
+const isLikelyMs = (time: number) => time >= 5e9 && time < 5e14;
 
 function timeField(record: unknown, field: string): unknown {
   const value =

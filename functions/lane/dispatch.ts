@@ -5,6 +5,7 @@ import { notAValueProblem, whyNotValue } from '../../pipeline/values/check.js';
 import { encodeOutput } from './encode-output.js';
 import { keyGroupOf, laneOfGroup } from './key-groups.js';
 import { passesOn } from './outlet.js';
+import { PackedRows, type Rows } from './packed-rows.js';
 import type { Parcel } from './parcel.js';
 import { noRows, type Row } from './position.js';
 import type { Address, Stage, Topology } from './topology.js';
@@ -53,7 +54,7 @@ export class Dispatcher {
         { length },
         (): Parcel => ({ rows: [], outputs: [], marks: takesMarks ? marks : undefined }),
       );
-      for (const exit of exits) this.#fill(parcels, exit, work.take([exit.edge]));
+      for (const exit of exits) this.#fill(parcels, exit, work.takeAsTheyAre([exit.edge]));
       return { stage: stage.id, parcels };
     });
     if (withLetters) {
@@ -64,19 +65,28 @@ export class Dispatcher {
     return sends;
   }
 
-  #fill(parcels: Parcel[], { edge, partitionBy, toSink }: Exit, all: Row[]): void {
+  #fill(parcels: Parcel[], { edge, partitionBy, toSink }: Exit, all: Rows): void {
     if (all.length === 0) return;
     if (toSink) {
       const sink = toSink[toSink.length - 1];
       for (const union of toSink.slice(0, -1)) this.accounts.pass(union, all.length);
-      parcels[0].outputs.push([sink.name, encodeOutput(all, (row, thrown) => this.accounts.refuse(sink, row, thrown))]);
+      // The records that reach a sink are whole, so they are not packed.
+      const lines = encodeOutput(all as Row[], (row, thrown) => this.accounts.refuse(sink, row, thrown));
+      parcels[0].outputs.push([sink.name, lines]);
       return;
     }
-    // Checked even when the receiver shares the thread, so that a failure never depends on where lanes run.
-    const values = hasOnlyValues(all) ? all : all.filter((row) => this.#isValue(edge, row));
-    dealRows(values, partitionBy, parcels.length).forEach((rows, lane) => {
+    const dealt =
+      all instanceof PackedRows
+        ? all.deal(partitionBy, parcels.length)
+        : dealRows(this.#onlyValues(edge, all), partitionBy, parcels.length);
+    dealt.forEach((rows, lane) => {
       if (rows.length > 0) parcels[lane].rows.push([edge.id, rows]);
     });
+  }
+
+  /** Checked even when the receiver shares the thread, so that a failure never depends on where lanes run. */
+  #onlyValues(edge: Edge, rows: Row[]): Row[] {
+    return hasOnlyValues(rows) ? rows : rows.filter((row) => this.#isValue(edge, row));
   }
 
   #isValue(edge: Edge, row: Row): boolean {

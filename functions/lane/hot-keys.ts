@@ -23,14 +23,10 @@ export class HotKeyFinder {
 
   constructor(private readonly step: Step) {}
 
-  sample(rows: readonly Row[]): void {
-    let at = this.#skip;
-    while (at < rows.length) {
-      const weight = this.#total < COUNTED_IN_FULL ? 1 : STRIDE;
-      this.#count(rows[at], weight);
-      at += weight;
-    }
-    this.#skip = at - rows.length;
+  see(row: Row): void {
+    if (--this.#skip > 0) return;
+    this.#skip = this.#total < COUNTED_IN_FULL ? 1 : STRIDE;
+    this.#count(row, this.#skip);
   }
 
   hottest(): HotKey | undefined {

@@ -2,7 +2,8 @@ import { fieldOf, isRecord } from '../../pipeline/keys.js';
 
 /** Stored state and frames in flight were dealt by this hash: it must never change. */
 const KEY_GROUPS = 1024;
-const FNV_OFFSET = 0x811c9dc5 | 0;
+/** FNV's offset. */
+export const NO_FIELDS_HASH = 0x811c9dc5 | 0;
 const FNV_PRIME = 0x01000193;
 
 function hashText(text: string, seed: number): number {
@@ -27,11 +28,16 @@ function mix(value: number): number {
   return hash ^ (hash >>> 16);
 }
 
+/** The hash of a key's fields so far, with one more. */
+export const hashed = (hash: number, value: unknown): number => mix(hashValue(value, hash));
+
+export const groupOfHash = (hash: number): number => hash & (KEY_GROUPS - 1);
+
 export function keyGroupOf(record: unknown, fields: readonly string[]): number {
   const isObject = isRecord(record);
-  let hash = FNV_OFFSET;
-  for (let at = 0; at < fields.length; at++) hash = mix(hashValue(isObject ? fieldOf(record, fields[at]) : null, hash));
-  return hash & (KEY_GROUPS - 1);
+  let hash = NO_FIELDS_HASH;
+  for (let at = 0; at < fields.length; at++) hash = hashed(hash, isObject ? fieldOf(record, fields[at]) : null);
+  return groupOfHash(hash);
 }
 
 /** Each lane owns one range of key groups. */

@@ -4,9 +4,9 @@ import type { RunError } from '../../pipeline/errors.js';
 import type { Edge, Graph } from '../../pipeline/graph.js';
 import type { Origin } from '../../pipeline/input.js';
 import { Outlet } from '../../pipeline/operators/operator.js';
-import type { Order } from '../../pipeline/order.js';
+import { joined, type Order } from '../../pipeline/order.js';
 import { LATE, OUT, portsOf, type Step } from '../../pipeline/step.js';
-import { extended, NO_PATH, Row } from './position.js';
+import { extended, NO_PATH, noRows, Row } from './position.js';
 import { Work } from './work.js';
 
 /** Steps whose output is their input. A `map` is not trusted with that even when it returns the same object. */
@@ -44,7 +44,7 @@ export class LaneOutlet extends Outlet {
 
   begin(work: Work): void {
     this.#work = work;
-    for (const port of this.#ports.values()) port.queues = port.edges.map((edge) => work.queue(edge.id));
+    for (const port of this.#ports.values()) port.queues = port.edges.map((edge) => work.queue(edge.id, noRows()));
   }
 
   /** What follows comes of this row. */
@@ -62,14 +62,19 @@ export class LaneOutlet extends Outlet {
   }
 
   firing(due: number, order: Order): void {
-    this.#path = [this.#rank, due].concat(order);
+    this.#path = joined([this.#rank, due], order);
     this.#results = 0;
   }
 
   stamp(): Order {
     return this.#path.length === 0
       ? [this.#work.epoch, this.#index]
-      : [this.#work.epoch, this.#index].concat(this.#path);
+      : joined([this.#work.epoch, this.#index], this.#path);
+  }
+
+  /** The edge that its results leave by, if there is just one. */
+  get onlyEdge(): Edge | undefined {
+    return this.#main?.edges.length === 1 ? this.#main.edges[0] : undefined;
   }
 
   /** A source's row, which needs no copy when it has one way to go. */

@@ -1,5 +1,6 @@
 import type { Lines } from './lines.js';
 import type { Marks } from './marks.js';
+import type { Rows } from './packed-rows.js';
 import type { Position, Row } from './position.js';
 import { packSections, readSections, type Section, type SectionReader } from './sections.js';
 import { packPositions, packRows, type RowsHeader, unpackPositions, unpackRows } from './wire-rows.js';
@@ -15,7 +16,7 @@ export interface Failure extends Position {
 /** Everything one lane has for another in one epoch. */
 export interface Parcel {
   /** By edge id. */
-  rows: [edge: number, rows: Row[]][];
+  rows: [edge: number, rows: Rows][];
   outputs: [sink: string, lines: Lines][];
   letters?: Lines;
   marks?: Marks;

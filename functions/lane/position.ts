@@ -1,5 +1,6 @@
-import { compareOrders, type Order } from '../../pipeline/order.js';
+import { compareOrders, joined, type Order } from '../../pipeline/order.js';
 import type { Item } from '../../pipeline/source.js';
+import { objectMaker } from '../../pipeline/values/object-maker.js';
 
 /**
  * A place in the sequential run, within an epoch. `index` is that of the input record or mark that led here.
@@ -15,15 +16,28 @@ export const NO_PATH: Order = [];
 
 const SHORT_PATHS: Order[] = Array.from({ length: 16 }, (_, part) => [part]);
 
-/** Not by spreading, which leaves room to grow in each of millions of arrays. */
 export const extended = (path: Order, part: number): Order =>
-  (path.length === 0 && SHORT_PATHS[part]) || path.concat(part);
+  (path.length === 0 && SHORT_PATHS[part]) || joined(path, [part]);
 
 export const comparePositions = (a: Position, b: Position): number =>
   a.index - b.index || compareOrders(a.path, b.path);
 
 /** The fields of a record that were read, when nothing uses the others. Only a dead letter needs it whole. */
-export type Projection = readonly string[];
+export interface Projection {
+  fields: readonly string[];
+  make: ReturnType<typeof objectMaker>;
+}
+
+/** One for each source at most. */
+const projections = new Map<string, Projection>();
+
+/** The same object for equal fields, so that rows from another thread can be packed with this one's. */
+export function projectionOf(fields: readonly string[]): Projection {
+  const id = JSON.stringify(fields);
+  const projection = projections.get(id) ?? { fields, make: objectMaker(fields) };
+  projections.set(id, projection);
+  return projection;
+}
 
 /** A record in a lane. It belongs to one edge at a time, so the step that takes it may reuse it. */
 export class Row implements Item, Position {

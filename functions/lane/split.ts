@@ -5,7 +5,8 @@ import type { Step } from '../../pipeline/step.js';
 import { FieldScanner } from '../../pipeline/values/json-fields.js';
 import type { Plan } from '../../planner/plan.js';
 import { grainsOf, MarkWriter } from './marks.js';
-import { NO_PATH, type Projection, Row } from './position.js';
+import { PackedRows } from './packed-rows.js';
+import { NO_PATH, type Projection, projectionOf, Row } from './position.js';
 import { CRASH, type Station } from './station.js';
 import type { Work } from './work.js';
 
@@ -15,6 +16,10 @@ const LF = 10;
 class Intake {
   readonly #reader: SourceReader;
   readonly #scanner: FieldScanner | undefined;
+  /** The epoch's scanned rows. Steps and other lanes have taken or copied them by the next. */
+  readonly #packed: PackedRows | undefined;
+  /** The place of the event time among the scanned fields, or -1. */
+  readonly #timeField: number;
   #marks!: MarkWriter;
   #follow: ((time: number) => void) | undefined;
 
@@ -25,7 +30,14 @@ class Intake {
     private readonly projection: Projection | undefined,
   ) {
     this.#reader = new SourceReader(step, plan.rules, station.outlet.counts);
-    this.#scanner = projection && new FieldScanner(projection);
+    this.#scanner = projection && new FieldScanner(projection.fields);
+    this.#packed = projection && station.outlet.onlyEdge && new PackedRows(projection);
+    this.#timeField = projection?.fields.indexOf(step.eventTime as string) ?? -1;
+  }
+
+  begin(work: Work): void {
+    const edge = this.station.outlet.onlyEdge;
+    if (edge && this.#packed) work.queue(edge.id, this.#packed).clear();
   }
 
   async read(chunk: LinesChunk | EntriesChunk, marks: MarkWriter): Promise<void> {
@@ -57,21 +69,33 @@ class Intake {
     const wholeLines = bytes.lastIndexOf(LF) + 1;
     const { outlet } = this.station;
     const follow = this.step.eventTime === undefined ? undefined : this.#follow;
+    const packed = this.#packed;
+    let scanned = 0;
     scanner.open(bytes.subarray(0, wholeLines));
     for (let start = 0, origin = chunk.origin; start < bytes.length; origin++) {
       let next = start < wholeLines ? scanner.scan(start) : -1;
-      const value = next < 0 ? undefined : scanner.record();
-      const time = value ? this.#reader.timeIfValid(value) : Number.NaN;
+      const time = next < 0 ? Number.NaN : this.#timeOf(scanner);
       if (Number.isNaN(time)) {
         next = bytes.indexOf(LF, start) + 1 || bytes.length;
         this.#readAll(entriesOf({ ...chunk, origin, bytes: bytes.subarray(start, next) }));
       } else {
-        outlet.counts.in++;
-        outlet.pass(new Row(this.#marks.nextIndex(), NO_PATH, value, time, origin, this.projection));
+        const index = this.#marks.nextIndex();
+        if (packed) packed.add(index, time, origin, scanner.numbers, scanner.others);
+        else outlet.pass(new Row(index, NO_PATH, scanner.record(), time, origin, this.projection));
         follow?.(time);
+        scanned++;
       }
       start = next;
     }
+    outlet.counts.in += scanned;
+    if (packed) outlet.counts.out += scanned;
+  }
+
+  /** NaN where `SourceReader.read` would find trouble. */
+  #timeOf(scanner: FieldScanner): number {
+    if (this.step.eventTime === undefined) return 0;
+    const number = this.#timeField < 0 ? Number.NaN : scanner.numbers[this.#timeField];
+    return this.#reader.isPlainTime(number) ? number : this.#reader.timeIfValid(scanner.record());
   }
 
   #accept(entry: Entry, index: number, reading: Reading): void {
@@ -105,12 +129,13 @@ export class Split {
     this.#grains = grainsOf(graph);
     this.#intakes = graph.sources.map((step) => {
       const reads = plan.sources.find((source) => source.name === step.name)?.reads;
-      return new Intake(step, stationOf(step), plan, mayProject ? reads : undefined);
+      return new Intake(step, stationOf(step), plan, mayProject && reads ? projectionOf(reads) : undefined);
     });
   }
 
   async read(chunks: readonly Chunk[], work: Work): Promise<void> {
     const marks = new MarkWriter(this.graph, this.#grains);
+    for (const intake of this.#intakes) intake.begin(work);
     for (const chunk of chunks) {
       if (chunk.kind === 'signal') marks.signal(chunk.source, chunk.signal);
       else await this.#intakes[chunk.source].read(chunk, marks);

@@ -8,6 +8,7 @@ import { keyFieldsOf, type Step } from '../../pipeline/step.js';
 import type { Moves } from './clocks.js';
 import { HotKeyFinder } from './hot-keys.js';
 import { LaneOutlet } from './outlet.js';
+import type { Rows } from './packed-rows.js';
 import type { Position, Row } from './position.js';
 import type { Work } from './work.js';
 
@@ -43,22 +44,20 @@ export class Station {
 
   /** For steps with an operator, and `mapAsync`. */
   async run(work: Work, moves: Moves): Promise<void> {
-    const rows = work.take(this.inputs);
-    this.outlet.counts.in += rows.length;
-    this.hotKeys?.sample(rows);
-    if (this.step.kind === 'mapAsync') return this.#runAsync(this.step, rows);
-    if (!this.beforeCall) {
-      this.#advance(moves, this.#feed(rows, moves, 0), Infinity);
+    if (this.step.kind !== 'mapAsync' && !this.beforeCall) {
+      this.#advance(moves, this.#feed(this.#counted(work.takeAsTheyAre(this.inputs)), moves, 0), Infinity);
       return;
     }
+    const rows = this.#counted(work.take(this.inputs));
+    if (this.step.kind === 'mapAsync') return this.#runAsync(this.step, rows);
     let moved = 0;
     for (const row of rows) {
-      if (moves.indexes[moved] < row.index) await this.beforeCall(NO_CALL);
+      if (moves.indexes[moved] < row.index) await this.beforeCall?.(NO_CALL);
       moved = this.#advance(moves, moved, row.index);
       if (await this.admits(row)) this.#feed([row], moves, moved);
       else this.reject(row, CRASH);
     }
-    if (moved < moves.indexes.length) await this.beforeCall(NO_CALL);
+    if (moved < moves.indexes.length) await this.beforeCall?.(NO_CALL);
     this.#advance(moves, moved, Infinity);
   }
 
@@ -75,13 +74,19 @@ export class Station {
     this.outlet.reject(thrown, row.value, row.origin);
   }
 
+  #counted<List extends Rows>(rows: List): List {
+    this.outlet.counts.in += rows.length;
+    return rows;
+  }
+
   /** Returns how many of the moves have been made. A row at a mark's own index is an earlier step's result: it goes first. */
-  #feed(rows: readonly Row[], moves: Moves, alreadyMoved: number): number {
-    const { outlet } = this;
+  #feed(rows: Rows, moves: Moves, alreadyMoved: number): number {
+    const { outlet, hotKeys } = this;
     const operator = this.operator as Operator;
     let moved = alreadyMoved;
     for (let at = 0; at < rows.length; at++) {
-      const row = rows[at];
+      const row = Array.isArray(rows) ? rows[at] : rows.next();
+      hotKeys?.see(row);
       if (moved < moves.indexes.length && moves.indexes[moved] < row.index)
         moved = this.#advance(moves, moved, row.index);
       outlet.at(row);

@@ -7,6 +7,7 @@ import { parseJson } from '../../pipeline/values/json-in.js';
 import { linesOfTexts } from '../../pipeline/values/json-out.js';
 import { type Lines, linesAt, mergeLines } from './lines.js';
 import type { Marks } from './marks.js';
+import { PackedRows, type Rows } from './packed-rows.js';
 import type { Failure, Parcel } from './parcel.js';
 import { comparePositions, mergeByPosition, noRows, type Position, type Row } from './position.js';
 
@@ -15,7 +16,7 @@ export class Work {
   marks: Marks | undefined;
   /** The earliest. */
   failure: Failure | undefined;
-  readonly #rows: Row[][][] = [];
+  readonly #rows: Rows[][] = [];
   readonly #outputs = new Map<string, Lines[]>();
   readonly #letters: Lines[] = [];
   readonly #ownLetters: (Position & { text: string })[] = [];
@@ -48,17 +49,26 @@ export class Work {
   }
 
   /** Adds a list of rows, in order, to an edge. It may still be filled afterwards. */
-  queue(edge: number, rows = noRows()): Row[] {
+  queue<List extends Rows>(edge: number, rows: List): List {
     this.#rows[edge] ??= [];
     this.#rows[edge].push(rows);
     return rows;
+  }
+
+  /** As `take`, but rows that came packed stay so when there is nothing to merge them with. */
+  takeAsTheyAre(edges: readonly Edge[]): Rows {
+    const lists = edges.length === 1 ? this.#rows[edges[0].id]?.filter((rows) => rows.length > 0) : undefined;
+    if (lists?.length !== 1 || !(lists[0] instanceof PackedRows)) return this.take(edges);
+    this.#rows[edges[0].id] = [];
+    return lists[0];
   }
 
   /** Removes the rows of these edges and merges them. */
   take(edges: readonly Edge[]): Row[] {
     const lists: Row[][] = [];
     for (const { id, slot } of edges) {
-      for (const rows of this.#rows[id]?.splice(0) ?? []) {
+      for (const list of this.#rows[id]?.splice(0) ?? []) {
+        const rows = list instanceof PackedRows ? list.unpack() : list;
         if (slot > 0) for (const row of rows) row.slot = slot;
         lists.push(rows);
       }

@@ -1,15 +1,13 @@
 import { type KeyId, keyIdOf } from '../keys.js';
-import { compareOrders, type Order } from '../order.js';
+import { compareOrders, joined, type Order } from '../order.js';
 import type { Step } from '../step.js';
 import { Agenda } from './agenda.js';
 import type { Operator, Outlet } from './operator.js';
 import { Table } from './table.js';
 import { Totals } from './totals.js';
 
-interface Cell {
-  order: Order;
-  totals: unknown[];
-}
+/** A window's totals for one key, then the stamp of its first record. In one array, it is one cache miss a record. */
+type Cell = unknown[];
 
 /** Tumbling and sliding windows. A table's part is a window's end, so that closing drops it whole. */
 export function fixedWindows(step: Step<'aggregate'>, sizeMs: number, everyMs: number, outlet: Outlet): Operator {
@@ -21,6 +19,10 @@ export function fixedWindows(step: Step<'aggregate'>, sizeMs: number, everyMs: n
 
   // Most records fall in the same windows as the one before: these, latest first.
   let recent = { lastEnd: Number.NaN, windows: [] as Map<KeyId, Cell>[] };
+
+  const orderOf = (cell: Cell) => cell.slice(step.fields.length) as Order;
+  const inOrder = (cells: Map<KeyId, Cell>) =>
+    new Map([...cells].sort((a, b) => compareOrders(orderOf(a[1]), orderOf(b[1]))));
 
   function open(end: number): Map<KeyId, Cell> {
     if (!table.parts.has(end)) ends.add(end, null);
@@ -39,23 +41,22 @@ export function fixedWindows(step: Step<'aggregate'>, sizeMs: number, everyMs: n
       for (let end = lastEnd, at = 0; end > item.time && end > outlet.clock; end -= everyMs, at++) {
         if (at === windows.length) windows.push(open(end));
         const cells = windows[at];
-        const cell = cells.get(id);
-        const totals = cell ? cell.totals : fields.start();
+        const held = cells.get(id);
+        const cell = held ?? joined(fields.start(), outlet.stamp());
         table.touch(id, end);
-        fields.add(totals, inputs);
-        if (!cell) cells.set(id, { order: outlet.stamp(), totals });
+        fields.add(cell, inputs);
+        if (!held) cells.set(id, cell);
       }
     },
     advance() {
       while (ends.next <= outlet.clock) {
         const end = ends.next;
         ends.take();
-        const cells = table.part(end);
-        const inOrder = restored.delete(end) ? [...cells].sort((a, b) => compareOrders(a[1].order, b[1].order)) : cells;
-        for (const [id, { order, totals }] of inOrder) {
-          outlet.firing(end, order);
-          fields.emit(id, totals, end - 1, end - sizeMs, end);
-        }
+        const cells = restored.delete(end) ? inOrder(table.part(end)) : table.part(end);
+        cells.forEach((cell, id) => {
+          outlet.firing(end, orderOf(cell));
+          fields.emit(id, cell, end - 1, end - sizeMs, end);
+        });
         table.drop(end);
       }
     },

@@ -111,9 +111,10 @@ export class Totals {
     return this.onlyCounts ? this.#zeros.slice() : this.#accumulators.map((accumulator) => settled(accumulator.init()));
   }
 
+  /** Here and in `emit`, whatever follows the totals in their array is left alone. */
   add(totals: unknown[], inputs: readonly unknown[]): void {
     if (this.onlyCounts) {
-      for (let at = 0; at < totals.length; at++) (totals[at] as number)++;
+      for (let at = 0; at < this.#zeros.length; at++) (totals[at] as number)++;
       return;
     }
     const accumulators = this.#accumulators;
@@ -128,7 +129,7 @@ export class Totals {
     const values = this.step.partitionBy.length > 0 ? keyValuesOf(id) : [];
     if (start !== undefined) values.push(start, end);
     try {
-      for (let at = 0; at < totals.length; at++) {
+      for (let at = 0; at < this.#accumulators.length; at++) {
         const { result } = this.#accumulators[at];
         values.push(copyValue(result ? settled(result(totals[at])) : totals[at]));
       }

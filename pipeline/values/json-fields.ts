@@ -1,5 +1,5 @@
 import { parseJson } from './json-in.js';
-import { objectMaker } from './object-maker.js';
+import { objectMaker, unboxed } from './object-maker.js';
 
 // Literals, because V8 does not fold constants that come of destructuring.
 const LF = 10;
@@ -46,10 +46,12 @@ function startsWith(view: DataView, start: number, { length, words }: Lead, end:
  * the whole line, and gives up on any that is not plainly a valid object, so it never disagrees with `parseJson`.
  */
 export class FieldScanner {
-  /** The fields of the line last scanned, as an object. Those it lacks are undefined. */
-  readonly record: () => Record<string, unknown>;
+  /** The fields of the line last scanned. Where one is no number, this has NaN and `others` has its value. */
+  readonly numbers: Float64Array;
+  /** Undefined for a field that the line lacks. */
+  readonly others: unknown[];
   readonly #names: Buffer[];
-  readonly #values: unknown[];
+  readonly #make: ReturnType<typeof objectMaker>;
   /** By place in the line. Most lines have the same members as the one before. */
   readonly #leads: Lead[] = [];
   /** Short strings seen before, by hash. Keys repeat, and making a string costs more than comparing one. */
@@ -60,9 +62,18 @@ export class FieldScanner {
 
   constructor(fields: readonly string[]) {
     this.#names = fields.map((field) => Buffer.from(field));
-    this.#values = fields.map(() => undefined);
-    const make = objectMaker(fields);
-    this.record = () => make(this.#values);
+    this.numbers = new Float64Array(fields.length);
+    this.others = fields.map(() => undefined);
+    this.#make = objectMaker(fields);
+  }
+
+  /** The same fields, as an object. */
+  record(): Record<string, unknown> {
+    const { numbers, others } = this;
+    for (let field = 0; field < numbers.length; field++) {
+      if (!Number.isNaN(numbers[field])) others[field] = unboxed(numbers[field]);
+    }
+    return this.#make(others);
   }
 
   /** `bytes` are valid UTF-8 and end in LF, which is what stops every loop here. */
@@ -74,10 +85,13 @@ export class FieldScanner {
   /** Returns where the next line starts, or -1 when this one must be parsed in full. */
   scan(start: number): number {
     const bytes = this.#bytes;
-    const values = this.#values;
+    const { numbers, others } = this;
     const words = this.#words;
     const leads = this.#leads;
-    for (let field = 0; field < values.length; field++) values[field] = undefined;
+    for (let field = 0; field < numbers.length; field++) {
+      numbers[field] = Number.NaN;
+      others[field] = undefined;
+    }
     for (let at = start, member = 0; ; member++) {
       let lead = member < leads.length ? leads[member] : undefined;
       if (lead === undefined || !startsWith(words, at, lead, bytes.length)) lead = this.#learn(at, member);
@@ -92,7 +106,7 @@ export class FieldScanner {
         for (at = from + 1; isDigit(byte); byte = bytes[++at]) whole = whole * 10 + (byte - ZERO);
         if ((byte !== COMMA && byte !== CLOSE_OBJECT) || at - from > MAX_EXACT_DIGITS)
           at = this.#readValue(from, lead.field);
-        else if (lead.field >= 0) values[lead.field] = at - from < 10 ? whole | 0 : whole;
+        else if (lead.field >= 0) numbers[lead.field] = whole;
       } else at = first === QUOTE && lead.field < 0 ? this.#skipString(from) : this.#readValue(from, lead.field);
 
       if (at < 0) return UNUSUAL;
@@ -128,7 +142,10 @@ export class FieldScanner {
     const from = this.#skipSpace(start);
     this.#hasEscape = false;
     const to = this.#skipValue(from, 1);
-    if (to >= 0 && field >= 0) this.#values[field] = this.#value(from, to);
+    if (to < 0 || field < 0) return to;
+    const value = this.#value(from, to);
+    this.numbers[field] = typeof value === 'number' ? value : Number.NaN;
+    this.others[field] = value;
     return to;
   }
 
@@ -157,9 +174,7 @@ export class FieldScanner {
     // With so few digits both numbers are exact, so their quotient is rounded as a parser would round it.
     if (at < to || to - digits > MAX_EXACT_DIGITS) return parseJson(bytes.toString('latin1', from, to));
     const size = scale === 1 ? whole : whole / scale;
-    if (digits > from) return -size;
-    // As a small integer where it is one, or it would be boxed.
-    return (size | 0) === size ? size | 0 : size;
+    return digits > from ? -size : size;
   }
 
   #text(from: number, to: number): string {

@@ -5,3 +5,6 @@ export function objectMaker(fields: readonly string[]): (values: readonly unknow
   const body = `return { ${fields.map((field, at) => `${nameOf(field)}: values[${at}]`).join(', ')} };`;
   return new Function('values', body) as ReturnType<typeof objectMaker>;
 }
+
+/** A whole number read from a Float64Array is boxed, which slows every Map that it then keys. */
+export const unboxed = (value: number): number => (Object.is(value | 0, value) ? value | 0 : value);
