@@ -41,4 +41,4 @@ export function keyGroupOf(record: unknown, fields: readonly string[]): number {
 }
 
 /** Each lane owns one range of key groups. */
-export const laneOfGroup = (group: number, lanes: number): number => Math.floor((group * lanes) / KEY_GROUPS);
+export const laneOfGroup = (group: number, lanes: number): number => ((group * lanes) / KEY_GROUPS) | 0;

@@ -6,6 +6,8 @@ import { NO_PATH, noRows, type Projection, Row } from './position.js';
 
 /** A row's numbers start with its index, time and origin. Its fields follow. */
 const FIELDS_FROM = 3;
+/** A lane seldom gets more than this many times its share, so its copy seldom has to grow. */
+const SPARE_ROOM = 1.25;
 
 /** An edge's rows from one sender, in order. */
 export type Rows = Row[] | PackedRows;
@@ -37,13 +39,18 @@ export class PackedRows {
     this.length = (numbers.length / this.#width) | 0;
   }
 
+  static #withRoom(projection: Projection, rows: number, paths?: Order[]): PackedRows {
+    const packed = new PackedRows(projection, undefined, [], paths);
+    packed.#numbers = roomFor(Math.ceil(rows) * packed.#width);
+    return packed;
+  }
+
   /** Undefined unless the rows are all of one projection. */
   static of(rows: readonly Row[]): PackedRows | undefined {
     const projection = rows[0].text;
     if (typeof projection !== 'object' || rows.some((row) => row.text !== projection)) return undefined;
     const { fields } = projection;
-    const packed = new PackedRows(projection, undefined, [], pathsOf(rows));
-    packed.#numbers = roomFor(rows.length * packed.#width);
+    const packed = PackedRows.#withRoom(projection, rows.length, pathsOf(rows));
     const numbers = new Float64Array(fields.length);
     const values = packed.#values;
     for (const { index, time, origin, value } of rows) {
@@ -68,8 +75,7 @@ export class PackedRows {
 
   /** Each field is in `fields` or, where that has NaN, at the same place in `others`. */
   add(index: number, time: number, origin: number, fields: Float64Array, others: readonly unknown[]): void {
-    const start = this.length++ * this.#width;
-    if (start === this.#numbers.length) this.#grow();
+    const start = this.#extend();
     const numbers = this.#numbers;
     numbers[start] = index;
     numbers[start + 1] = time;
@@ -103,49 +109,49 @@ export class PackedRows {
 
   /** Copies a source's rows, which have no paths, to the lanes that `keyGroupOf` would give them. */
   deal(partitionBy: readonly string[], lanes: number): PackedRows[] {
-    const sizes = new Int32Array(lanes);
-    const laneOf = this.#lanesOf(partitionBy, sizes);
-    const dealt = Array.from(sizes, (size) => new PackedRows(this.projection, roomFor(size * this.#width)));
-    this.#copyTo(dealt, laneOf, new Int32Array(lanes));
+    const { projection, length } = this;
+    const dealt = Array.from({ length: lanes }, () => PackedRows.#withRoom(projection, (SPARE_ROOM * length) / lanes));
+    this.#copyTo(
+      dealt,
+      Int32Array.from(partitionBy, (field) => projection.fields.indexOf(field)),
+    );
     return dealt;
   }
 
-  #lanesOf(partitionBy: readonly string[], sizes: Int32Array): Int32Array {
+  /** `keys` are the places of the key's fields, or -1 for one that no step reads. */
+  #copyTo(dealt: readonly PackedRows[], keys: Int32Array): void {
     const numbers = this.#numbers;
     const width = this.#width;
-    const { others, projection } = this;
-    const keys = Int32Array.from(partitionBy, (field) => projection.fields.indexOf(field));
-    const places = new Int32Array(projection.fields.length);
-    const laneOf = new Int32Array(this.length);
-    for (let row = 0, other = 0; row < laneOf.length; row++) {
-      const start = row * width + FIELDS_FROM;
-      for (let field = 0; field < places.length; field++) {
-        if (Number.isNaN(numbers[start + field])) places[field] = other++;
-      }
+    const { others, length } = this;
+    for (let start = 0, other = 0; start < length * width; start += width) {
       let hash = NO_FIELDS_HASH;
       for (let key = 0; key < keys.length; key++) {
-        const field = keys[key];
-        if (field < 0) hash = hashed(hash, null);
-        else if (Number.isNaN(numbers[start + field])) hash = hashed(hash, others[places[field]]);
-        else hash = hashed(hash, numbers[start + field]);
+        const number = keys[key] < 0 ? Number.NaN : numbers[start + FIELDS_FROM + keys[key]];
+        hash = Number.isNaN(number) ? hashed(hash, this.#otherAt(start, keys[key], other)) : hashed(hash, number);
       }
-      laneOf[row] = laneOfGroup(groupOfHash(hash), sizes.length);
-      sizes[laneOf[row]]++;
+      const rows = dealt[laneOfGroup(groupOfHash(hash), dealt.length)];
+      const to = rows.#extend();
+      const copy = rows.#numbers;
+      for (let at = 0; at < width; at++) {
+        const number = numbers[start + at];
+        copy[to + at] = number;
+        if (Number.isNaN(number)) rows.others.push(others[other++]);
+      }
     }
-    return laneOf;
   }
 
-  #copyTo(dealt: readonly PackedRows[], laneOf: Int32Array, filled: Int32Array): void {
-    const numbers = this.#numbers;
-    const width = this.#width;
-    for (let row = 0, from = 0, other = 0; row < laneOf.length; row++) {
-      const rows = dealt[laneOf[row]];
-      const copy = rows.#numbers;
-      for (let to = filled[laneOf[row]]++ * width, end = to + width; to < end; to++) {
-        copy[to] = numbers[from++];
-        if (Number.isNaN(copy[to])) rows.others.push(this.others[other++]);
-      }
-    }
+  /** A field that is no number, of the row whose numbers begin at `start` and whose others begin at `first`. */
+  #otherAt(start: number, field: number, first: number): unknown {
+    let place = first;
+    for (let at = 0; at < field; at++) if (Number.isNaN(this.#numbers[start + FIELDS_FROM + at])) place++;
+    return field < 0 ? null : this.others[place];
+  }
+
+  /** Adds a row, and returns where its numbers go. */
+  #extend(): number {
+    const start = this.length++ * this.#width;
+    if (start === this.#numbers.length) this.#grow();
+    return start;
   }
 
   #grow(): void {

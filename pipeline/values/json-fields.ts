@@ -1,4 +1,5 @@
 import { parseJson } from './json-in.js';
+import { compileLayout, firstStop, type LayoutScan, MAX_EXACT_DIGITS, type Member, stopsIn } from './json-layout.js';
 import { objectMaker, unboxed } from './object-maker.js';
 
 // Literals, because V8 does not fold constants that come of destructuring.
@@ -18,28 +19,16 @@ const CLOSE_OBJECT = 125;
 /** Not an offset: this line is left to `parseJson`. */
 const UNUSUAL = -1;
 const MAX_DEPTH = 32;
-const MAX_EXACT_DIGITS = 15;
-const MAX_LEAD_WORDS = 10;
+/** Lines that no layout has matched, after which the next gives a new one. Doubled each time. */
+const MISSES_PER_LAYOUT = 16;
+const MAX_LAYOUT_MEMBERS = 64;
+const MAX_LEAD_BYTES = 256;
+const MAX_LAYOUTS = 3;
 const CACHED_TEXTS = 4096;
 const MAX_CACHED_BYTES = 40;
 const ESCAPE = /^(?:["\\/bfnrt]|u[0-9a-fA-F]{4})/;
 
 const isDigit = (byte: number) => byte >= ZERO && byte <= ZERO + 9;
-
-/** The bytes from a `{` or `,` to the next colon, at least 4, as words of which the last may overlap. */
-interface Lead {
-  length: number;
-  /** Its place among the wanted fields, or -1. */
-  field: number;
-  words: Int32Array;
-}
-
-function startsWith(view: DataView, start: number, { length, words }: Lead, end: number): boolean {
-  if (length > 4 * MAX_LEAD_WORDS || start + length > end) return false;
-  let at = 0;
-  for (; at + 4 < length; at += 4) if (view.getInt32(start + at, true) !== words[at >> 2]) return false;
-  return view.getInt32(start + length - 4, true) === words[at >> 2];
-}
 
 /**
  * Reads a few fields from lines of JSON without building the rest, much faster than `JSON.parse`. It checks
@@ -52,8 +41,10 @@ export class FieldScanner {
   readonly others: unknown[];
   readonly #names: Buffer[];
   readonly #make: ReturnType<typeof objectMaker>;
-  /** By place in the line. Most lines have the same members as the one before. */
-  readonly #leads: Lead[] = [];
+  /** Most lines have the members of an earlier one. The layout that matched last is tried first. */
+  readonly #layouts: LayoutScan[] = [];
+  #misses = 0;
+  #missesAllowed = MISSES_PER_LAYOUT;
   /** Short strings seen before, by hash. Keys repeat, and making a string costs more than comparing one. */
   readonly #texts: string[] = new Array(CACHED_TEXTS).fill('');
   #bytes: Buffer = Buffer.alloc(0);
@@ -84,58 +75,50 @@ export class FieldScanner {
 
   /** Returns where the next line starts, or -1 when this one must be parsed in full. */
   scan(start: number): number {
-    const bytes = this.#bytes;
-    const { numbers, others } = this;
-    const words = this.#words;
-    const leads = this.#leads;
-    for (let field = 0; field < numbers.length; field++) {
-      numbers[field] = Number.NaN;
-      others[field] = undefined;
+    const layouts = this.#layouts;
+    for (let at = 0; at < layouts.length; at++) {
+      const layout = layouts[at];
+      const next = layout(this.#bytes, this.#words, start);
+      if (next < 0) continue;
+      if (at > 0) [layouts[0], layouts[at]] = [layout, layouts[0]];
+      return next;
     }
-    for (let at = start, member = 0; ; member++) {
-      let lead = member < leads.length ? leads[member] : undefined;
-      if (lead === undefined || !startsWith(words, at, lead, bytes.length)) lead = this.#learn(at, member);
-      if (lead === undefined) return UNUSUAL;
-      const from = at + lead.length;
-      const first = bytes[from];
-
-      if (first > ZERO && first <= ZERO + 9) {
-        // Most numbers are short whole ones, read here in one pass.
-        let whole = first - ZERO;
-        let byte = bytes[from + 1];
-        for (at = from + 1; isDigit(byte); byte = bytes[++at]) whole = whole * 10 + (byte - ZERO);
-        if ((byte !== COMMA && byte !== CLOSE_OBJECT) || at - from > MAX_EXACT_DIGITS)
-          at = this.#readValue(from, lead.field);
-        else if (lead.field >= 0) numbers[lead.field] = whole;
-      } else at = first === QUOTE && lead.field < 0 ? this.#skipString(from) : this.#readValue(from, lead.field);
-
-      if (at < 0) return UNUSUAL;
-      if (bytes[at] === COMMA) continue;
-      at = this.#skipSpace(at);
-      if (bytes[at] === COMMA) continue;
-      if (bytes[at] !== CLOSE_OBJECT) return UNUSUAL;
-      if (bytes[at + 1] === CR) at++;
-      return bytes[at + 1] === LF ? at + 2 : UNUSUAL;
-    }
+    return this.#scanAny(start, ++this.#misses > this.#missesAllowed ? [] : undefined);
   }
 
-  /** Reads what leads to a member's value, and remembers it for the next line. */
-  #learn(start: number, member: number): Lead | undefined {
+  /** Given `members`, it lists them there and learns the line's layout. */
+  #scanAny(start: number, members: Member[] | undefined): number {
     const bytes = this.#bytes;
-    const name = this.#skipSpace(start + 1);
-    if (bytes[start] !== (member === 0 ? OPEN_OBJECT : COMMA) || bytes[name] !== QUOTE) return undefined;
-    this.#hasEscape = false;
-    const colon = this.#skipString(name);
-    if (colon < 0 || this.#hasEscape || bytes[colon] !== COLON) return undefined;
-    if (member === this.#leads.length)
-      this.#leads.push({ length: 0, field: -1, words: new Int32Array(MAX_LEAD_WORDS) });
-    const lead = this.#leads[member];
-    lead.length = colon + 1 - start;
-    lead.field = this.#fieldNamed(name + 1, colon - name - 2);
-    for (let at = 0; at < lead.length && at < 4 * MAX_LEAD_WORDS; at += 4) {
-      lead.words[at >> 2] = this.#words.getInt32(start + Math.min(at, lead.length - 4), true);
+    this.numbers.fill(Number.NaN);
+    this.others.fill(undefined);
+    let at = start;
+    for (let opening = OPEN_OBJECT; bytes[at] === opening; opening = COMMA) {
+      const name = this.#skipSpace(at + 1);
+      this.#hasEscape = false;
+      const colon = bytes[name] === QUOTE ? this.#skipString(name) : UNUSUAL;
+      if (colon < 0 || this.#hasEscape || bytes[colon] !== COLON) return UNUSUAL;
+      const field = this.#fieldNamed(name + 1, colon - name - 2);
+      const from = this.#skipSpace(colon + 1);
+      members?.push({ lead: bytes.subarray(at, from), field, first: String.fromCharCode(bytes[from]) });
+      at = this.#readValue(from, field);
+      if (at < 0) return UNUSUAL;
     }
-    return lead;
+    const close = this.#skipSpace(at);
+    const lineFeed = bytes[close + 1] === CR ? close + 2 : close + 1;
+    if (at === start || bytes[close] !== CLOSE_OBJECT || bytes[lineFeed] !== LF) return UNUSUAL;
+    if (members) this.#learn(members, bytes.subarray(at, lineFeed + 1));
+    return lineFeed + 1;
+  }
+
+  #learn(members: Member[], ending: Buffer): void {
+    this.#misses = 0;
+    this.#missesAllowed *= 2;
+    const parts = [ending, ...members.map((member) => member.lead)];
+    if (members.length > MAX_LAYOUT_MEMBERS || parts.some((part) => part.length > MAX_LEAD_BYTES)) return;
+    const { numbers, others } = this;
+    const readValue = (start: number, field: number) => this.#readValue(start, field);
+    this.#layouts.unshift(compileLayout(members, ending, { numbers, others, readValue }));
+    this.#layouts.splice(MAX_LAYOUTS);
   }
 
   #readValue(start: number, field: number): number {
@@ -203,15 +186,10 @@ export class FieldScanner {
     const bytes = this.#bytes;
     const lastWord = bytes.length - 4;
     for (let at = quote + 1; ; ) {
-      // Four bytes at a time: each term sets a byte's top bit if it is a quote, a backslash or a control character.
       for (; at <= lastWord; at += 4) {
-        const word = this.#words.getInt32(at, true);
-        const found =
-          (((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101) | (word - 0x20202020)) &
-          ~word &
-          0x80808080;
-        if (found === 0) continue;
-        at += (31 - Math.clz32(found & -found)) >> 3;
+        const stops = stopsIn(this.#words.getInt32(at, true));
+        if (stops === 0) continue;
+        at += firstStop(stops);
         break;
       }
       const byte = bytes[at++];

@@ -4,9 +4,12 @@ import { FieldScanner } from '../../dist/pipeline/values/json-fields.js';
 import { parseJson } from '../../dist/pipeline/values/json-in.js';
 
 const FIELDS = ['a', 'ab', 'é', 'q"\n'];
-const scanner = new FieldScanner(FIELDS);
 
-function scanned(line) {
+/** With `sample`, by a scanner that has read enough such lines to have compiled their layout. */
+function scanned(line, sample = undefined) {
+  const scanner = new FieldScanner(FIELDS);
+  scanner.open(Buffer.from(`${sample}\n`));
+  for (let times = sample ? 20 : 0; times > 0; times--) scanner.scan(0);
   const bytes = Buffer.from(`${line}\n`);
   scanner.open(bytes);
   const next = scanner.scan(0);
@@ -41,12 +44,23 @@ test('the scanner reads from an ordinary line what a full parse does', () => {
   fc.assert(fc.property(line, agrees), { seed: 1, numRuns: 2000 });
 });
 
+test('a line with the members of earlier ones and other values is read as a full parse reads it', () => {
+  const lineOf = (members, place) => `{${members.map((it) => `"${it[0][0]}"${it[0][1]}${it[place] ?? it[0][2]}`)}}`;
+  const agrees = (members) => {
+    const [sample, text] = [lineOf(members, 2), lineOf(members, 1)];
+    expect(scanned(text, sample)).toStrictEqual(fieldsOf(text));
+  };
+  const members = fc.array(fc.tuple(member, literal), { minLength: 1, maxLength: 5 });
+  fc.assert(fc.property(members, agrees), { seed: 3, numRuns: 2000 });
+});
+
 test('the scanner accepts no damaged line that a full parse refuses or reads otherwise', () => {
   let accepted = 0;
   const damage = fc.constantFrom('', ...'"\\{}[],:0-+.eEu tn\t\r\u0001x');
   const agrees = (text, place, cut, put) => {
     const damaged = text.slice(0, place % text.length) + put + text.slice((place % text.length) + cut);
     const record = scanned(damaged);
+    expect(scanned(damaged, text)).toStrictEqual(record);
     if (!record) return;
     accepted++;
     expect(record).toStrictEqual(fieldsOf(damaged));
