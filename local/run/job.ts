@@ -15,12 +15,11 @@ import { type Opened, type OpenedFile, openFile, openPipeline, type PlanFlags, p
 import { type Bindings, boundPaths, Destinations } from './destinations.js';
 import type { Engine } from './engine.js';
 import { LaneEngine } from './lane-engine.js';
+import { mostEpochBytes } from './pacer.js';
 import { Pool } from './pool.js';
 import { pump } from './pump.js';
 import { sequentialEngine } from './sequential-engine.js';
 import { Tally } from './tally.js';
-
-const CHUNK_BYTES = 1024 * 1024;
 
 export interface JobOptions extends PlanFlags {
   sequential?: boolean;
@@ -103,7 +102,7 @@ export class Job {
 
     let engine: Engine | undefined;
     const epochs = readInputs(graph, inputs, {
-      chunkBytes: CHUNK_BYTES,
+      chunkBytes: mostEpochBytes(plan),
       maxRecords: plan?.segments[0].batchSize ?? options.batchSize ?? (() => engine?.appetite ?? 1),
       // Every engine has copied or finished an epoch's bytes by the time that `feed` returns.
       reuseBuffers: true,

@@ -1,4 +1,6 @@
 import type { Topology } from '../../functions/lane/topology.js';
+import { MIB } from '../../pipeline/formats/limits.js';
+import type { Plan } from '../../planner/plan.js';
 
 /** From being fed to being written. Output, checkpoints, Ctrl-C and the last threads to finish all wait this long. */
 const TARGET_MS = 150;
@@ -7,6 +9,12 @@ const MOST_RECORDS = 1 << 20;
 const MAX_GROWTH = 8;
 /** A lane's calls do not overlap from one epoch to the next, so each needs several rounds of them. */
 const ROUNDS_OF_CALLS = 4;
+
+/** Each epoch has a fixed cost, but its records must die young. Those that stay packed until their lane have room. */
+export function mostEpochBytes(plan: Plan | undefined): number {
+  const stayPacked = plan?.sources.every(({ name, reads }) => reads && plan.hops.some((hop) => hop.from === name));
+  return stayPacked ? 2 * MIB : MIB;
+}
 
 /** Sizes epochs by how long they take: large when records are cheap, small when they are dear. No result depends on it. */
 export class Pacer {
