@@ -1,7 +1,7 @@
 import { UsageError } from '../pipeline/errors.js';
 import { answerCloudFormation, type ResourceEvent } from './aws/cloudformation.js';
 import type { Table } from './ports.js';
-import { claimPlan } from './protocol/control.js';
+import { claimPlan, readControl, setHold } from './protocol/control.js';
 
 const KEY = 'deployed';
 const FORMAT = 1;
@@ -19,7 +19,10 @@ export interface GuardProperties {
   Identity: string;
 }
 
-function refuseChange(was: Identity & { format: number }, now: Identity): void {
+/** `request` is that of the last creation. */
+type Deployed = Identity & { format: number; request: string };
+
+function refuseChange(was: Deployed, now: Identity): void {
   if (was.format > FORMAT) {
     throw new UsageError('A newer Shardline made this deployment. Update the shardline package, then deploy again.');
   }
@@ -39,21 +42,35 @@ function refuseChange(was: Identity & { format: number }, now: Identity): void {
   }
 }
 
+type GuardEvent = ResourceEvent & { ResourceProperties: GuardProperties };
+
 /**
  * The custom resource that a deploy must pass before anything else changes. Each plan has a resource of its own,
  * so the plan is checked on creation only: a rollback then never meets a check that it could fail.
  */
 export function guardHandler(openTable: () => Table) {
-  return (event: ResourceEvent & { ResourceProperties: GuardProperties }): Promise<void> =>
-    answerCloudFormation(event, async () => {
-      const table = openTable();
-      const identity: Identity = JSON.parse(event.ResourceProperties.Identity);
-      const [item] = await table.read([KEY]);
-      if (item) refuseChange(JSON.parse(Buffer.from(item.data).toString()), identity);
-      if (event.RequestType !== 'Create') return;
-      await claimPlan(table, JSON.parse(event.ResourceProperties.Layout));
-      // Only this resource writes the item, so a refusal means that the SDK resent a write that had succeeded.
-      const version = item?.version ?? 0;
-      await table.write(KEY, version, version + 1, Buffer.from(JSON.stringify({ format: FORMAT, ...identity })));
-    });
+  return (event: GuardEvent): Promise<void> =>
+    answerCloudFormation(event, () => (event.RequestType === 'Delete' ? release : admit)(openTable(), event));
+}
+
+async function admit(table: Table, event: GuardEvent): Promise<void> {
+  const identity: Identity = JSON.parse(event.ResourceProperties.Identity);
+  const [item] = await table.read([KEY]);
+  const was: Deployed | undefined = item && JSON.parse(Buffer.from(item.data).toString());
+  if (was) refuseChange(was, identity);
+  if (event.RequestType !== 'Create') return;
+  const { since } = await claimPlan(table, JSON.parse(event.ResourceProperties.Layout));
+  // A request that comes again after its deploy has ended must not hold the plan.
+  if (was?.request === event.RequestId) return;
+  // A rollback would delete the new plan's streams, so they must stay empty for as long as one can happen.
+  if (was && since.generation > 0) await setHold(table, event.LogicalResourceId);
+  // Only this resource writes the item, so a refusal means that the SDK resent a write that had succeeded.
+  const version = item?.version ?? 0;
+  const deployed: Deployed = { format: FORMAT, ...identity, request: event.RequestId };
+  await table.write(KEY, version, version + 1, Buffer.from(JSON.stringify(deployed)));
+}
+
+/** CloudFormation deletes the old plan's resource once the update cannot roll back, and the new plan's if it does. */
+async function release(table: Table, { LogicalResourceId }: GuardEvent): Promise<void> {
+  if ((await readControl(table))?.heldBy !== LogicalResourceId) await setHold(table, null);
 }

@@ -10,6 +10,6 @@ export function register(program: Command): void {
     .addOption(
       new Option('--cancel', 'call off an unfinished upgrade, and run on under the old plan').conflicts('dropState'),
     )
-    .addHelpText('after', '\nExample:\n  shardline upgrade suspects.ts && cdk deploy --no-rollback')
+    .addHelpText('after', '\nExample:\n  shardline upgrade suspects.ts && cdk deploy')
     .action(async (file, flags) => (await import('../operate/upgrade.js')).upgrade(file, flags));
 }

@@ -1,3 +1,4 @@
+import { setHold } from '../../functions/protocol/control.js';
 import { setInputEnabled } from '../../infra/operations/input.js';
 import type { TargetFlags } from './options.js';
 import { tell, withDeployment } from './target.js';
@@ -14,6 +15,7 @@ export function pause(pipeline: string, flags: TargetFlags): Promise<void> {
 export function resume(pipeline: string, flags: TargetFlags): Promise<void> {
   return withDeployment(pipeline, flags, async (found) => {
     const { name } = found.deployment;
-    tell((await setInputEnabled(found, true)) ? `Resumed "${name}".` : `"${name}" was not paused.`);
+    const changes = [await setInputEnabled(found, true), await setHold(found.store.table, null)];
+    tell(changes.includes(true) ? `Resumed "${name}".` : `"${name}" was not paused.`);
   });
 }

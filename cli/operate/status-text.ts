@@ -1,3 +1,4 @@
+import { HELD } from '../../functions/protocol/control.js';
 import type { LaneStatus } from '../../functions/protocol/status.js';
 import type { InputShard, Report } from '../../infra/operations/report.js';
 import { counted, figure, table } from '../report/terminal.js';
@@ -51,7 +52,7 @@ function laneRow(lane: LaneStatus, atMs: number): string[] {
   ];
 }
 
-function stateNote({ state, upgradingTo, deployedPlanId }: Report): string[] {
+function stateNote({ state, upgradingTo, planId, deployedPlanId }: Report): string[] {
   switch (state) {
     case 'paused':
       return ['The input is not being read. Start it again with: shardline resume'];
@@ -60,6 +61,7 @@ function stateNote({ state, upgradingTo, deployedPlanId }: Report): string[] {
         `An upgrade to plan ${upgradingTo} has stopped the input. If it was interrupted, run it again or --cancel it.`,
       ];
     case 'awaiting-deploy':
+      if (deployedPlanId === planId) return [`Records wait: ${HELD}`];
       return [`The functions have plan ${deployedPlanId}, so records wait. Deploy the plan that the state belongs to.`];
     default:
       return [];

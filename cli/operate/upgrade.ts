@@ -32,9 +32,7 @@ export async function upgrade(file: string, flags: UpgradeFlags): Promise<void> 
     );
     if (deployedPlanId === plan.id) return tell('Its functions have that plan too. New code needs only a deploy.');
     const width = flags.parallelism === undefined ? '' : ` -c parallelism=${flags.parallelism}`;
-    tell(
-      `Records now wait in the input stream. Next: cdk deploy --no-rollback${width} (shardline emulate does this by itself).`,
-    );
+    tell(`Records now wait in the input stream. Next: cdk deploy${width} (shardline emulate does this by itself).`);
   });
 }
 

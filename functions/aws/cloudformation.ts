@@ -16,14 +16,15 @@ export interface ResourceEvent {
   PhysicalResourceId?: string;
 }
 
-/** Serves a custom resource that only checks something: the deploy fails with the message that `check` throws. */
-export async function answerCloudFormation(event: ResourceEvent, check: () => Promise<unknown>): Promise<void> {
+/** Serves a custom resource. The deploy fails with the message that `work` throws, but a deletion never fails. */
+export async function answerCloudFormation(event: ResourceEvent, work: () => Promise<unknown>): Promise<void> {
   const { StackId, RequestId, LogicalResourceId, PhysicalResourceId = LogicalResourceId } = event;
   let outcome: { Status: string; Reason?: string } = { Status: 'SUCCESS' };
   try {
-    if (event.RequestType !== 'Delete') await check();
+    await work();
   } catch (error) {
-    outcome = { Status: 'FAILED', Reason: messageOf(error).slice(0, MAX_REASON_LENGTH) };
+    const Status = event.RequestType === 'Delete' ? 'SUCCESS' : 'FAILED';
+    outcome = { Status, Reason: messageOf(error).slice(0, MAX_REASON_LENGTH) };
   }
   // Bytes, because fetch gives text a content type, which the URL's signature does not cover.
   const body = Buffer.from(JSON.stringify({ ...outcome, StackId, RequestId, LogicalResourceId, PhysicalResourceId }));

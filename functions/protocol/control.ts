@@ -10,6 +10,8 @@ interface Settings {
   plan: string;
   /** The plan that an upgrade is moving to. While it is set, no epoch is drawn. */
   upgradingTo: string | null;
+  /** The guard resource of a deploy that brings `plan` and may still roll back. While it is set, no epoch begins. */
+  heldBy: string | null;
   /** Rises each time an upgrade stops the pipeline. */
   generation: number;
   /** The generation, the last epoch and the wall time at which `plan` took over. */
@@ -36,6 +38,17 @@ export async function readControl(table: Table): Promise<Control | undefined> {
 export function changeControl(table: Table, control: Control, change: Partial<Settings>): Promise<boolean> {
   const { version, counter: _counter, draws: _draws, ...settings } = control;
   return table.write(CONTROL_KEY, version, version + 1, pack('control', { ...settings, ...change }));
+}
+
+export const HELD =
+  'the new plan starts when its deploy can no longer roll back. If the deploy failed, deploy again. If the stack is ' +
+  'UPDATE_COMPLETE, run "shardline resume".';
+
+/** Sets `heldBy`. Returns whether that changed it. */
+export async function setHold(table: Table, heldBy: string | null): Promise<boolean> {
+  const control = await readControl(table);
+  if (!control || control.heldBy === heldBy) return false;
+  return (await changeControl(table, control, { heldBy })) || setHold(table, heldBy);
 }
 
 export const lastDrawn = (control: Control): number => control.counter + control.epochOffset;
@@ -75,7 +88,7 @@ export async function claimPlan(table: Table, layout: Layout, nowMs = Date.now()
   await storeLayout(table, layout);
   if (control) return control;
   const since = { generation: 0, epoch: 0, atMs: nowMs };
-  const settings: Settings = { plan: id, upgradingTo: null, generation: 0, since, epochOffset: 0 };
+  const settings: Settings = { plan: id, upgradingTo: null, heldBy: null, generation: 0, since, epochOffset: 0 };
   await table.write(CONTROL_KEY, 0, 1, pack('control', settings));
   return claimPlan(table, layout, nowMs);
 }

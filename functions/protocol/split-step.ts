@@ -1,6 +1,6 @@
 import type { Chunk } from '../../pipeline/input.js';
 import type { Item } from '../ports.js';
-import { CONTROL_KEY, type Control, claimPlan, controlOf, lastDrawn, otherPlan } from './control.js';
+import { CONTROL_KEY, type Control, claimPlan, controlOf, HELD, lastDrawn, otherPlan } from './control.js';
 import { type Head, headOf, lastDone } from './head.js';
 import type { Isolation } from './isolation.js';
 import { finalPlaces, type Place } from './layout.js';
@@ -8,6 +8,7 @@ import { Production } from './outbox.js';
 import type { Runtime } from './runtime.js';
 import { awaitsDraw, drawEpoch, lastDrawnBy, splitHeadOf, upgradeUnderWay } from './sequencer.js';
 import { noDraw, Step } from './step.js';
+import { Waiting } from './waiting.js';
 
 /** A step of a split lane or a tick: it makes one new epoch, and so must get past the sequencer. */
 export class SplitStep {
@@ -64,6 +65,7 @@ export class SplitStep {
   /** Throws if no epoch may begin. The seal covers a read of the sequencer that came just before it was stopped. */
   requireRunning(): void {
     if (this.control.upgradingTo !== null || this.head.sealed > this.control.generation) throw upgradeUnderWay();
+    if (this.control.heldBy !== null) throw new Waiting(HELD);
   }
 
   /** Later lanes cannot refuse frames, so the split holds back for them. */

@@ -44,6 +44,8 @@ export interface Status {
   plan: Plan;
   stages: StageLayout[];
   upgradingTo: string | null;
+  /** The plan waits for the end of its deploy. */
+  held: boolean;
   /** The last epoch begun, and the last that has reached the sinks. */
   epoch: number;
   doneEpoch: number;
@@ -75,6 +77,7 @@ export async function readStatus({ table, clock }: Pick<Ports, 'table' | 'clock'
     plan: layout.plan,
     stages: layout.stages,
     upgradingTo: control.upgradingTo,
+    held: control.heldBy !== null,
     epoch: survey.epoch,
     doneEpoch: survey.done,
     drained: isDrained(survey),

@@ -79,7 +79,7 @@ export async function upgrade(
   }
 
   const since = { generation, epoch, atMs: clock.nowMs() };
-  const switched = { plan: to, upgradingTo: null, since, epochOffset: epoch - control.counter };
+  const switched = { plan: to, upgradingTo: null, heldBy: null, since, epochOffset: epoch - control.counter };
   if (!(await changeControl(table, control, switched))) throw overtaken();
   await retireHeads(table, generation);
   return { from: control.plan, to, epoch, changed: true };

@@ -109,7 +109,7 @@ export function addStages(
     maxEventAge: Duration.minutes(1),
     ...memoryOf(0),
   });
-  // A rollback deletes a new plan's streams. So the functions that start epochs change last, when little can still fail.
+  // The functions that start epochs come last, so that a first deploy that fails has seldom begun any.
   for (const lambda of [lambdas[0], tick]) (lambda.node.defaultChild as Construct).node.addDependency(...mappings);
   new Rule(scope, 'TickSchedule', {
     schedule: Schedule.rate(Duration.minutes(1)),

@@ -63,10 +63,14 @@ export async function makeReport(found: Found): Promise<Report> {
   };
 }
 
-function stateOf({ failure, upgradingTo, plan }: Status, deployedPlanId: string, paused: boolean): Report['state'] {
+function stateOf(
+  { failure, upgradingTo, held, plan }: Status,
+  deployedPlanId: string,
+  paused: boolean,
+): Report['state'] {
   if (failure) return 'failed';
   if (upgradingTo !== null) return 'upgrading';
-  if (plan.id !== deployedPlanId) return 'awaiting-deploy';
+  if (plan.id !== deployedPlanId || held) return 'awaiting-deploy';
   return paused ? 'paused' : 'running';
 }
 

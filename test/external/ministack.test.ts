@@ -144,11 +144,19 @@ describe('a two-key pipeline on MiniStack, one step after another', { timeout: 2
     await expectSequentialOutput();
   });
 
-  it('changes its parallelism by upgrade and deploy, while records wait', async () => {
-    const before = await stageStreams();
+  it('starts no epoch in a deploy that follows an upgrade and rolls back late', async () => {
+    const epoch = async () => JSON.parse(await succeeds(operate('status', '--format', 'json'))).epoch;
     await succeeds(operate('upgrade', '--config', config, '--parallelism', '3'));
+    const before = await epoch();
     await sendBySdk(nextRound());
-    await succeeds(deploy('--no-rollback', '-c', 'parallelism=3'));
+    const { code, stderr } = await deploy('--app', 'node test/external/failing-app.js', '-c', 'parallelism=3');
+    expect([code, stderr]).toEqual([1, expect.stringContaining('as planned')]);
+    expect(await epoch()).toBe(before);
+  });
+
+  it('changes its parallelism in the next deploy, and takes the records that waited', async () => {
+    const before = await stageStreams();
+    await succeeds(deploy('-c', 'parallelism=3'));
     await expectSequentialOutput();
     const after = await stageStreams();
     expect(after.filter((name) => before.includes(name))).toEqual([]);

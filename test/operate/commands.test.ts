@@ -2,6 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { setHold } from '../../dist/functions/protocol/control.js';
+import { findDeployment } from '../../dist/infra/operations/find.js';
 import { jsonl, parseJsonl, shardline, until } from '../support/cli.js';
 import { emulated } from './emulated.js';
 
@@ -100,6 +102,14 @@ describe('one pipeline, step by step', () => {
     expect((await shop.ok(['replay', 'p.ts'])).stderr).toBe('No dead letter is waiting to be replayed.\n');
     await put([{ u: 'a', a: 0 }]);
     expect((await sums('--from', '4', '--limit', '4')).map(({ sum }) => sum)).toEqual([1007, 1107, 1207, 1207]);
+  });
+
+  test('resume starts a plan that its deploy has left held', async () => {
+    const { store } = await findDeployment('shop', { endpoint: shop.endpoint });
+    await setHold(store.table, 'Guard');
+    expect((await shop.ok(['status', 'shop'])).stdout).toMatch(/^shop: awaiting-deploy.*\n.*"shardline resume"/);
+    expect((await shop.ok(['resume', 'shop'])).stderr).toContain('Resumed "shop"');
+    expect((await status()).state).toBe('running');
   });
 
   test('status names a hot key, as text', async () => {

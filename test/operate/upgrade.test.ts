@@ -63,7 +63,7 @@ test('status names the lane that holds the output up, and an upgrade that cannot
 
 test('an upgrade to more lanes keeps the state and the numbering', async () => {
   const { stderr } = await tally.ok(['upgrade', 'p.ts', '--parallelism', '3']);
-  expect(stderr).toContain('Next: cdk deploy --no-rollback -c parallelism=3');
+  expect(stderr).toContain('Next: cdk deploy -c parallelism=3');
   await send('abcde');
   expect(await next(5)).toBe('a3 b2 c2 d2 e1');
   const { state, lanes } = JSON.parse((await tally.ok(['status', 'tally', '--format', 'json'])).stdout);
