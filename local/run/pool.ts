@@ -1,7 +1,7 @@
 import { Worker } from 'node:worker_threads';
 
-/** Room for the records of every epoch in flight to die young; the default would promote them. */
-const YOUNG_GENERATION_MB = 48;
+/** Room for most records of an epoch to die young. Twice as much saves little time, and costs 20 MB a worker. */
+const YOUNG_GENERATION_MB = 24;
 
 /** Worker threads, which can be started before it is known how many the plan needs. */
 export class Pool {
