@@ -7,9 +7,9 @@ export function compareOrders(a: Order, b: Order): number {
   return a.length - b.length;
 }
 
-/** For short arrays, where `concat` is several times slower and spreading leaves room to grow. */
-export function joined<T>(first: readonly T[], second: readonly T[]): T[] {
-  const both = new Array<T>(first.length + second.length);
+/** Where `concat` is several times slower, and spreading leaves room to grow in each of millions of arrays. */
+export function joined(first: Order, second: Order): Order {
+  const both = new Array<number>(first.length + second.length);
   for (let at = 0; at < first.length; at++) both[at] = first[at];
   for (let at = 0; at < second.length; at++) both[first.length + at] = second[at];
   return both;

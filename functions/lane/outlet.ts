@@ -62,7 +62,8 @@ export class LaneOutlet extends Outlet {
   }
 
   firing(due: number, order: Order): void {
-    this.#path = joined([this.#rank, due], order);
+    // Most are opened by an input record, and a literal spares V8 guessing what kind of array this is.
+    this.#path = order.length === 2 ? [this.#rank, due, order[0], order[1]] : joined([this.#rank, due], order);
     this.#results = 0;
   }
 

@@ -1,5 +1,5 @@
 import { type KeyId, keyIdOf } from '../keys.js';
-import { compareOrders, joined, type Order } from '../order.js';
+import { compareOrders, type Order } from '../order.js';
 import type { Step } from '../step.js';
 import { Agenda } from './agenda.js';
 import type { Operator, Outlet } from './operator.js';
@@ -42,7 +42,7 @@ export function fixedWindows(step: Step<'aggregate'>, sizeMs: number, everyMs: n
         if (at === windows.length) windows.push(open(end));
         const cells = windows[at];
         const held = cells.get(id);
-        const cell = held ?? joined(fields.start(), outlet.stamp());
+        const cell = held ?? fields.start(outlet.stamp());
         table.touch(id, end);
         fields.add(cell, inputs);
         if (!held) cells.set(id, cell);

@@ -54,6 +54,7 @@ const ACCUMULATORS: Record<Exclude<FieldSpec['kind'], 'fold'>, Accumulator> = {
   },
 };
 
+const NO_EXTRA: readonly number[] = [];
 const NUMERIC = new Set(['sum', 'min', 'max', 'mean']);
 
 /** Reads what one aggregate takes from a record. */
@@ -83,7 +84,8 @@ export class Totals {
   readonly #others: number[];
   readonly #inputs: unknown[] = [];
   readonly #folded: unknown[] = [];
-  readonly #zeros: number[];
+  /** A row's values. It starts with no number in it, so V8 never has to change its kind. */
+  readonly #values: unknown[];
   readonly #makeRow: ReturnType<typeof objectMaker>;
 
   constructor(
@@ -93,9 +95,10 @@ export class Totals {
     this.onlyCounts = step.fields.every((field) => field.kind === 'count');
     this.#folds = step.fields.flatMap((field, at) => (field.kind === 'fold' ? [at] : []));
     this.#others = step.fields.flatMap((field, at) => (field.kind === 'fold' ? [] : [at]));
-    this.#zeros = step.fields.map(() => 0);
     const bounds = step.window.kind === 'count' ? [] : ['windowStart', 'windowEnd'];
-    this.#makeRow = objectMaker([...step.partitionBy, ...bounds, ...step.fields.map((field) => field.name)]);
+    const names = [...step.partitionBy, ...bounds, ...step.fields.map((field) => field.name)];
+    this.#makeRow = objectMaker(names);
+    this.#values = names.map(() => undefined);
     this.#readers = step.fields.map(inputOf);
     this.#accumulators = step.fields.map((field) => (field.kind === 'fold' ? field : ACCUMULATORS[field.kind]));
   }
@@ -107,14 +110,19 @@ export class Totals {
     return this.#inputs;
   }
 
-  start(): unknown[] {
-    return this.onlyCounts ? this.#zeros.slice() : this.#accumulators.map((accumulator) => settled(accumulator.init()));
+  /** Fresh totals, with `extra` after them. */
+  start(extra: readonly number[] = NO_EXTRA): unknown[] {
+    const { length } = this.#accumulators;
+    const totals = new Array<unknown>(length + extra.length);
+    for (let at = 0; at < length; at++) totals[at] = this.onlyCounts ? 0 : settled(this.#accumulators[at].init());
+    for (let at = 0; at < extra.length; at++) totals[length + at] = extra[at];
+    return totals;
   }
 
   /** Here and in `emit`, whatever follows the totals in their array is left alone. */
   add(totals: unknown[], inputs: readonly unknown[]): void {
     if (this.onlyCounts) {
-      for (let at = 0; at < this.#zeros.length; at++) (totals[at] as number)++;
+      for (let at = 0; at < this.#accumulators.length; at++) (totals[at] as number)++;
       return;
     }
     const accumulators = this.#accumulators;
@@ -126,16 +134,22 @@ export class Totals {
 
   /** Emits a window's row. `start` and `end` are left out for a count window. */
   emit(id: KeyId, totals: readonly unknown[], time: number, start?: number, end?: number): void {
-    const values = this.step.partitionBy.length > 0 ? keyValuesOf(id) : [];
-    if (start !== undefined) values.push(start, end);
+    const values = this.#values;
+    const key = keyValuesOf(id);
+    let filled = 0;
+    for (; filled < this.step.partitionBy.length; filled++) values[filled] = key[filled];
+    if (start !== undefined) {
+      values[filled++] = start;
+      values[filled++] = end;
+    }
     try {
-      for (let at = 0; at < this.#accumulators.length; at++) {
+      for (let at = 0; at < this.#accumulators.length; at++, filled++) {
         const { result } = this.#accumulators[at];
-        values.push(copyValue(result ? settled(result(totals[at])) : totals[at]));
+        values[filled] = copyValue(result ? settled(result(totals[at])) : totals[at]);
       }
       this.outlet.emit(this.#makeRow(values), time, null);
     } catch (thrown) {
-      this.outlet.reject(thrown, this.#makeRow(values), null);
+      this.outlet.reject(thrown, this.#makeRow(values.fill(undefined, filled)), null);
     }
   }
 }

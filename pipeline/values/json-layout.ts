@@ -31,13 +31,14 @@ function matchLead(lead: Buffer): string {
   return `if (${tests.join(' || ')}) return -1; from = at += ${lead.length};`;
 }
 
-/** Leaves `at` at `from` unless the value is a short whole number that starts with 1 to 9. */
+/** Leaves `at` at `from` unless the value is a short whole number without a sign. */
 function readWhole(field: number, terminator: number): string {
   return `
     whole = bytes[at] - 48;
-    if (whole >= 1 && whole <= 9) {
+    if (whole >>> 0 <= 9) {
+      most = whole === 0 ? 1 : ${MAX_EXACT_DIGITS};
       while ((digit = bytes[++at] - 48) >>> 0 <= 9) ${field < 0 ? ';' : 'whole = whole * 10 + digit;'}
-      if (digit !== ${terminator - 48} || at - from > ${MAX_EXACT_DIGITS}) at = from;
+      if (digit !== ${terminator - 48} || at - from > most) at = from;
       ${field < 0 ? '' : `numbers[${field}] = whole;`}
     }`;
 }
@@ -69,7 +70,7 @@ export function compileLayout(members: readonly Member[], ending: Buffer, target
   });
   const source = `return (bytes, words, at) => {
     const end = bytes.length;
-    let from = 0, whole = 0, digit = 0, stops = 0;
+    let from = 0, whole = 0, digit = 0, most = 0, stops = 0;
     ${steps.join('\n')}
     ${absent.map((field) => `numbers[${field}] = NaN; others[${field}] = undefined;`).join('\n')}
     return ${[...ending].map((byte, at) => `bytes[at + ${at}] === ${byte}`).join(' && ')} ? at + ${ending.length} : -1;
