@@ -15,7 +15,8 @@ export interface SavedClocks {
   steps: Map<string, number>;
 }
 
-const NO_MOVES: Moves = { indexes: [], clocks: [] };
+const noMoves = (): Moves => ({ indexes: [], clocks: [] });
+const NO_MOVES = noMoves();
 
 /** A lane's copy of the clocks that its steps follow. Every lane gets the same marks, so all copies agree. */
 export class Clocks {
@@ -53,7 +54,7 @@ export class Clocks {
   /** Applies an epoch's marks, and returns how to find each step's moves. */
   apply(marks: Marks | undefined): (step: Step) => Moves {
     if (!marks || this.isEmpty) return () => NO_MOVES;
-    const tracks = this.#followers.map((follower) => ({ follower, indexes: [] as number[], clocks: [] as number[] }));
+    const tracks = this.#followers.map((follower) => ({ follower, moves: noMoves() }));
     for (let at = 0; at < marks.kinds.length; at++) {
       const { source, signal } = marks.signals[marks.kinds[at]];
       const clock = this.#clocks.get(source);
@@ -61,15 +62,15 @@ export class Clocks {
       this.changed = true;
       if (!clock.apply(signal.kind === 'time' ? { kind: 'time', shard: signal.shard, time: marks.times[at] } : signal))
         continue;
-      for (const { follower, indexes, clocks } of tracks) {
+      for (const { follower, moves } of tracks) {
         const now = this.lowest(follower.sources);
         if (now <= follower.now) continue;
         follower.now = now;
-        indexes.push(marks.indexes[at]);
-        clocks.push(now);
+        moves.indexes.push(marks.indexes[at]);
+        moves.clocks.push(now);
       }
     }
-    return (step) => tracks.find((track) => track.follower.step === step) ?? NO_MOVES;
+    return (step) => tracks.find((track) => track.follower.step === step)?.moves ?? NO_MOVES;
   }
 
   save(): SavedClocks {

@@ -17,7 +17,8 @@ export function fixedWindows(step: Step<'aggregate'>, sizeMs: number, everyMs: n
   // A Map lists its keys as they were added, which is the order of first records unless it was restored.
   const restored = new Set<number>();
 
-  // Most records fall in the same windows as the one before: these, latest first.
+  // Most records fall in the same windows as the one before: these, latest first. They are forgotten as the
+  // clock moves, which lets closed ones go and shows V8 the opening of a window before it compiles this.
   let recent = { lastEnd: Number.NaN, windows: [] as Map<KeyId, Cell>[] };
 
   const orderOf = (cell: Cell) => cell.slice(step.fields.length) as Order;
@@ -49,6 +50,7 @@ export function fixedWindows(step: Step<'aggregate'>, sizeMs: number, everyMs: n
       }
     },
     advance() {
+      recent.lastEnd = Number.NaN;
       while (ends.next <= outlet.clock) {
         const end = ends.next;
         ends.take();
