@@ -6,7 +6,7 @@ import type { Graph } from '../graph.js';
 import type { Entry } from '../input.js';
 import type { Step } from '../step.js';
 import { CsvDecoder } from './csv/decoder.js';
-import type { Decoder, Piece } from './decoder.js';
+import type { Decoder } from './decoder.js';
 import { decodingText } from './encoding.js';
 import { MAX_UNPACKED_BYTES, MAX_UNPACKED_LINES, MAX_WRAPPERS, MIB } from './limits.js';
 import { countLines, LineDecoder } from './lines.js';
@@ -112,12 +112,12 @@ class Unpacker {
       if (bytes[1] !== 0 && !json.includes('\n')) return [{ origin: 0, json }];
     }
     if (bytes.length === 0 && format === 'text') return [{ origin: 0, value: '' }];
-    const pieces = decodeAll(bytes, () => new LineDecoder(0));
+    const pieces = decodeAll(bytes, () => new LineDecoder(0)).map((it) => ('bytes' in it ? it.bytes.toString() : it));
     const indented = format === 'text' ? undefined : valueOverLines(pieces);
     if (indented) return [{ origin: 0, json: indented }];
     return pieces.flatMap((piece): Entry[] => {
-      if (!('bytes' in piece)) return [piece];
-      const lines = piece.bytes.toString().replace(FINAL_LINE_END, '').split(/\r?\n/);
+      if (typeof piece !== 'string') return [piece];
+      const lines = piece.replace(FINAL_LINE_END, '').split(/\r?\n/);
       if (format === 'text') return lines.map((value) => ({ origin: 0, value }));
       return lines.filter((line) => line.trim() !== '').map((json) => ({ origin: 0, json }));
     });
@@ -138,11 +138,10 @@ function decodeAll(bytes: Buffer, inner: (unicode: boolean) => Decoder) {
 }
 
 /** The text of the pieces, if it is one JSON value that takes several lines. */
-function valueOverLines(pieces: readonly Piece[]): string | undefined {
-  if (!pieces.every((piece) => 'bytes' in piece)) return undefined;
-  if (pieces.reduce((lines, piece) => lines + piece.count, 0) < 2) return undefined;
-  const text = Buffer.concat(pieces.map((piece) => piece.bytes)).toString();
-  return tryJson(text) === undefined ? undefined : text;
+function valueOverLines(pieces: readonly (string | Entry)[]): string | undefined {
+  if (pieces.some((piece) => typeof piece !== 'string')) return undefined;
+  const text = pieces.join('');
+  return text.slice(0, -1).includes('\n') && tryJson(text) !== undefined ? text : undefined;
 }
 
 function tryJson(text: string): unknown {

@@ -18,7 +18,7 @@ export function fixedWindows(step: Step<'aggregate'>, sizeMs: number, everyMs: n
   const restored = new Set<number>();
 
   // Most records fall in the same windows as the one before: these, latest first. They are forgotten as the
-  // clock moves, which lets closed ones go and shows V8 the opening of a window before it compiles this.
+  // clock moves, so that V8 has seen a window opened before it compiles `onRecord`.
   let recent = { lastEnd: Number.NaN, windows: [] as Map<KeyId, Cell>[] };
 
   const orderOf = (cell: Cell) => cell.slice(step.fields.length) as Order;

@@ -58,8 +58,8 @@ const SKIP_STRING = `
   }`;
 
 /**
- * Compiles a scan for lines with these members in this order, then the bytes of `ending`. It takes about half the
- * time of a scan that must ask what comes next. Only numbers go into its source, never the input's text.
+ * Compiles a scan for lines with these members in this order, then the bytes of `ending`. It is faster than a
+ * scan that must ask what comes next. Only numbers go into its source, never the input's text.
  */
 export function compileLayout(members: readonly Member[], ending: Buffer, target: ScanTarget): LayoutScan {
   const absent = [...target.numbers.keys()].filter((field) => !members.some((member) => member.field === field));
