@@ -9,9 +9,19 @@ export function mergeSteps(context: Context, groups: Map<Step, Group>): Map<Step
   if (context.config.ordering === 'none') return merged;
   const { steps } = context.graph;
 
+  const wide = wideSink(context);
+  const isWide = wide !== undefined && context.options.target === 'lambda';
+  const keepNarrow = (step: Step) => {
+    const why = `"${step.name}" runs in the merge too, and a merge with several lanes runs only S3 sinks`;
+    if (wide) context.refuseWidening(wide, { why, fix: 'Set ordering: none' });
+  };
+
   for (const step of steps.filter(isOutput)) {
-    const fix = 'Set ordering: none';
-    context.refuseWidening(step, { why: 'under ordering: total one lane writes every output, in order', fix });
+    if (!isS3Sink(context, step)) {
+      const fix = step.kind === 'sink' ? 'Set ordering: none, give it type: s3' : 'Set ordering: none';
+      context.refuseWidening(step, { why: 'under ordering: total one lane writes every output, in order', fix });
+      keepNarrow(step);
+    }
     const confined = context.confinement(step);
     const also = confined ? ` It needs one lane anyway: ${confined.why}.` : '';
     merged.set(step, `"${step.name}" gets its records in the order of the sequential run.${also}`);
@@ -27,14 +37,27 @@ export function mergeSteps(context: Context, groups: Map<Step, Group>): Map<Step
     for (const other of [...group, ...context.next(step)]) pulled.add(other);
     if (merged.has(step)) continue;
     context.refuseWidening(step, { why: 'colocate puts it in the merge, which has one lane', fix: 'Remove the tag' });
+    keepNarrow(step);
     merged.set(step, `"${step.name}" runs here because colocate ties it, or a step before it, to an output.`);
   }
 
   for (const step of steps.toReversed()) {
+    // Lines are counted where they are encoded, so a wide merge takes only what passes them on as they are.
+    if (isWide && (step.kind !== 'union' || context.next(step).length !== 1)) continue;
     const reason = merged.has(step) || groups.get(step)?.length !== 1 ? undefined : whyFused(context, step, merged);
     if (reason) merged.set(step, reason);
   }
   return merged;
+}
+
+const isS3Sink = (context: Context, step: Step) => context.settings(step).sink?.type === 's3';
+const lanesOf = (context: Context, step: Step) => context.settings(step).parallelism?.lanes ?? 1;
+
+/** The S3 sink to which the config gives the most lanes, if that is more than one. The merge has as many. */
+export function wideSink(context: Context): Step | undefined {
+  return context.graph.sinks
+    .filter((sink) => isS3Sink(context, sink) && lanesOf(context, sink) > 1)
+    .sort((a, b) => lanesOf(context, b) - lanesOf(context, a))[0];
 }
 
 /** A step that gains nothing from lanes of its own saves a hop by running in the merge. */

@@ -44,8 +44,11 @@ export interface Segment {
   parallel: boolean;
   parallelism: number;
   partitionBy: string[];
-  /** `shards`: as the input arrives. `round-robin`: whole epochs in turn. `hash`: by key. `single`: one lane. */
-  routing: 'shards' | 'round-robin' | 'hash' | 'single';
+  /**
+   * `shards`: as the input arrives. `round-robin`: whole epochs in turn. `hash`: by key. `single`: one lane.
+   * `turns`: a few epochs in turn, and every lane hears how many lines the others write.
+   */
+  routing: 'shards' | 'round-robin' | 'hash' | 'single' | 'turns';
   ordering: Ordering;
   /** The most records in one batch, and the longest wait to fill it. Null leaves the size to the runtime. */
   batchSize: number | null;

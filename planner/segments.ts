@@ -2,6 +2,7 @@ import { isOutput, isStateful } from '../pipeline/step.js';
 import { batchingOf } from './batching.js';
 import type { Context } from './context.js';
 import { carries, commonKey } from './keys.js';
+import { wideSink } from './merge.js';
 import { type Draft, parallelismOf } from './placement.js';
 import type { Segment } from './plan.js';
 import { listed } from './words.js';
@@ -16,6 +17,8 @@ export function segmentsOf(context: Context, drafts: readonly Draft[], notes: Se
     routes.set(draft, route);
     const { routing, partitionBy } = route;
     const parallel = !draft.confined && routing !== 'single';
+    const unused = draft.role === 'merge' && !parallel ? wideSink(context) : undefined;
+    if (unused) notes.add(`${context.settings(unused).parallelism?.at}: on threads the merge has one lane.`);
     const [ordering, whyOrdered] = orderingOf(context, draft, routing);
     return {
       name: nameOf(draft, drafts),
@@ -43,7 +46,8 @@ function nameOf(draft: Draft, drafts: readonly Draft[]): string {
 }
 
 function lanesOf(context: Context, draft: Draft): number {
-  const own = parallelismOf(context, draft.steps)?.lanes;
+  const wide = draft.role === 'merge' ? wideSink(context) : undefined;
+  const own = parallelismOf(context, wide ? [wide] : draft.steps)?.lanes;
   if (draft.role !== 'split') return own ?? context.lanes;
   // A file has no shards: every thread decodes a part of it.
   return context.options.target === 'threads' ? context.lanes : (own ?? 1);
@@ -52,6 +56,10 @@ function lanesOf(context: Context, draft: Draft): number {
 function routeOf(context: Context, draft: Draft, earlier: Map<Draft, Route>): Route {
   if (draft.role === 'split') return { routing: 'shards', partitionBy: [] };
   if (draft.confined) return { routing: 'single', partitionBy: [] };
+  if (draft.role === 'merge') {
+    const reason = 'Lanes take turns to write objects, so one may appear shortly before the one that precedes it.';
+    return { routing: 'turns', partitionBy: [], reason };
+  }
   const key = commonKey(draft.steps);
   if (key) return { routing: 'hash', partitionBy: key, reason: `Records are routed by a hash of ${listed(key)}.` };
   const owesKeyOrder = draft.steps.some((step) => isOutput(step) && context.upstream(step).some(isStateful));
@@ -79,7 +87,7 @@ function routeKeepingKeyOrder(context: Context, draft: Draft, earlier: Map<Draft
 /** The cheapest way to put the lanes' output back in order, and why it is enough. */
 function orderingOf(context: Context, draft: Draft, routing: Segment['routing']): [Segment['ordering'], string?] {
   const { steps } = draft;
-  if (routing === 'single') return ['none'];
+  if (routing === 'single' || routing === 'turns') return ['none'];
   if (steps.every((step) => context.next(step).every((next) => steps.includes(next)))) {
     return ['none', 'Nothing follows, so its lanes are not merged.'];
   }

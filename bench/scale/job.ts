@@ -4,8 +4,8 @@ import { MAX_LANES } from '../../dist/planner/config/config.js';
 
 export interface Variant {
   shuffle: boolean;
-  /** `all` and `few` keep total order; `few` writes one record in a hundred. */
-  output: 'all' | 'few' | 'unordered';
+  /** All but `unordered` keep total order. `few` writes one record in a hundred, and `wide` has a wide merge. */
+  output: 'all' | 'wide' | 'few' | 'unordered';
 }
 
 interface Entry {

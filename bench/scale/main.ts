@@ -3,9 +3,9 @@ import { Command, Option } from 'commander';
 import type { Variant } from './job.js';
 import { measure, SATURATING_RATE } from './measure.js';
 
-const OUTPUTS = ['all', 'few', 'unordered'] as const;
-/** With all output in order, more lanes only queue at the merge. */
-const LANES = { all: [1, 8, 16], few: [1, 8, 32, 100, 128], unordered: [1, 8, 32, 100, 128] };
+const OUTPUTS = ['all', 'wide', 'few', 'unordered'] as const;
+/** With all output going through one lane of the merge, more lanes only queue there. */
+const lanesFor = (output: Variant['output']) => (output === 'all' ? [1, 8, 16] : [1, 8, 32, 100, 128]);
 /** Latency is taken at this share of the measured throughput. */
 const LATENCY_LOAD = 0.7;
 const LATENCY_RUN_MS = 45_000;
@@ -48,7 +48,7 @@ for (const output of flags.output) {
   for (const shuffle of flags.shuffle) {
     await table(
       { output, shuffle: shuffle === 'yes' },
-      flags.lanes?.map(Number) ?? LANES[output],
+      flags.lanes?.map(Number) ?? lanesFor(output),
       1000 * Number(flags.seconds),
     );
   }

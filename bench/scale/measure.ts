@@ -7,6 +7,7 @@ import { type Progress, progressOf } from './progress.js';
 
 const BATCH_TIME_S = 5;
 const SHARDS_PER_LANE = 2;
+const LANES_PER_MERGE_LANE = 5;
 const PUTS_PER_S = 5;
 /** Of a real record: compressed in a frame, and as a line of output. */
 const BYTES = { packed: 27, line: 48 };
@@ -30,10 +31,15 @@ export async function measure(variant: Variant, lanes: number, ratePerLane: numb
   const batched = (processes: number, size: number) => ({
     parallelism: { multi_process: { processes, batch_size: size, batch_time: BATCH_TIME_S } },
   });
+  const merges = variant.output === 'wide' ? Math.ceil(lanes / LANES_PER_MERGE_LANE) : 1;
   const topology = topologyOf(
     heavyJob(variant, (us) => spendUs((us + WORKER_US) * weight)),
     { ordering: variant.output === 'unordered' ? 'none' : 'total', ...batched(lanes, Math.max(lanes, 2)) },
-    { logs: batched(shards, BATCH_TIME_S * PUTS_PER_S), sums: batched(lanes, shards), totals: { type: 's3' } },
+    {
+      logs: batched(shards, BATCH_TIME_S * PUTS_PER_S),
+      sums: batched(lanes, shards),
+      totals: { type: 's3', parallelism: merges },
+    },
   );
   const load = { rate: shards * PUTS_PER_S * recordsPerPut, recordsPerPut, record: evenEntries() };
   // At full volume every frame with records is too big for its shard, and goes through S3.

@@ -9,6 +9,7 @@ import { PackedRows, type Rows } from './packed-rows.js';
 import type { Parcel } from './parcel.js';
 import { noRows, type Row } from './position.js';
 import type { Address, Stage, Topology } from './topology.js';
+import { inTurn } from './turns.js';
 import type { Work } from './work.js';
 
 /** A lane's view of a step that runs in another: enough to count a record there, or hold it against it. */
@@ -49,7 +50,7 @@ export class Dispatcher {
     // One lane of a stage's first input passes the marks on; taking turns spreads the bytes.
     const marks = work.epoch % this.#stage.lanes === this.address.lane ? work.marks : undefined;
     const sends = this.#routes.map(({ stage, exits, takesMarks }) => {
-      const length = stage.routing === 'round-robin' ? 1 : stage.lanes;
+      const length = stage.routing === 'hash' ? stage.lanes : 1;
       const parcels = Array.from(
         { length },
         (): Parcel => ({ rows: [], outputs: [], marks: takesMarks ? marks : undefined }),
@@ -62,7 +63,10 @@ export class Dispatcher {
       const { parcels } = sends[sends.length - 1];
       Object.assign(parcels[this.address.lane % parcels.length], { letters: work.letters(), failure: work.failure });
     }
-    return sends;
+    return sends.map(({ stage, parcels }) => {
+      const { routing, lanes } = this.topology.stages[stage];
+      return { stage, parcels: routing === 'turns' ? inTurn(parcels[0], lanes, work.epoch) : parcels };
+    });
   }
 
   #fill(parcels: Parcel[], { edge, partitionBy, toSink }: Exit, all: Rows): void {

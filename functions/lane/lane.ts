@@ -9,7 +9,7 @@ import { callLater, callNow, takeCalls } from './for-each.js';
 import type { HotKey } from './hot-keys.js';
 import { type Lines, linesBefore } from './lines.js';
 import { LETTERS, Memory } from './memory.js';
-import { isEmpty, type Parcel, packParcel, unpackParcel } from './parcel.js';
+import { isEmpty, type Parcel, packParcel, type Tally, unpackParcel } from './parcel.js';
 import { Split } from './split.js';
 import { type BeforeCall, NO_CALL, Station } from './station.js';
 import type { Address, Topology } from './topology.js';
@@ -41,6 +41,8 @@ export interface Produced<Sent = Uint8Array> {
   sends: { stage: number; parcels: (Sent | null)[] }[];
   outputs: (Numbered & { sink: string })[];
   deadLetters: Numbered | null;
+  /** What the senders gave another lane of a wide merge, whose turn it is. */
+  tallies: Tally[];
   failure: RunError | null;
   /** The `forEach` calls that `at_most_once` holds back until the epoch is committed. */
   afterCommit: (() => Promise<void>) | null;
@@ -164,6 +166,7 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
       sends: dealt.map(({ stage, parcels }) => ({ stage, parcels: this.#pack(stage, parcels, work) })),
       outputs: this.#own.flatMap((station) => this.#output(station, work)),
       deadLetters: this.#writesLetters ? this.#number(LETTERS, work.letters(), work) : null,
+      tallies: failure ? [] : work.tallies,
       failure: this.#writesLetters ? failure : null,
       afterCommit,
     };

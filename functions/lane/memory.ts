@@ -38,6 +38,8 @@ export class Memory {
   }
 
   save(all: boolean): Uint8Array | null {
+    // A lane of a wide merge sees only its share of the lines, so only its head has numbers worth keeping.
+    if (this.topology.stages[this.address.stage].routing === 'turns') return null;
     const hasFacts = all ? this.#numbers.size > 0 || !this.clocks.isEmpty : this.#hasNewNumbers || this.clocks.changed;
     this.#hasNewNumbers = false;
     const facts = { lane: this.address.lane, clocks: this.clocks.save(), numbers: this.#numbers };

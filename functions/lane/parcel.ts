@@ -13,6 +13,12 @@ export interface Failure extends Position {
   step: string | undefined;
 }
 
+/** How many lines of an epoch another lane writes. */
+export interface Tally {
+  sinks: [sink: string, lines: number][];
+  letters: number;
+}
+
 /** Everything one lane has for another in one epoch. */
 export interface Parcel {
   /** By edge id. */
@@ -21,6 +27,7 @@ export interface Parcel {
   letters?: Lines;
   marks?: Marks;
   failure?: Failure;
+  tally?: Tally;
 }
 
 interface Header {
@@ -29,14 +36,15 @@ interface Header {
   hasLetters: boolean;
   signals: Marks['signals'] | null;
   failure: Failure | null;
+  tally?: Tally;
 }
 
-export const isEmpty = ({ rows, outputs, letters, marks, failure }: Parcel): boolean =>
-  rows.length === 0 && outputs.length === 0 && !letters && !marks && !failure;
+export const isEmpty = ({ rows, outputs, letters, marks, failure, tally }: Parcel): boolean =>
+  rows.length === 0 && outputs.length === 0 && !letters && !marks && !failure && !tally;
 
 /** Throws `NotAValue`. A parcel between threads is not stored, and goes without a checksum. */
 export function packParcel(parcel: Parcel, whole: (row: Row) => unknown, isStored: boolean): Uint8Array {
-  const { rows, outputs, letters, marks, failure } = parcel;
+  const { rows, outputs, letters, marks, failure, tally } = parcel;
   const sections: Section[] = [];
   const header: Header = {
     rows: rows.map(([edge, list]) => [edge, packRows(list, whole, sections)]),
@@ -44,6 +52,7 @@ export function packParcel(parcel: Parcel, whole: (row: Row) => unknown, isStore
     hasLetters: letters !== undefined,
     signals: marks?.signals ?? null,
     failure: failure ?? null,
+    ...(tally && { tally }),
   };
   for (const lines of [...outputs.map((output) => output[1]), ...(letters ? [letters] : [])]) {
     sections.push(...packPositions(lines.indexes, lines.paths), ...packPositions(lines.ends, undefined), lines.bytes);
@@ -59,13 +68,19 @@ const unpackLines = (sections: SectionReader): Lines => ({
 });
 
 export function unpackParcel(bytes: Uint8Array, isStored: boolean): Parcel {
-  return readSections(FORMAT, bytes, isStored, ({ rows, outputs, hasLetters, signals, failure }: Header, sections) => ({
-    rows: rows.map(([edge, header]) => [edge, unpackRows(header, sections)]),
-    outputs: outputs.map((sink) => [sink, unpackLines(sections)]),
-    letters: hasLetters ? unpackLines(sections) : undefined,
-    marks: signals
-      ? { signals, kinds: sections.uint32s(), indexes: sections.uint32s(), times: sections.float64s() }
-      : undefined,
-    failure: failure ?? undefined,
-  }));
+  return readSections(
+    FORMAT,
+    bytes,
+    isStored,
+    ({ rows, outputs, hasLetters, signals, failure, tally }: Header, sections) => ({
+      rows: rows.map(([edge, header]) => [edge, unpackRows(header, sections)]),
+      outputs: outputs.map((sink) => [sink, unpackLines(sections)]),
+      letters: hasLetters ? unpackLines(sections) : undefined,
+      marks: signals
+        ? { signals, kinds: sections.uint32s(), indexes: sections.uint32s(), times: sections.float64s() }
+        : undefined,
+      failure: failure ?? undefined,
+      tally,
+    }),
+  );
 }

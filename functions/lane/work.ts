@@ -8,7 +8,7 @@ import { linesOfTexts } from '../../pipeline/values/json-out.js';
 import { type Lines, linesAt, mergeLines } from './lines.js';
 import type { Marks } from './marks.js';
 import { PackedRows, type Rows } from './packed-rows.js';
-import type { Failure, Parcel } from './parcel.js';
+import type { Failure, Parcel, Tally } from './parcel.js';
 import { comparePositions, mergeByPosition, noRows, type Position, type Row } from './position.js';
 
 /** One epoch in one lane: what has arrived, and what its steps have made so far. */
@@ -16,6 +16,7 @@ export class Work {
   marks: Marks | undefined;
   /** The earliest. */
   failure: Failure | undefined;
+  readonly tallies: Tally[] = [];
   readonly #rows: Rows[][] = [];
   readonly #outputs = new Map<string, Lines[]>();
   readonly #letters: Lines[] = [];
@@ -40,11 +41,12 @@ export class Work {
     return parseJson(this.#texts.get(origin) as string);
   };
 
-  add({ rows, outputs, letters, marks, failure }: Parcel): void {
+  add({ rows, outputs, letters, marks, failure, tally }: Parcel): void {
     for (const [edge, list] of rows) this.queue(edge, list);
     for (const [sink, lines] of outputs) this.addOutput(sink, lines);
     if (letters) this.#letters.push(letters);
     if (marks) this.marks = marks;
+    if (tally) this.tallies.push(tally);
     if (failure) this.#fail(failure);
   }
 

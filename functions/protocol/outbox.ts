@@ -27,16 +27,33 @@ function frameBudgetBytes({ stages, plan }: Topology, stage: number, shardBudget
   return shardBudgetBytes / Math.max(senders, stages[stage].lanes / BUDGETS_PER_PUT);
 }
 
-function join(runs: Numbered[], first: number): Numbered {
-  const count = runs.reduce((sum, run) => sum + run.count, 0);
-  return { first, count, bytes: Buffer.concat(runs.map((run) => run.bytes)) };
+/** One series of numbered lines in a step: those that this lane writes, which are adjacent, among any others. */
+class Series {
+  readonly #runs: Numbered[] = [];
+  #before = 0;
+  count = 0;
+
+  add(run: Numbered): void {
+    if (this.#runs.length === 0) this.#before = this.count;
+    this.#runs.push(run);
+    this.count += run.count;
+  }
+
+  /** `next` is the number that the series stood at before the step. */
+  joined(next: number): Numbered | null {
+    if (this.#runs.length === 0) return null;
+    const count = this.#runs.reduce((sum, run) => sum + run.count, 0);
+    return { first: next + this.#before, count, bytes: Buffer.concat(this.#runs.map((run) => run.bytes)) };
+  }
 }
+
+type Numbers = Pick<Head, 'nextOutput' | 'nextLetter'>;
 
 /** Gathers the epochs of one step, so that each receiver gets one frame and each sink one run of lines. */
 export class Production {
   readonly #frames = new Map<string, { to: Address; first: number; last: number; parcels: Parcels }>();
-  readonly #outputs = new Map<string, Numbered[]>();
-  readonly #deadLetters: Numbered[] = [];
+  readonly #outputs = new Map<string, Series>();
+  readonly #deadLetters = new Series();
   readonly afterCommit: (() => Promise<void>)[] = [];
   failure: Produced['failure'] = null;
   epochs = 0;
@@ -54,14 +71,23 @@ export class Production {
       }
     }
     for (const output of produced.outputs) {
-      const runs = this.#outputs.get(output.sink) ?? [];
-      if (output.count > 0) this.#outputs.set(output.sink, runs.concat(output));
+      if (output.count > 0) this.#series(output.sink).add(output);
       this.bytes += output.bytes.length;
     }
-    if (produced.deadLetters) this.#deadLetters.push(produced.deadLetters);
+    if (produced.deadLetters) this.#deadLetters.add(produced.deadLetters);
     this.bytes += produced.deadLetters?.bytes.length ?? 0;
+    for (const { sinks, letters } of produced.tallies) {
+      for (const [sink, lines] of sinks) this.#series(sink).count += lines;
+      this.#deadLetters.count += letters;
+    }
     if (produced.afterCommit) this.afterCommit.push(produced.afterCommit);
     this.failure ??= produced.failure;
+  }
+
+  #series(sink: string): Series {
+    const series = this.#outputs.get(sink) ?? new Series();
+    this.#outputs.set(sink, series);
+    return series;
   }
 
   #send(to: Address, epoch: number, parcel: Uint8Array | null): void {
@@ -77,7 +103,7 @@ export class Production {
    * Bodies that would throttle their shard go into the blob. Lines are numbered on from the head, which unlike the
    * lane remembers a sink that one plan left out, and starts at 0 with each series.
    */
-  outbox(blob: CommitBlob, head: Pick<Head, 'nextOutput' | 'nextLetter'>, shardBudgetBytes: number): Outbox {
+  outbox(blob: CommitBlob, head: Numbers, shardBudgetBytes: number): Outbox {
     const frames = [...this.#frames.values()].map(({ parcels, ...frame }) => {
       const body = parcels.length > 0 ? packParcels(parcels) : null;
       const spills = body && body.length > frameBudgetBytes(this.topology, frame.to.stage, shardBudgetBytes);
@@ -86,8 +112,20 @@ export class Production {
     return {
       lastEpoch: this.lastEpoch,
       frames,
-      outputs: [...this.#outputs].map(([sink, runs]) => ({ sink, ...join(runs, nextOutputOf(head, sink)) })),
-      deadLetters: this.#deadLetters.length > 0 ? join(this.#deadLetters, head.nextLetter) : null,
+      outputs: [...this.#outputs].flatMap(([sink, series]) => {
+        const lines = series.joined(nextOutputOf(head, sink));
+        return lines ? [{ sink, ...lines }] : [];
+      }),
+      deadLetters: this.#deadLetters.joined(head.nextLetter),
+    };
+  }
+
+  /** Where the numbers stand after this step. */
+  numbersAfter(head: Numbers): Numbers {
+    const moved = [...this.#outputs].map(([sink, { count }]) => [sink, nextOutputOf(head, sink) + count]);
+    return {
+      nextOutput: { ...head.nextOutput, ...Object.fromEntries(moved) },
+      nextLetter: head.nextLetter + this.#deadLetters.count,
     };
   }
 }

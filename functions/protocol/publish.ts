@@ -1,12 +1,14 @@
+import { turnOf } from '../lane/turns.js';
 import type { HandlerOptions, Ports } from '../ports.js';
 import { mapConcurrently } from './concurrent.js';
 import { DEAD_LETTERS, objectName } from './dead-letters.js';
 import { recordOf } from './frame.js';
 import { changeHead, type Head, seriesOf } from './head.js';
-import type { Layout, Place } from './layout.js';
+import type { Layout, Place, StageLayout } from './layout.js';
 import type { Outbox } from './outbox.js';
 import { putAll } from './put.js';
 import { deliver, showsRepeats } from './sinks/deliver.js';
+import { awaitTurn } from './turns.js';
 
 /** Followed by the sink's place in the plan, and then the name that an S3 sink would use. */
 export const OUTPUT_COPIES = 'output/';
@@ -32,6 +34,7 @@ export interface Publication {
  */
 export async function publish(publisher: Publisher, publication: Publication): Promise<Head> {
   const { place, head } = publication;
+  if (publisher.copyOutputs && head.unsettled) await awaitTurn(publisher.ports, publisher.layout, place, head);
   const sends = [...frameSends(publisher, publication), ...sinkSends(publisher, publication)];
   await mapConcurrently(sends, (send) => send());
   if (!head.unsettled || place.draws) return head;
@@ -39,14 +42,20 @@ export async function publish(publisher: Publisher, publication: Publication): P
   return (await changeHead(publisher.ports.table, place.key, head, settled)) ?? head;
 }
 
+/** A split lane addresses its frames as for epoch 0, and so they move on with the epoch that it draws. */
+function receiverOf({ routing, lanes }: StageLayout, lane: number, drawn: number): number {
+  const moves = routing === 'round-robin' ? drawn : routing === 'turns' ? turnOf(drawn) : 0;
+  return (lane + moves) % lanes;
+}
+
 function frameSends({ ports, layout: { plan, stages } }: Publisher, { place, outbox, drawn }: Publication) {
   const from = { stage: place.stage, lane: place.lane };
   return stages[place.stage].outputs.map((stage) => () => {
-    const { name, lanes, routing } = stages[stage];
+    const { name, lanes } = stages[stage];
     const records = outbox.frames
       .filter((frame) => frame.to.stage === stage)
       .map(({ to, first, last, body }) => {
-        const lane = routing === 'round-robin' ? (first + drawn) % lanes : to.lane;
+        const lane = receiverOf(stages[stage], to.lane, drawn);
         return recordOf(
           { plan: plan.id, from, to: { stage, lane }, first: first + drawn, last: last + drawn, body },
           lanes,

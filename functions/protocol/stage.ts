@@ -11,6 +11,7 @@ import { Production } from './outbox.js';
 import { type Loaded, ParcelLoader, type Released } from './parcel-loader.js';
 import type { Deadline, Runtime } from './runtime.js';
 import { noDraw, Step } from './step.js';
+import { withinOneTurn } from './turns.js';
 import { Waiting } from './waiting.js';
 
 /** A step takes on no further epoch once its output is this big. */
@@ -74,7 +75,9 @@ async function runLane(runtime: Runtime, place: Place, arrived: Frame[], via: st
     let production = new Production(runtime.topology);
     if (ready.length > 0) {
       await isolation.begin(tries, `${head.born}/${ready[0].epoch}`);
-      const epochs = await loader.load(isolation.tracing ? ready.slice(0, 1) : ready);
+      const epochs = await loader.load(
+        isolation.tracing ? ready.slice(0, 1) : withinOneTurn(runtime.layout, place, ready),
+      );
       production = await runEpochs(runtime, step, epochs, isolation, deadline);
     }
     const unfinished = production.epochs < ready.length;

@@ -6,7 +6,7 @@ import { findHoldUp, type HoldUp, laneName } from './hold-up.js';
 import type { StageLayout } from './layout.js';
 import { lastDrawnBy, sequencedShards } from './sequencer.js';
 import { chainBytes } from './state-chain.js';
-import { isDrained, type Survey, takeSurvey } from './survey.js';
+import { isDrained, type Survey, type SurveyedLane, takeSurvey } from './survey.js';
 
 export interface ShardStatus {
   source: string;
@@ -71,7 +71,9 @@ export async function readStatus({ table, clock }: Pick<Ports, 'table' | 'clock'
   const { control, layout, splits, fixed } = survey;
   const heads = [...splits.filter(({ place }) => place.draws), ...fixed].map(({ head }) => head);
   const counts = Object.fromEntries(layout.plan.steps.map(({ name }) => [name, noCounts()]));
-  const given = (sink: string) => heads.reduce((sum, head) => sum + nextOutputOf(head, sink), 0);
+  // The lanes of a merge share one series, and without a merge each lane has its own.
+  const combine = layout.plan.ordering === 'total' ? Math.max : (a: number, b: number) => a + b;
+  const given = (sink: string) => heads.reduce((all, head) => combine(all, nextOutputOf(head, sink)), 0);
   const lanes = lanesOf(survey);
   return {
     plan: layout.plan,
@@ -81,10 +83,7 @@ export async function readStatus({ table, clock }: Pick<Ports, 'table' | 'clock'
     epoch: survey.epoch,
     doneEpoch: survey.done,
     drained: isDrained(survey),
-    failure:
-      fixed.find(({ head }) => head.failure && !head.unsettled)?.head.failure ??
-      splits.find(({ place, head }) => place.draws && head.failure)?.head.failure ??
-      null,
+    failure: failureOf(survey),
     counts: heads.reduce((total, head) => addCounts(total, head.counts), counts),
     nextOutput: Object.fromEntries(layout.plan.sinks.map(({ name }) => [name, given(name)])),
     shards: shardsOf(survey).sort((a, b) => a.source.localeCompare(b.source) || a.shard.localeCompare(b.shard)),
@@ -92,6 +91,15 @@ export async function readStatus({ table, clock }: Pick<Ports, 'table' | 'clock'
     skew: layout.stages.filter((stage) => stage.routing === 'hash').flatMap(({ name }) => skewOf(name, lanes)),
     holdUp: findHoldUp(survey, clock.nowMs()),
   };
+}
+
+function failureOf({ layout, fixed, splits }: Survey): Head['failure'] {
+  const hasStopped = ({ head }: SurveyedLane) => head.failure && !head.unsettled;
+  const inTurns = fixed.filter(({ place }) => layout.stages[place.stage].routing === 'turns');
+  if (!inTurns.every(hasStopped)) return null;
+  return (
+    (fixed.find(hasStopped) ?? splits.find(({ place, head }) => place.draws && head.failure))?.head.failure ?? null
+  );
 }
 
 function shardsOf({ control, splits }: Survey): ShardStatus[] {

@@ -130,15 +130,14 @@ export class Step {
     });
   }
 
-  #results({ failure }: Production, outbox: Outbox): Partial<Head> {
+  #results(production: Production, outbox: Outbox): Partial<Head> {
+    const { failure } = production;
     const unsettled = outbox.outputs.length > 0 || outbox.deadLetters !== null;
-    const numbers = outbox.outputs.map(({ sink, first, count }) => [sink, first + count]);
     return {
       outbox: unsettled || outbox.frames.length > 0 || this.place.draws ? packOutbox(outbox) : null,
       unsettled,
       failure: failure && { message: failure.message, step: failure.step },
-      nextOutput: { ...this.head.nextOutput, ...Object.fromEntries(numbers) },
-      nextLetter: this.head.nextLetter + (outbox.deadLetters?.count ?? 0),
+      ...production.numbersAfter(this.head),
       committedAtMs: this.runtime.ports.clock.nowMs(),
     };
   }

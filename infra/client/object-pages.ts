@@ -9,15 +9,17 @@ const GETS_IN_FLIGHT = 8;
 interface Listed {
   key: string;
   first: number;
+  storedAtMs: number;
 }
 
 /**
  * Reads objects of JSON lines, named by their first number, for ever. Under `ordering: none` each lane has a folder
- * below the prefix. Objects that end before `nextOf(lane)` are not fetched.
+ * below the prefix. Objects that end before `nextOf(lane)` are not fetched. The lanes of a wide merge can store an
+ * object before the one that precedes it, so a gap is passed only when the object after it is `gapTimeoutMs` old.
  */
 export async function* objectPages(
   s3: S3Client,
-  { bucket, prefix }: { bucket: string; prefix: string },
+  { bucket, prefix, gapTimeoutMs }: { bucket: string; prefix: string; gapTimeoutMs: number },
   nextOf: NextOf,
   signal?: AbortSignal,
 ): AsyncGenerator<Page> {
@@ -32,9 +34,9 @@ export async function* objectPages(
       for (const { Prefix: below } of listing.CommonPrefixes ?? []) {
         if (below && !lastKeyIn.has(below)) lastKeyIn.set(below, undefined);
       }
-      yield (listing.Contents ?? []).flatMap(({ Key: key = '' }) => {
+      yield (listing.Contents ?? []).flatMap(({ Key: key = '', LastModified }) => {
         const match = OBJECT_NAME.exec(key.slice(folder.length));
-        return match ? { key, first: Number(match[1]) } : [];
+        return match ? { key, first: Number(match[1]), storedAtMs: LastModified?.getTime() ?? 0 } : [];
       });
       token = listing.NextContinuationToken;
     } while (token);
@@ -48,20 +50,32 @@ export async function* objectPages(
     return linesOf({ first, bytes }, lane);
   }
 
-  for (;;) {
-    // A folder found on the way joins this same pass.
-    for (const folder of lastKeyIn.keys()) {
-      const lane = folder === prefix ? undefined : folder.slice(prefix.length, -1);
-      for await (const listed of list(folder)) {
-        const wanted = listed.filter((_, index) => (listed[index + 1]?.first ?? Infinity) > nextOf(lane));
-        while (wanted.length > 0) {
-          const objects = wanted.splice(0, GETS_IN_FLIGHT);
-          lastKeyIn.set(folder, objects[objects.length - 1].key);
-          const lines = await Promise.all(objects.map((object) => get(object, lane)));
-          yield { lines: lines.flat(), caughtUp: false, shards: 1 };
+  /** The number after the last line that was read from the prefix itself. */
+  let end = 0;
+
+  async function* read(folder: string): AsyncGenerator<Page> {
+    const lane = folder === prefix ? undefined : folder.slice(prefix.length, -1);
+    const isEarly = ({ first, storedAtMs }: Listed) =>
+      lane === undefined && first > Math.max(end, nextOf(lane)) && Date.now() - storedAtMs < gapTimeoutMs;
+    for await (const listed of list(folder)) {
+      const wanted = listed.filter((_, index) => (listed[index + 1]?.first ?? Infinity) > nextOf(lane));
+      while (wanted.length > 0) {
+        if (isEarly(wanted[0])) return;
+        const objects = wanted.splice(0, GETS_IN_FLIGHT);
+        const fetched = await Promise.all(objects.map((object) => get(object, lane)));
+        for (const [at, object] of objects.entries()) {
+          if (isEarly(object)) return;
+          lastKeyIn.set(folder, object.key);
+          if (lane === undefined) end = object.first + fetched[at].length;
+          yield { lines: fetched[at], caughtUp: false, shards: 1 };
         }
       }
     }
+  }
+
+  for (;;) {
+    // A folder found on the way joins this same pass.
+    for (const folder of lastKeyIn.keys()) yield* read(folder);
     yield { lines: [], caughtUp: true, shards: 1 };
   }
 }

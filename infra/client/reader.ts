@@ -57,7 +57,7 @@ export async function* readLines(
   const pages =
     'stream' in options
       ? streamPages(clients.kinesis, options.stream, reorderer.nextOf, signal)
-      : objectPages(clients.s3, options, reorderer.nextOf, signal);
+      : objectPages(clients.s3, { ...options, gapTimeoutMs }, reorderer.nextOf, signal);
   try {
     for await (const page of pages) {
       yield reorderer.accept(page.lines);

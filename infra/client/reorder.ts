@@ -2,7 +2,7 @@ import type { SinkLine } from '../../functions/protocol/sinks/lines.js';
 import { ShardlineError, UsageError } from '../../pipeline/errors.js';
 
 export interface StoredLine extends SinkLine {
-  /** Left out where lines are stored in order, so that a missing one is not worth waiting for. */
+  /** Left out where any wait for the lines before it is already over. */
   storedAtMs?: number;
 }
 

@@ -76,7 +76,10 @@ export function estimate(plan: Plan, graph: Graph, workload: Workload): Estimate
 function remedyFor({ segment, steps }: Sized): string {
   const global = steps.find((step) => isStateful(step) && keyFieldsOf(step).length === 0);
   if (global) return `send "${global.name}" fewer records, or keep its state per key`;
-  return segment.role === 'merge' ? 'send it fewer records, or set ordering: none' : 'raise its parallelism';
+  if (segment.role !== 'merge') return 'raise its parallelism';
+  return segment.parallel
+    ? "raise its sinks' parallelism"
+    : 'give its sinks type: s3 and a parallelism, send it fewer records, or set ordering: none';
 }
 
 function laneLimits({ sized, load, arrivalsPerS }: Usage): Limit[] {

@@ -14,8 +14,8 @@ const COMPRESSION = 5;
 /** Compressed: the origin of a Kinesis record's records, and one key's state. */
 const ORIGIN_BYTES = 15;
 const KEY_BYTES = 9;
-/** Fitted to the simulator. */
-const PIECES_PER_RELOAD = 1.2;
+/** Fitted to the simulator. Where steps change most keys, snapshots are frequent, and a reload needs one as well. */
+const PIECES_PER_RELOAD = { least: 1.1, most: 1.5 };
 
 export const sequencerBytes = (shards: number) => 200 + shards * DRAW_BYTES;
 
@@ -73,11 +73,12 @@ export class Payloads {
 
   /** A commit keeps its outbox and state changes in the head while they are small, and else puts them in one blob. */
   commit({ steps, lanes }: Sized, periodS: number, outbox: readonly Payload[]) {
-    const changes = steps.filter(isStateful).map((step): Payload => {
+    const changes = steps.filter(isStateful).map((step) => {
       const { share, records } = burst(this.flows.into(step), 1, periodS);
-      return { share, bytes: (keysAmong(records, step, this.workload) * KEY_BYTES) / lanes };
+      const keys = keysAmong(records, step, this.workload);
+      return { share, bytes: (keys * KEY_BYTES) / lanes, turnover: keys / keysAmong(Infinity, step, this.workload) };
     });
-    const parts = [...outbox, ...changes];
+    const parts: Payload[] = [...outbox, ...changes];
     const needsBlob = (share: number) => {
       const present = parts.filter((part) => part.share >= share);
       return sum(present.map((part) => part.bytes)) > INLINE_BYTES || present.some((part) => part.pointers);
@@ -85,10 +86,12 @@ export class Payloads {
     const blobs = Math.max(0, ...parts.map((part) => part.share).filter(needsBlob));
     const inline = sum(parts.filter((part) => part.share > blobs).map((part) => part.share * part.bytes));
     const stateBlobs = Math.min(blobs, Math.max(0, ...changes.map((part) => part.share)));
+    const { least, most } = PIECES_PER_RELOAD;
+    const pieces = least + (most - least) * Math.max(0, ...changes.map((part) => part.turnover));
     return {
       blobs,
       // Any container may get any lane, and must then fetch what the others have changed.
-      reloads: stateBlobs * (1 - 1 / lanes) * PIECES_PER_RELOAD,
+      reloads: stateBlobs * (1 - 1 / lanes) * pieces,
       headBytes: HEAD_BYTES + Math.min(INLINE_BYTES, inline),
     };
   }

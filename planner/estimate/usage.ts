@@ -29,6 +29,7 @@ export interface Usage {
 }
 
 const CONCURRENT_CALLS = 32;
+const EPOCHS_PER_TURN = 4;
 const MEMORY_MB = [512, 1024, QUOTAS.fullCpuMb];
 const BASE_MB = 200;
 /** Heap per byte of a batch's JSON, and per key held. */
@@ -124,8 +125,13 @@ export class UsageModel {
   #invocation(sized: Sized, periodS: number): { each: Requests; fetches: number; movedBytes: number } {
     const payloads = this.#payloads;
     const sends = this.all.filter((to) => feeds(sized, to)).map((to) => payloads.frames(sized, to, periodS));
-    const outputs = payloads.outputs(sized, periodS);
-    const commit = payloads.commit(sized, periodS, [...sends, ...outputs]);
+    // A lane of a wide merge takes a step for each of its turns, and writes nothing in an invocation that has none.
+    const turns = this.#turns(sized, periodS);
+    const steps = Math.max(1, turns);
+    const outputs = payloads
+      .outputs(sized, periodS / turns)
+      .map((it) => ({ ...it, share: (it.share * turns) / steps }));
+    const commit = payloads.commit(sized, periodS / steps, [...sends, ...outputs]);
     const received = this.sendersTo(sized).map((sender) => {
       const { share, bytes, pointers } = payloads.frames(sender.sized, sized, sender.periodS);
       const part = (invocationsPerS(sender) * periodS) / sized.lanes;
@@ -138,32 +144,42 @@ export class UsageModel {
     const headWrites = 1 + (draws ? 0 : Math.max(0, ...outputs.map((output) => output.share)));
     const sequencer = sequencerBytes(lanesOf(this.all.filter(isSplit)));
     const finals = draws ? lanesOf(this.all.filter((other) => other.edgesOut.length === 0)) : 0;
-    const sinkPuts = (type: string) => sum(outputs.filter((it) => it.type === type).map((it) => it.puts));
+    const sinkPuts = (type: string) => sum(outputs.filter((it) => it.type === type).map((it) => turns * it.puts));
     const each = {
       invocations: 1,
-      tableReads: 1,
-      tableWrites: headWrites + Number(draws),
+      tableReads: steps,
+      tableWrites: steps * headWrites + Number(draws),
       kinesisPuts: sends.length + sinkPuts('kinesis'),
-      blobPuts: commit.blobs + sinkPuts('s3'),
+      blobPuts: steps * commit.blobs + sinkPuts('s3'),
       blobGets: fetches + commit.reloads,
-      readUnits: 1 + units(commit.headBytes, 4 * KIB) + (isSplit(sized) ? units(sequencer, 4 * KIB) : 0) + finals,
-      writeUnits: headWrites * units(commit.headBytes, KIB) + (draws ? units(sequencer, KIB) : 0),
+      readUnits:
+        steps * (1 + units(commit.headBytes, 4 * KIB)) + (isSplit(sized) ? units(sequencer, 4 * KIB) : 0) + finals,
+      writeUnits: steps * headWrites * units(commit.headBytes, KIB) + (draws ? units(sequencer, KIB) : 0),
       putUnits: sum(sends.map((send) => send.putUnits)),
     };
     // Output is stored as it is, once with the commit and once at the sink.
     return {
       each,
       fetches,
-      movedBytes: meanBytes([...received, ...sends]) + 2 * sum(outputs.map((it) => it.share * it.textBytes)),
+      movedBytes: meanBytes([...received, ...sends]) + 2 * steps * sum(outputs.map((it) => it.share * it.textBytes)),
     };
+  }
+
+  get #epochsPerS(): number {
+    return sum(this.usages.filter((usage) => isSplit(usage.sized)).map(invocationsPerS));
+  }
+
+  /** How many runs of lines an invocation has for each sink: the turns that its epochs reach into. */
+  #turns({ segment, lanes }: Sized, periodS: number): number {
+    if (segment.routing !== 'turns') return 1;
+    return (Math.max(1, periodS * this.#epochsPerS) + EPOCHS_PER_TURN - 1) / (EPOCHS_PER_TURN * lanes);
   }
 
   /** Each epoch has a parcel from every sender and for every receiver that takes part in it. */
   #parcels(sized: Sized, periodS: number): number {
-    const inTurns = ({ segment }: Sized) => segment.routing !== 'hash';
-    const epochsPerS = sum(this.usages.filter((usage) => isSplit(usage.sized)).map(invocationsPerS));
-    const epochs = isSplit(sized) ? 1 : (periodS * epochsPerS) / (inTurns(sized) ? sized.lanes : 1);
+    const hasOneLaneAnEpoch = ({ segment }: Sized) => segment.routing !== 'hash' && segment.routing !== 'turns';
+    const epochs = isSplit(sized) ? 1 : (periodS * this.#epochsPerS) / (hasOneLaneAnEpoch(sized) ? sized.lanes : 1);
     const peers = this.all.filter((other) => feeds(other, sized) || feeds(sized, other));
-    return epochs * sum(peers.map((peer) => (inTurns(peer) ? 1 : peer.lanes)));
+    return epochs * sum(peers.map((peer) => (hasOneLaneAnEpoch(peer) ? 1 : peer.lanes)));
   }
 }

@@ -198,9 +198,21 @@ describe.concurrent('an S3 sink', () => {
     expect(fetched).toEqual([name(2), name(4)]);
   });
 
-  test('reports a deleted object as a gap', async () => {
+  test('reports a deleted object as a gap, once it cannot be a late one', async () => {
     const { sink } = await start({ [`out/${name(0)}`]: '0\n', [`out/${name(5)}`]: '5\n' });
-    await expect(all(sink)).rejects.toThrow('outputs 1 to 4 are missing');
+    expect(await all(sink)).toEqual([{ seq: 0, data: 0 }]);
+    await expect(all({ ...sink, follow: true, gapTimeoutMs: 300 })).rejects.toThrow('outputs 1 to 4 are missing');
+  });
+
+  test('waits for an object that is stored after the one that follows it', async () => {
+    const { aws, sink } = await start({ [`out/${name(0)}`]: '0\n', [`out/${name(3)}`]: '3\n' });
+    const seen = [];
+    for await (const { data } of readSink(sink)) {
+      seen.push(data);
+      if (data === 0) await aws.putObject(`out/${name(1)}`, '1\n2\n');
+      if (data === 3) break;
+    }
+    expect(seen).toEqual([0, 1, 2, 3]);
   });
 
   test("gives each lane's folder under ordering: none", async () => {

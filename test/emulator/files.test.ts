@@ -43,6 +43,22 @@ describe('a shuffle with bad and late records', async () => {
     expect(Number(/(\d+) faults injected/.exec(stderr)?.[1])).toBeGreaterThan(1);
   });
 
+  it('gives them through a merge of three lanes, and stops where the sequential run does', async () => {
+    for (const onError of ['dead_letter', 'fail']) {
+      const sink = '{ out: { type: s3, parallelism: 3 } }';
+      writeFileSync(
+        join(cwd, 'wide.yaml'),
+        `pipeline: { on_error: ${onError}, segments: [{ steps_config: ${sink} }] }`,
+      );
+      writeFileSync(join(cwd, 'late.jsonl'), INPUT.replaceAll('"n":13', '"n":14'));
+      const wide = ['p.ts', '--input', 'late.jsonl', '--config', 'wide.yaml'];
+      const sequential = await outcome(['run', ...wide, '--sequential'], cwd, []);
+      const emulated = await outcome(['emulate', ...wide, '--batch-size', '10'], cwd, []);
+      expect(emulated.result).toEqual(sequential.result);
+      expect(emulated.result.code).toBe(onError === 'fail' ? 1 : 3);
+    }
+  });
+
   it('gives them over an endpoint, with DynamoDB on another, and leaves no stream or table behind', async () => {
     const only =
       (apis: string[]) =>

@@ -21,11 +21,14 @@ const JOBS = {
   ranked: (input: Stream<Entry>) => input.scan('rank', counting),
 };
 
-function planOf(job: keyof typeof JOBS, { lanes = 2, shards = 1, batchTime = 0, type = 'kinesis' } = {}): Topology {
+function planOf(
+  job: keyof typeof JOBS,
+  { lanes = 2, shards = 1, batchTime = 0, type = 'kinesis', merges = 1 } = {},
+): Topology {
   const pipeline = new Pipeline(job);
   JOBS[job](pipeline.source<Entry>('logs', { eventTime: 'ts' })).sink('out');
   const parallelism = { multi_process: { processes: lanes, batch_time: batchTime } };
-  return topologyOf(pipeline, { parallelism }, { logs: { parallelism: shards }, out: { type } });
+  return topologyOf(pipeline, { parallelism }, { logs: { parallelism: shards }, out: { type, parallelism: merges } });
 }
 
 const estimated = ({ plan, graph }: Topology, workload: Partial<Workload> & { rate: number }) =>
@@ -48,6 +51,8 @@ describe("request counts are within 20% of the simulator's", () => {
     ['suspects', {}, { rate: 100, keys: 100, recordsPerPut: 1 }],
     ['suspects', { lanes: 1, batchTime: 2 }, { rate: 1000, keys: 10_000, recordsPerPut: 100 }],
     ['running', { lanes: 4, shards: 2, type: 's3' }, { rate: 2000, keys: 10_000, recordsPerPut: 100 }],
+    ['running', { shards: 4, type: 's3', merges: 3 }, { rate: 2000, keys: 10_000, recordsPerPut: 100 }],
+    ['running', { shards: 12, batchTime: 2, type: 's3', merges: 2 }, { rate: 2000, keys: 1000, recordsPerPut: 20 }],
     ['shuffled', { lanes: 3, batchTime: 1 }, { rate: 1000, keys: 1000, recordsPerPut: 100 }],
   ] as const)('%s with %j at %j', async (job, settings, workload) => {
     const topology = planOf(job, settings);

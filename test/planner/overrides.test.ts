@@ -52,6 +52,37 @@ describe('cutting and narrowing', () => {
   });
 });
 
+describe('a parallelism on an S3 sink', () => {
+  const wide = { out: 'type: s3, parallelism: 4' };
+
+  test('gives the merge that many lanes on Lambda, and one on threads', () => {
+    expect(outline(planned(chain, steps(wide))).at(-1)).toBe('out | turns | 4');
+    const onThreads = planned(chain, steps(wide), { target: 'threads' });
+    expect(outline(onThreads).at(-1)).toBe('out | single | 1');
+    expect(onThreads.notes).toEqual(['test.yaml:4: on threads the merge has one lane.']);
+  });
+
+  test('moves global steps and broadcast unions out of the merge', () => {
+    const last: Build = (s) => s.scan('rank', keyed([])).sink('out');
+    expect(outline(planned(last, steps(wide))).slice(1)).toEqual(['rank | single | 1', 'out | turns | 4']);
+    const twice: Build = (s) => {
+      const both = s.scan('x', keyed(['a'])).union('both', s.scan('y', keyed(['b'])));
+      both.sink('out');
+      both.sink('copy');
+    };
+    const yaml = steps({ ...wide, copy: 'type: s3' });
+    expect(outline(planned(twice, yaml)).slice(-2)).toEqual(['both | round-robin | 2', 'out copy | turns | 4']);
+  });
+
+  test.each(['threads', 'lambda'] as const)('is refused on %s when the merge must run anything else', (target) => {
+    const refusal = (other: string) => `step "out" cannot run at parallelism 4: "${other}" runs in the merge too`;
+    const alerting: Build = (s) => [s.sink('out'), s.sink('alerts')];
+    expect(() => planned(alerting, steps(wide), { target })).toThrow(refusal('alerts'));
+    const tied = steps({ out: `${wide.out}, colocate: t`, f: 'colocate: t' });
+    expect(() => planned(chain, tied, { target })).toThrow(refusal('f'));
+  });
+});
+
 describe('settings that a target cannot honour', () => {
   const yaml = steps({ k: 'parallelism: { multi_process: { processes: 8, batch_size: 50000, batch_time: 2.5 } }' });
 

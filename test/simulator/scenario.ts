@@ -42,7 +42,7 @@ export interface Outcome {
 /** One seed: a workload under faults, reshards and upgrades; then no more faults, and every check. */
 export async function runSeed(seed: number): Promise<Outcome> {
   const random = new Random(seed ^ 0x5eed0000);
-  const workload = random.chance(0.5) ? diceWorkload(random, () => simulation) : randomWorkload(seed, random);
+  const workload = random.chance(0.5) ? diceWorkload(seed, random, () => simulation) : randomWorkload(seed, random);
   const simulation: Simulation = new Simulation(workload.topology(random.pick([1, 2, 2, 3])), {
     seed,
     // Each seed leaves some faults out, so that the others get further.

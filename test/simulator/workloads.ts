@@ -20,6 +20,12 @@ export interface Workload {
 
 const SINK_TYPES = ['s3', 'kinesis', 'lambda'];
 
+/** One seed in five has a merge with several lanes, and their number changes in an upgrade. */
+function withWideMerge(seed: number, lanes: number, steps: Record<string, object>, sinks: string[]) {
+  const wide = sinks.map((sink) => [sink, { type: 's3', parallelism: [1, 2, 3, 2][lanes % 4] }]);
+  return seed % 5 === 0 ? { ...steps, ...Object.fromEntries(wide) } : steps;
+}
+
 function drawSettings(random: Random) {
   const settings = {
     ordering: random.chance(0.15) ? 'none' : 'total',
@@ -54,16 +60,18 @@ export function randomWorkload(seed: number, random: Random): Workload {
   const allowed = settings(1).ordering === 'none' ? { parallelism: undefined } : {};
   const configOf = ({ config, kind }: Node) => ({ ...config, ...allowed, ...extra(kind) });
   const steps = Object.fromEntries(nodesWithSinks(drawn).map((node) => [node.name, configOf(node)]));
+  const sinks = settings(1).ordering === 'none' ? [] : graphOf(pipeline).sinks.map(({ name }) => name);
   return {
     description: `${stepsText(drawn)}\n${JSON.stringify({ ...settings(1), parallelism: undefined, steps })}`,
     lines: Object.fromEntries(Object.entries(drawn.lines).map(([source, lines]) => [source, lines.slice(0, 30)])),
-    topology: (lanes) => topologyOf(pipeline, { ...drawn.settings, ...settings(lanes) }, steps),
+    topology: (lanes) =>
+      topologyOf(pipeline, { ...drawn.settings, ...settings(lanes) }, withWideMerge(seed, lanes, steps, sinks)),
     oracle: () => graphOf(pipeline),
   };
 }
 
 /** Code that is not deterministic, at times slow, with a record that kills it, or with records and state that spill. */
-export function diceWorkload(random: Random, running: () => Simulation): Workload {
+export function diceWorkload(seed: number, random: Random, running: () => Simulation): Workload {
   const [poison, cpuMs] = [random.chance(0.12) ? random.int(0, 7) : -1, random.pick([0, 0, 80])];
   const each = (id: number) => (id === poison ? running().killProcess() : running().spend(cpuMs));
   const pipeline = dicePipeline(() => random.int(0, 9), each);
@@ -74,6 +82,7 @@ export function diceWorkload(random: Random, running: () => Simulation): Workloa
     latest: { type: 'dynamodb', key: 'b' },
   };
   const settings = drawSettings(random);
+  const sinks = settings(1).ordering === 'none' ? [] : ['rolls', 'latest', 'totals'];
   const paddings = random.pick([[0], [0], [0, 700], [0, 700, 5000]]);
   const lines = Array.from({ length: random.int(8, 24) }, (_, id) =>
     JSON.stringify({
@@ -86,7 +95,7 @@ export function diceWorkload(random: Random, running: () => Simulation): Workloa
   return {
     description: `dice\n${JSON.stringify({ ...settings(1), parallelism: undefined, steps, paddings, poison, cpuMs })}`,
     lines: { throws: lines },
-    topology: (lanes) => topologyOf(pipeline, settings(lanes), steps),
+    topology: (lanes) => topologyOf(pipeline, settings(lanes), withWideMerge(seed, lanes, steps, sinks)),
     // The sequential run is given the rolls that the output shows; everything else in the output must follow from them.
     oracle({ world, topology }) {
       const rolls = delivered(world.aws, topology.plan.sinks[0]).map((line) =>
