@@ -2,12 +2,11 @@ import { Fatal } from '../../pipeline/dead-letter.js';
 import type { Edge } from '../../pipeline/graph.js';
 import { clockGrainOf, type Step } from '../../pipeline/step.js';
 import { notAValueProblem, whyNotValue } from '../../pipeline/values/check.js';
-import { encodeOutput } from './encode-output.js';
-import { keyGroupOf, laneOfGroup } from './key-groups.js';
+import { Dealer } from './dealer.js';
+import { LineCollector } from './line-collector.js';
 import { passesOn } from './outlet.js';
-import { PackedRows, type Rows } from './packed-rows.js';
 import type { Parcel } from './parcel.js';
-import { noRows, type Row } from './position.js';
+import type { Row, Taker } from './position.js';
 import type { Address, Stage, Topology } from './topology.js';
 import { inTurn } from './turns.js';
 import type { Work } from './work.js';
@@ -20,9 +19,9 @@ export interface Accounts {
 
 interface Exit {
   edge: Edge;
-  partitionBy: readonly string[];
-  /** Set when the rows only pass through unions to a sink, so that they can be encoded here. Ends with the sink. */
-  toSink: Step[] | undefined;
+  taker: Dealer | LineCollector;
+  /** The unions that its rows only pass through, and the step after them. Rows for a sink are encoded here. */
+  chain: Step[];
 }
 
 /** Deals what a lane made in an epoch into parcels for the lanes after it. */
@@ -45,17 +44,21 @@ export class Dispatcher {
       }));
   }
 
+  /** What takes the rows of each edge that leaves the stage. */
+  get takers(): [Edge, Taker][] {
+    return this.#routes.flatMap(({ exits }) => exits.map(({ edge, taker }): [Edge, Taker] => [edge, taker]));
+  }
+
   /** A list of parcels per output stage, one for each of its lanes that takes part. */
   deal(work: Work, withLetters: boolean): { stage: number; parcels: Parcel[] }[] {
     // One lane of a stage's first input passes the marks on; taking turns spreads the bytes.
     const marks = work.epoch % this.#stage.lanes === this.address.lane ? work.marks : undefined;
     const sends = this.#routes.map(({ stage, exits, takesMarks }) => {
-      const length = stage.routing === 'hash' ? stage.lanes : 1;
       const parcels = Array.from(
-        { length },
+        { length: sharesOf(stage) },
         (): Parcel => ({ rows: [], outputs: [], marks: takesMarks ? marks : undefined }),
       );
-      for (const exit of exits) this.#fill(parcels, exit, work.takeAsTheyAre([exit.edge]));
+      for (const exit of exits) this.#fill(parcels, exit, work.take([exit.edge]));
       return { stage: stage.id, parcels };
     });
     if (withLetters) {
@@ -69,30 +72,20 @@ export class Dispatcher {
     });
   }
 
-  #fill(parcels: Parcel[], { edge, partitionBy, toSink }: Exit, all: Rows): void {
-    if (all.length === 0) return;
-    if (toSink) {
-      const sink = toSink[toSink.length - 1];
-      for (const union of toSink.slice(0, -1)) this.accounts.pass(union, all.length);
-      // The records that reach a sink are whole, so they are not packed.
-      const lines = encodeOutput(all as Row[], (row, thrown) => this.accounts.refuse(sink, row, thrown));
-      parcels[0].outputs.push([sink.name, lines]);
-      return;
+  /** `rest` are the rows that were queued instead of being handed to the taker. */
+  #fill(parcels: Parcel[], { edge, taker, chain }: Exit, rest: Row[]): void {
+    for (const row of rest) taker.push(row);
+    if (taker instanceof Dealer) {
+      for (const [lane, lists] of taker.take().entries()) {
+        for (const rows of lists) parcels[lane].rows.push([edge.id, rows]);
+      }
+    } else if (taker.length > 0) {
+      for (const union of chain.slice(0, -1)) this.accounts.pass(union, taker.length);
+      parcels[0].outputs.push([chain[chain.length - 1].name, taker.take()]);
     }
-    const dealt =
-      all instanceof PackedRows
-        ? all.deal(partitionBy, parcels.length)
-        : dealRows(this.#onlyValues(edge, all), partitionBy, parcels.length);
-    dealt.forEach((rows, lane) => {
-      if (rows.length > 0) parcels[lane].rows.push([edge.id, rows]);
-    });
   }
 
   /** Checked even when the receiver shares the thread, so that a failure never depends on where lanes run. */
-  #onlyValues(edge: Edge, rows: Row[]): Row[] {
-    return hasOnlyValues(rows) ? rows : rows.filter((row) => this.#isValue(edge, row));
-  }
-
   #isValue(edge: Edge, row: Row): boolean {
     const what = whyNotValue(row.value);
     if (what) this.accounts.refuse(makerOf(edge.from, edge.port), row, new Fatal(notAValueProblem('made', what)));
@@ -106,24 +99,17 @@ export class Dispatcher {
       const onward = step.kind === 'union' ? this.topology.graph.edgesFrom(step) : [];
       if (onward.length === 1) chain.push(onward[0].to);
     }
-    const endsInSink = stage.role === 'merge' && chain[chain.length - 1].kind === 'sink';
-    return { edge, partitionBy: hop?.partitionBy ?? [], toSink: endsInSink ? chain : undefined };
+    const last = chain[chain.length - 1];
+    const taker =
+      stage.role === 'merge' && last.kind === 'sink'
+        ? new LineCollector((row, thrown) => this.accounts.refuse(last, row, thrown))
+        : new Dealer(hop?.partitionBy ?? [], sharesOf(stage), (row) => this.#isValue(edge, row));
+    return { edge, taker, chain };
   }
 }
 
-function hasOnlyValues(rows: readonly Row[]): boolean {
-  for (let at = 0; at < rows.length; at++) if (rows[at].text === undefined && whyNotValue(rows[at].value)) return false;
-  return true;
-}
-
-function dealRows(rows: Row[], partitionBy: readonly string[], lanes: number): Row[][] {
-  if (lanes === 1) return [rows];
-  const dealt: Row[][] = [];
-  while (dealt.length < lanes) dealt.push(noRows());
-  for (let at = 0; at < rows.length; at++)
-    dealt[laneOfGroup(keyGroupOf(rows[at].value, partitionBy), lanes)].push(rows[at]);
-  return dealt;
-}
+/** How many parts an epoch's rows for a stage come in. */
+const sharesOf = ({ routing, lanes }: Stage): number => (routing === 'hash' ? lanes : 1);
 
 function needsMarks(topology: Topology, stage: Stage): boolean {
   const after = stage.outputs.map((id) => topology.stages[id]);

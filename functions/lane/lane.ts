@@ -1,15 +1,17 @@
 import { type Counts, noCounts } from '../../pipeline/counts.js';
 import { ErrorPolicy } from '../../pipeline/dead-letter.js';
 import { RunError } from '../../pipeline/errors.js';
+import type { Edge } from '../../pipeline/graph.js';
 import type { Chunk } from '../../pipeline/input.js';
 import type { Step } from '../../pipeline/step.js';
 import { Dispatcher } from './dispatch.js';
-import { encodeOutput } from './encode-output.js';
 import { callLater, callNow, takeCalls } from './for-each.js';
 import type { HotKey } from './hot-keys.js';
+import { LineCollector } from './line-collector.js';
 import { type Lines, linesBefore } from './lines.js';
 import { LETTERS, Memory } from './memory.js';
 import { isEmpty, type Parcel, packParcel, type Tally, unpackParcel } from './parcel.js';
+import type { Taker } from './position.js';
 import { Split } from './split.js';
 import { type BeforeCall, NO_CALL, Station } from './station.js';
 import type { Address, Topology } from './topology.js';
@@ -58,6 +60,9 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
   readonly #dispatcher: Dispatcher;
   readonly #memory: Memory;
   readonly #writesLetters: boolean;
+  readonly #sinks = new Map<Station, LineCollector>();
+  /** Rows that are dealt with as they are made die young, which costs the collector least. */
+  readonly #takers = new Map<Edge, Taker>();
   #work = new Work(0, []);
 
   constructor(
@@ -83,6 +88,10 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
         if (outcome) this.#work.report(row, outcome);
       },
     });
+    for (const station of this.#own) this.#connect(station);
+    // A guarded lane announces each piece of work, so it does one at a time.
+    if (options.beforeCall) this.#takers.clear();
+    else for (const [edge, taker] of this.#dispatcher.takers) this.#takers.set(edge, taker);
   }
 
   /** The split's turn. Only a collapsed plan, or one whose lanes share a process, needs the epoch. */
@@ -135,10 +144,17 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
     return station;
   }
 
+  #connect(station: Station): void {
+    const [edge, ...more] = station.inputs;
+    const collector = station.step.kind === 'sink' && new LineCollector((row, thrown) => station.reject(row, thrown));
+    if (collector) this.#sinks.set(station, collector);
+    if (more.length === 0 && (collector || station.takesRowsSingly)) this.#takers.set(edge, collector || station);
+  }
+
   #begin(epoch: number, input: readonly Chunk[]): Work {
     this.#memory.settle();
     this.#work = new Work(epoch, input);
-    for (const { outlet } of this.#own) outlet.begin(this.#work);
+    for (const { outlet } of this.#own) outlet.begin(this.#work, this.#takers);
     return this.#work;
   }
 
@@ -147,14 +163,12 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
     const movesOf = this.#memory.clocks.apply(work.marks);
     for (const station of this.#own) {
       const { step } = station;
-      if (step.kind === 'sink') {
+      const collector = this.#sinks.get(station);
+      if (collector) {
         const rows = work.take(station.inputs);
         if (rows.length > 0) await this.options.beforeCall?.(NO_CALL);
-        if (rows.length > 0)
-          work.addOutput(
-            step.name,
-            encodeOutput(rows, (row, thrown) => station.reject(row, thrown)),
-          );
+        for (const row of rows) collector.push(row);
+        if (collector.length > 0) work.addOutput(step.name, collector.take());
       } else if (step.kind !== 'source' && step.kind !== 'forEach') await station.run(work, movesOf(step));
     }
     await this.options.beforeCall?.(NO_CALL);

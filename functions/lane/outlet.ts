@@ -6,7 +6,7 @@ import type { Origin } from '../../pipeline/input.js';
 import { Outlet } from '../../pipeline/operators/operator.js';
 import { joined, type Order } from '../../pipeline/order.js';
 import { LATE, OUT, portsOf, type Step } from '../../pipeline/step.js';
-import { extended, NO_PATH, noRows, Row } from './position.js';
+import { extended, NO_PATH, noRows, Row, type Taker } from './position.js';
 import { Work } from './work.js';
 
 /** Steps whose output is their input. A `map` is not trusted with that even when it returns the same object. */
@@ -15,7 +15,7 @@ export const passesOn = (step: Step, port: string): boolean =>
 
 interface Port {
   edges: Edge[];
-  queues: Row[][];
+  queues: Taker[];
   keepsText: boolean;
 }
 
@@ -42,9 +42,12 @@ export class LaneOutlet extends Outlet {
     this.#main = this.#ports.get(OUT);
   }
 
-  begin(work: Work): void {
+  /** Rows wait in `work` for the next step, on an edge that has no taker. */
+  begin(work: Work, takers: ReadonlyMap<Edge, Taker>): void {
     this.#work = work;
-    for (const port of this.#ports.values()) port.queues = port.edges.map((edge) => work.queue(edge.id, noRows()));
+    for (const port of this.#ports.values()) {
+      port.queues = port.edges.map((edge) => takers.get(edge) ?? work.queue(edge.id, noRows()));
+    }
   }
 
   /** What follows comes of this row. */
@@ -73,9 +76,9 @@ export class LaneOutlet extends Outlet {
       : joined([this.#work.epoch, this.#index], this.#path);
   }
 
-  /** The edge that its results leave by, if there is just one. */
-  get onlyEdge(): Edge | undefined {
-    return this.#main?.edges.length === 1 ? this.#main.edges[0] : undefined;
+  /** Where its results go, if that is just one place. */
+  get onlyTaker(): Taker | undefined {
+    return this.#main?.queues.length === 1 ? this.#main.queues[0] : undefined;
   }
 
   /** A source's row, which needs no copy when it has one way to go. */

@@ -1,6 +1,6 @@
 import { compareOrders, joined, type Order } from '../../pipeline/order.js';
 import type { Item } from '../../pipeline/source.js';
-import { objectMaker } from '../../pipeline/values/object-maker.js';
+import type { Projection } from '../../pipeline/values/projection.js';
 
 /**
  * A place in the sequential run, within an epoch. `index` is that of the input record or mark that led here.
@@ -21,23 +21,6 @@ export const extended = (path: Order, part: number): Order =>
 
 export const comparePositions = (a: Position, b: Position): number =>
   a.index - b.index || compareOrders(a.path, b.path);
-
-/** The fields of a record that were read, when nothing uses the others. Only a dead letter needs it whole. */
-export interface Projection {
-  fields: readonly string[];
-  make: ReturnType<typeof objectMaker>;
-}
-
-/** One for each source at most. */
-const projections = new Map<string, Projection>();
-
-/** The same object for equal fields, so that rows from another thread can be packed with this one's. */
-export function projectionOf(fields: readonly string[]): Projection {
-  const id = JSON.stringify(fields);
-  const projection = projections.get(id) ?? { fields, make: objectMaker(fields) };
-  projections.set(id, projection);
-  return projection;
-}
 
 /** A record in a lane. It belongs to one edge at a time, so the step that takes it may reuse it. */
 export class Row implements Item, Position {
@@ -60,6 +43,11 @@ export class Row implements Item, Position {
     this.text = text;
     this.slot = 0;
   }
+}
+
+/** Where the rows of an edge go: a list, or something that deals with each at once. */
+export interface Taker {
+  push(row: Row): unknown;
 }
 
 const SOME_ROW = new Row(0, NO_PATH, 0, 0.5, 0, '');

@@ -4,9 +4,9 @@ import { bufferOf, entriesOf, type Reading, SourceReader } from '../../pipeline/
 import type { Step } from '../../pipeline/step.js';
 import { FieldScanner } from '../../pipeline/values/json-fields.js';
 import type { Plan } from '../../planner/plan.js';
+import { Dealer } from './dealer.js';
 import { grainsOf, MarkWriter } from './marks.js';
-import { PackedRows } from './packed-rows.js';
-import { NO_PATH, type Projection, projectionOf, Row } from './position.js';
+import { NO_PATH, Row } from './position.js';
 import { CRASH, type Station } from './station.js';
 import type { Work } from './work.js';
 
@@ -16,8 +16,6 @@ const LF = 10;
 class Intake {
   readonly #reader: SourceReader;
   readonly #scanner: FieldScanner | undefined;
-  /** The epoch's scanned rows. Steps and other lanes have taken or copied them by the next. */
-  readonly #packed: PackedRows | undefined;
   /** The place of the event time among the scanned fields, or -1. */
   readonly #timeField: number;
   #marks!: MarkWriter;
@@ -27,17 +25,11 @@ class Intake {
     private readonly step: Step<'source'>,
     private readonly station: Station,
     plan: Plan,
-    private readonly projection: Projection | undefined,
+    reads: readonly string[] | undefined,
   ) {
     this.#reader = new SourceReader(step, plan.rules, station.outlet.counts);
-    this.#scanner = projection && new FieldScanner(projection.fields);
-    this.#packed = projection && station.outlet.onlyEdge && new PackedRows(projection);
-    this.#timeField = projection?.fields.indexOf(step.eventTime as string) ?? -1;
-  }
-
-  begin(work: Work): void {
-    const edge = this.station.outlet.onlyEdge;
-    if (edge && this.#packed) work.queue(edge.id, this.#packed).clear();
+    this.#scanner = reads && new FieldScanner(reads);
+    this.#timeField = reads?.indexOf(step.eventTime as string) ?? -1;
   }
 
   async read(chunk: LinesChunk | EntriesChunk, marks: MarkWriter): Promise<void> {
@@ -69,7 +61,8 @@ class Intake {
     const wholeLines = bytes.lastIndexOf(LF) + 1;
     const { outlet } = this.station;
     const follow = this.step.eventTime === undefined ? undefined : this.#follow;
-    const packed = this.#packed;
+    const dealer = outlet.onlyTaker instanceof Dealer ? outlet.onlyTaker : undefined;
+    dealer?.expect(scanner.projection);
     let scanned = 0;
     scanner.open(bytes.subarray(0, wholeLines));
     for (let start = 0, origin = chunk.origin; start < bytes.length; origin++) {
@@ -80,15 +73,15 @@ class Intake {
         this.#readAll(entriesOf({ ...chunk, origin, bytes: bytes.subarray(start, next) }));
       } else {
         const index = this.#marks.nextIndex();
-        if (packed) packed.add(index, time, origin, scanner.numbers, scanner.others);
-        else outlet.pass(new Row(index, NO_PATH, scanner.record(), time, origin, this.projection));
+        if (dealer) dealer.add(index, time, origin, scanner.numbers, scanner.others);
+        else outlet.pass(new Row(index, NO_PATH, scanner.record(), time, origin, scanner.projection));
         follow?.(time);
         scanned++;
       }
       start = next;
     }
     outlet.counts.in += scanned;
-    if (packed) outlet.counts.out += scanned;
+    if (dealer) outlet.counts.out += scanned;
   }
 
   /** NaN where `SourceReader.read` would find trouble. */
@@ -129,13 +122,12 @@ export class Split {
     this.#grains = grainsOf(graph);
     this.#intakes = graph.sources.map((step) => {
       const reads = plan.sources.find((source) => source.name === step.name)?.reads;
-      return new Intake(step, stationOf(step), plan, mayProject && reads ? projectionOf(reads) : undefined);
+      return new Intake(step, stationOf(step), plan, mayProject ? reads : undefined);
     });
   }
 
   async read(chunks: readonly Chunk[], work: Work): Promise<void> {
     const marks = new MarkWriter(this.graph, this.#grains);
-    for (const intake of this.#intakes) intake.begin(work);
     for (const chunk of chunks) {
       if (chunk.kind === 'signal') marks.signal(chunk.source, chunk.signal);
       else await this.#intakes[chunk.source].read(chunk, marks);

@@ -62,6 +62,21 @@ export class Station {
     this.#advance(moves, moved, Infinity);
   }
 
+  /** Whether it can take each row as the step before makes it: it needs no clock, and has nothing to merge. */
+  get takesRowsSingly(): boolean {
+    return ['map', 'flatMap', 'filter', 'route'].includes(this.step.kind);
+  }
+
+  push(row: Row): void {
+    this.outlet.counts.in++;
+    this.outlet.at(row);
+    try {
+      this.operator?.onRecord(row, 0);
+    } catch (thrown) {
+      this.outlet.reject(thrown, row.value, row.origin);
+    }
+  }
+
   get isGuarded(): boolean {
     return this.beforeCall !== undefined;
   }

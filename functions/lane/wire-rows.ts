@@ -3,9 +3,10 @@ import type { Order } from '../../pipeline/order.js';
 import { decodeValue, encodeValue } from '../../pipeline/values/codec.js';
 import { parseJson } from '../../pipeline/values/json-in.js';
 import { unboxed } from '../../pipeline/values/object-maker.js';
+import { projectionOf } from '../../pipeline/values/projection.js';
 import { pathsOf } from './lines.js';
 import { PackedRows, type Rows } from './packed-rows.js';
-import { indexesOf, NO_PATH, noRows, projectionOf, Row } from './position.js';
+import { indexesOf, NO_PATH, noRows, Row } from './position.js';
 import type { Section, SectionReader } from './sections.js';
 
 /** Records per section of values, which keeps each string far below V8's limit. */

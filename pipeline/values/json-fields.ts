@@ -1,6 +1,6 @@
 import { parseJson } from './json-in.js';
 import { compileLayout, firstStop, type LayoutScan, MAX_EXACT_DIGITS, type Member, stopsIn } from './json-layout.js';
-import { objectMaker, unboxed } from './object-maker.js';
+import { type Projection, projectionOf } from './projection.js';
 
 // Literals, because V8 does not fold constants that come of destructuring.
 const LF = 10;
@@ -40,7 +40,7 @@ export class FieldScanner {
   /** Undefined for a field that the line lacks. */
   readonly others: unknown[];
   readonly #names: Buffer[];
-  readonly #make: ReturnType<typeof objectMaker>;
+  readonly projection: Projection;
   /** Most lines have the members of an earlier one. The layout that matched last is tried first. */
   readonly #layouts: LayoutScan[] = [];
   #misses = 0;
@@ -55,16 +55,12 @@ export class FieldScanner {
     this.#names = fields.map((field) => Buffer.from(field));
     this.numbers = new Float64Array(fields.length);
     this.others = fields.map(() => undefined);
-    this.#make = objectMaker(fields);
+    this.projection = projectionOf(fields);
   }
 
   /** The same fields, as an object. */
   record(): Record<string, unknown> {
-    const { numbers, others } = this;
-    for (let field = 0; field < numbers.length; field++) {
-      if (!Number.isNaN(numbers[field])) others[field] = unboxed(numbers[field]);
-    }
-    return this.#make(others);
+    return this.projection.record(this.numbers, this.others);
   }
 
   /** `bytes` are valid UTF-8 and end in LF, which is what stops every loop here. */

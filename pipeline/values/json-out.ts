@@ -5,18 +5,13 @@ type Fields = Record<string, unknown>;
 
 /** A record as output: `JSON.stringify`, with bigints as digits, Maps as pairs, Sets as arrays and bytes as base64. */
 export function toJson(value: unknown): string {
-  return (isOrdinary(value, 0) ? JSON.stringify(value) : write(value, '', 0)) ?? 'null';
+  return (isOrdinary(value, 0) ? JSON.stringify(value) : jsonOfMember(value, '', 0)) ?? 'null';
 }
 
 /** Lines of UTF-8. `ends[i]` is the offset just past line i's LF. */
 export interface JsonLines {
   bytes: Uint8Array;
   ends: Uint32Array;
-}
-
-/** Each value's `toJson` and an LF. */
-export function toJsonLines(values: readonly unknown[]): JsonLines {
-  return linesOfObjects(values) ?? linesOfTexts(values.map(toJson));
 }
 
 export function linesOfTexts(texts: readonly string[]): JsonLines {
@@ -26,26 +21,6 @@ export function linesOfTexts(texts: readonly string[]): JsonLines {
     end = bytes.indexOf(LF, end) + 1;
     ends[line] = end;
   }
-  return { bytes, ends };
-}
-
-/** One stringify of the whole array takes half the time. It serves when `},{` is found only between records. */
-function linesOfObjects(values: readonly unknown[]): JsonLines | undefined {
-  if (values.length === 0 || !values.every((value) => isPlain(value) && isOrdinary(value, 0))) return undefined;
-  const json = JSON.stringify(values);
-  const whole = Buffer.from(json);
-  // A character for each byte, because searching a string is much faster than searching a Buffer.
-  const text = whole.length === json.length ? json : whole.toString('latin1');
-  const bytes = whole.subarray(1);
-  const ends = new Uint32Array(values.length);
-  let found = 0;
-  for (let at = text.indexOf('},{'); at >= 0; at = text.indexOf('},{', at + 3)) {
-    if (found === values.length - 1) return undefined;
-    bytes[at] = LF;
-    ends[found++] = at + 1;
-  }
-  bytes[bytes.length - 1] = LF;
-  ends[found] = bytes.length;
   return { bytes, ends };
 }
 
@@ -66,7 +41,8 @@ function isOrdinary(value: unknown, depth: number): boolean {
   return true;
 }
 
-function write(given: unknown, key: string, depth: number): string | undefined {
+/** The JSON of what an object or array holds under `key`, `depth` levels down; undefined if it has none. */
+export function jsonOfMember(given: unknown, key: string, depth: number): string | undefined {
   if (given instanceof Uint8Array) return `"${Buffer.from(given).toString('base64')}"`;
   const hasToJson = typeof given === 'object' && typeof (given as Fields | null)?.toJSON === 'function';
   const value = hasToJson ? (given as { toJSON(key: string): unknown }).toJSON(key) : given;
@@ -75,11 +51,11 @@ function write(given: unknown, key: string, depth: number): string | undefined {
   if (depth > MAX_DEPTH) throw new TypeError(`it holds a cycle, or more than ${MAX_DEPTH} levels of nesting`);
   const parts: string[] = [];
   if (Array.isArray(value) || value instanceof Map || value instanceof Set) {
-    for (const item of value) parts.push(write(item, String(parts.length), depth + 1) ?? 'null');
+    for (const item of value) parts.push(jsonOfMember(item, String(parts.length), depth + 1) ?? 'null');
     return `[${parts.join(',')}]`;
   }
   for (const [name, item] of Object.entries(value)) {
-    const text = write(item, name, depth + 1);
+    const text = jsonOfMember(item, name, depth + 1);
     if (text !== undefined) parts.push(`${JSON.stringify(name)}:${text}`);
   }
   return `{${parts.join(',')}}`;

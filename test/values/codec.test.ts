@@ -3,7 +3,8 @@ import { expect, test } from 'vitest';
 import { copyValue, whyNotValue } from '../../dist/pipeline/values/check.js';
 import { decodeValue, encodeState, encodeValue } from '../../dist/pipeline/values/codec.js';
 import { parseJson } from '../../dist/pipeline/values/json-in.js';
-import { toJson, toJsonLines } from '../../dist/pipeline/values/json-out.js';
+import { toJson } from '../../dist/pipeline/values/json-out.js';
+import { JsonWriter } from '../../dist/pipeline/values/json-writer.js';
 
 const SEED = { seed: 20_260_101, numRuns: 400 };
 const { value } = fc.letrec((tie) => ({
@@ -91,9 +92,11 @@ test('output is JSON.stringify wherever that has an answer', () => {
 });
 
 test('records written together are the same as records written one by one', () => {
+  const writer = new JsonWriter();
   const record = fc.oneof(fc.record({ a: fc.constantFrom('},{', [{}, {}], 1, 'é') }), fc.constant({}), value);
   const agrees = (records) => {
-    const { bytes, ends } = toJsonLines(records);
+    for (const it of records) writer.line(it);
+    const { bytes, ends } = writer.take();
     const lines = Array.from(ends, (end, at) => bytes.subarray(ends[at - 1] ?? 0, end).toString());
     expect(lines).toEqual(records.map((it) => `${toJson(it)}\n`));
   };

@@ -1,0 +1,218 @@
+import { type JsonLines, jsonOfMember } from './json-out.js';
+
+const LF = 10;
+const QUOTE = 34;
+const COMMA = 44;
+const MINUS = 45;
+const POINT = 46;
+const ZERO = 48;
+const OPEN_ARRAY = 91;
+const BACKSLASH = 92;
+const CLOSE_ARRAY = 93;
+const OPEN_OBJECT = 123;
+const CLOSE_OBJECT = 125;
+
+const FIRST_BYTES = 64 * 1024;
+/** A buffer that one large batch has grown past this is not kept for the next. */
+const MAX_KEPT_BYTES = 8 * 2 ** 20;
+/** Always free before a value: room for any number, and for the punctuation after it. */
+const SPARE_BYTES = 64;
+/** Anything deeper is left to `jsonOfMember`, which also finds cycles. */
+const MAX_DEPTH = 16;
+const MAX_NAMES = 4096;
+
+/** The digits of 0 to 99, as 16-bit numbers. */
+const PAIRS = Uint16Array.from({ length: 100 }, (_, pair) => 0x3030 + Math.floor(pair / 10) + ((pair % 10) << 8));
+
+/** A member's name, as the bytes from its comma to its colon. */
+interface Name {
+  key: string;
+  words: Int32Array;
+  length: number;
+  /** The name that was written after it last time, which spares a lookup. */
+  next: Name | undefined;
+}
+
+const isOwn = Object.prototype.hasOwnProperty;
+
+/** Writes values as lines of `toJson`, straight into bytes. It takes a fraction of the time of `JSON.stringify`. */
+export class JsonWriter {
+  #bytes = Buffer.allocUnsafeSlow(FIRST_BYTES);
+  #view = new DataView(this.#bytes.buffer);
+  #ends = new Uint32Array(1024);
+  #count = 0;
+  #length = 0;
+  readonly #names = new Map<string, Name>();
+  #lastName = this.#name('');
+
+  /** Adds nothing if it throws. */
+  line(value: unknown): void {
+    const end = this.#item(value, this.#length, '', 0);
+    this.#bytes[end] = LF;
+    if (this.#count === this.#ends.length) this.#ends = doubled(this.#ends);
+    this.#ends[this.#count++] = this.#length = end + 1;
+  }
+
+  /** The lines since the last call. */
+  take(): JsonLines {
+    const lines = { bytes: Buffer.from(this.#bytes.subarray(0, this.#length)), ends: this.#ends.slice(0, this.#count) };
+    this.#count = this.#length = 0;
+    if (this.#bytes.length > MAX_KEPT_BYTES) this.#resize(FIRST_BYTES, 0);
+    return lines;
+  }
+
+  /** A value in a place where one without JSON becomes null. Like all that follow, it returns where it ends. */
+  #item(value: unknown, at: number, key: string | number, depth: number): number {
+    const end = this.#value(value, at, key, depth);
+    return end > at ? end : this.#text('null', at);
+  }
+
+  #value(value: unknown, at: number, key: string | number, depth: number): number {
+    if (typeof value === 'number') return this.#number(value, at);
+    if (typeof value === 'string') return this.#string(value, at);
+    if (typeof value === 'boolean' || value === null) return this.#ascii(String(value), at);
+    if (typeof value === 'object' && depth < MAX_DEPTH && (value as { toJSON?: unknown }).toJSON === undefined) {
+      if (Object.getPrototypeOf(value) === Object.prototype) return this.#object(value as never, at, depth + 1);
+      if (Array.isArray(value)) return this.#array(value, at, depth + 1);
+    }
+    return this.#text(jsonOfMember(value, String(key), depth) ?? '', at);
+  }
+
+  #object(object: Record<string, unknown>, start: number, depth: number): number {
+    let at = start;
+    for (const key in object) {
+      if (!isOwn.call(object, key)) continue;
+      const from = this.#lead(key, at);
+      const value = object[key];
+      const end = typeof value === 'number' ? this.#number(value, from) : this.#value(value, from, key, depth);
+      if (end > from) at = end;
+    }
+    return this.#enclose(start, at, OPEN_OBJECT, CLOSE_OBJECT);
+  }
+
+  #array(array: unknown[], start: number, depth: number): number {
+    let at = start;
+    for (let index = 0; index < array.length; index++) {
+      this.#reserve(at, 1);
+      this.#bytes[at] = COMMA;
+      at = this.#item(array[index], at + 1, index, depth);
+    }
+    return this.#enclose(start, at, OPEN_ARRAY, CLOSE_ARRAY);
+  }
+
+  /** The opening bracket takes the place of the first comma. */
+  #enclose(start: number, end: number, open: number, close: number): number {
+    const last = end > start ? end : start + 1;
+    this.#reserve(end, 2);
+    this.#bytes[start] = open;
+    this.#bytes[last] = close;
+    return last + 1;
+  }
+
+  #lead(key: string, at: number): number {
+    let name = this.#lastName.next;
+    if (name === undefined || name.key !== key) name = this.#lastName.next = this.#name(key);
+    this.#lastName = name;
+    this.#reserve(at, name.length);
+    const { words } = name;
+    for (let word = 0; word < words.length; word++) this.#view.setInt32(at + 4 * word, words[word], true);
+    return at + name.length;
+  }
+
+  #name(key: string): Name {
+    const known = this.#names.get(key);
+    if (known) return known;
+    // Objects that serve as dictionaries have names without end.
+    if (this.#names.size === MAX_NAMES) this.#names.clear();
+    const bytes = Buffer.from(`,${JSON.stringify(key)}:   `);
+    const words = Int32Array.from({ length: bytes.length >> 2 }, (_, word) => bytes.readInt32LE(4 * word));
+    const name = { key, words, length: bytes.length - 3, next: undefined };
+    this.#names.set(key, name);
+    return name;
+  }
+
+  #string(text: string, start: number): number {
+    this.#reserve(start, 3 * text.length);
+    const bytes = this.#bytes;
+    let at = start;
+    bytes[at++] = QUOTE;
+    for (let index = 0; index < text.length; index++) {
+      const code = text.charCodeAt(index);
+      if (code < 0x80) {
+        if (code < 0x20 || code === QUOTE || code === BACKSLASH) return this.#text(JSON.stringify(text), start);
+        bytes[at++] = code;
+        continue;
+      }
+      if ((code & 0xf800) === 0xd800) return this.#text(JSON.stringify(text), start);
+      if (code >= 0x800) bytes[at++] = 0xe0 | (code >> 12);
+      bytes[at++] = (code >= 0x800 ? 0x80 : 0xc0) | ((code >> 6) & 0x3f);
+      bytes[at++] = 0x80 | (code & 0x3f);
+    }
+    bytes[at] = QUOTE;
+    return at + 1;
+  }
+
+  #number(value: number, start: number): number {
+    this.#reserve(start, 0);
+    let at = start;
+    if (value < 0) this.#bytes[at++] = MINUS;
+    const size = Math.abs(value);
+    if (size < 1e15 && Math.floor(size) === size) {
+      if (size < 1e9) return this.#whole(size | 0, at);
+      const high = Math.floor(size / 1e8);
+      return this.#digits((size - high * 1e8) | 0, this.#whole(high | 0, at), 8);
+    }
+    // No two decimals of up to 15 digits share a double, so one that gives this double back is its shortest form.
+    const millionths = Math.round(size * 1e6);
+    if (!(size < 1e9 && millionths / 1e6 === size)) return this.#ascii(JSON.stringify(value), start);
+    const whole = Math.floor(size);
+    at = this.#whole(whole | 0, at);
+    this.#bytes[at] = POINT;
+    at = this.#digits((millionths - whole * 1e6) | 0, at + 1, 6);
+    while (this.#bytes[at - 1] === ZERO) at--;
+    return at;
+  }
+
+  /** Below 10^9. */
+  #whole(value: number, at: number): number {
+    let count = 1;
+    for (let power = 10; power <= value; power *= 10) count++;
+    return this.#digits(value, at, count);
+  }
+
+  #digits(value: number, start: number, count: number): number {
+    let rest = value;
+    let at = start + count;
+    for (; at - start >= 2; at -= 2, rest = (rest / 100) | 0) this.#view.setUint16(at - 2, PAIRS[rest % 100], true);
+    if (at > start) this.#bytes[start] = ZERO + rest;
+    return start + count;
+  }
+
+  #ascii(text: string, at: number): number {
+    this.#reserve(at, text.length);
+    for (let index = 0; index < text.length; index++) this.#bytes[at + index] = text.charCodeAt(index);
+    return at + text.length;
+  }
+
+  #text(text: string, at: number): number {
+    this.#reserve(at, 3 * text.length);
+    return at + this.#bytes.write(text, at);
+  }
+
+  #reserve(at: number, bytes: number): void {
+    if (at + bytes + SPARE_BYTES > this.#bytes.length) this.#resize(2 * at + bytes + SPARE_BYTES, at);
+  }
+
+  #resize(size: number, used: number): void {
+    const bytes = Buffer.allocUnsafeSlow(size);
+    this.#bytes.copy(bytes, 0, 0, used);
+    this.#bytes = bytes;
+    this.#view = new DataView(bytes.buffer);
+  }
+}
+
+export function doubled(numbers: Uint32Array): Uint32Array<ArrayBuffer> {
+  const larger = new Uint32Array(2 * numbers.length);
+  larger.set(numbers);
+  return larger;
+}
