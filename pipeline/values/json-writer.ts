@@ -1,11 +1,10 @@
+import { stopsIn } from './json-layout.js';
+import { writeNumber } from './json-number.js';
 import { type JsonLines, jsonOfMember } from './json-out.js';
 
 const LF = 10;
 const QUOTE = 34;
 const COMMA = 44;
-const MINUS = 45;
-const POINT = 46;
-const ZERO = 48;
 const OPEN_ARRAY = 91;
 const BACKSLASH = 92;
 const CLOSE_ARRAY = 93;
@@ -20,9 +19,11 @@ const SPARE_BYTES = 64;
 /** Anything deeper is left to `jsonOfMember`, which also finds cycles. */
 const MAX_DEPTH = 16;
 const MAX_NAMES = 4096;
+const PADDING = 0x20202020;
+const LONE_SURROGATE = /\p{Cs}/u;
 
-/** The digits of 0 to 99, as 16-bit numbers. */
-const PAIRS = Uint16Array.from({ length: 100 }, (_, pair) => 0x3030 + Math.floor(pair / 10) + ((pair % 10) << 8));
+/** From this length, a call into Node costs less than a loop. */
+const LONG_TEXT = 48;
 
 /** A member's name, as the bytes from its comma to its colon. */
 interface Name {
@@ -32,8 +33,6 @@ interface Name {
   /** The name that was written after it last time, which spares a lookup. */
   next: Name | undefined;
 }
-
-const isOwn = Object.prototype.hasOwnProperty;
 
 /** Writes values as lines of `toJson`, straight into bytes. It takes a fraction of the time of `JSON.stringify`. */
 export class JsonWriter {
@@ -81,7 +80,8 @@ export class JsonWriter {
   #object(object: Record<string, unknown>, start: number, depth: number): number {
     let at = start;
     for (const key in object) {
-      if (!isOwn.call(object, key)) continue;
+      // biome-ignore lint/suspicious/noPrototypeBuiltins: in this form V8 makes no call
+      if (!Object.prototype.hasOwnProperty.call(object, key)) continue;
       const from = this.#lead(key, at);
       const value = object[key];
       const end = typeof value === 'number' ? this.#number(value, from) : this.#value(value, from, key, depth);
@@ -136,6 +136,7 @@ export class JsonWriter {
     const bytes = this.#bytes;
     let at = start;
     bytes[at++] = QUOTE;
+    if (text.length >= LONG_TEXT) return this.#longString(text, start);
     for (let index = 0; index < text.length; index++) {
       const code = text.charCodeAt(index);
       if (code < 0x80) {
@@ -143,7 +144,7 @@ export class JsonWriter {
         bytes[at++] = code;
         continue;
       }
-      if ((code & 0xf800) === 0xd800) return this.#text(JSON.stringify(text), start);
+      if ((code & 0xf800) === 0xd800) return this.#longString(text, start);
       if (code >= 0x800) bytes[at++] = 0xe0 | (code >> 12);
       bytes[at++] = (code >= 0x800 ? 0x80 : 0xc0) | ((code >> 6) & 0x3f);
       bytes[at++] = 0x80 | (code & 0x3f);
@@ -152,40 +153,24 @@ export class JsonWriter {
     return at + 1;
   }
 
-  #number(value: number, start: number): number {
-    this.#reserve(start, 0);
-    let at = start;
-    if (value < 0) this.#bytes[at++] = MINUS;
-    const size = Math.abs(value);
-    if (size < 1e15 && Math.floor(size) === size) {
-      if (size < 1e9) return this.#whole(size | 0, at);
-      const high = Math.floor(size / 1e8);
-      return this.#digits((size - high * 1e8) | 0, this.#whole(high | 0, at), 8);
+  /** Goes on after the opening quote. */
+  #longString(text: string, start: number): number {
+    const view = this.#view;
+    const end = start + 1 + this.#bytes.write(text, start + 1);
+    view.setInt32(end, PADDING);
+    let stops = 0;
+    for (let at = start + 1; at < end; at += 4) stops |= stopsIn(view.getInt32(at, true));
+    if (stops !== 0 || (end - start - 1 > text.length && LONE_SURROGATE.test(text))) {
+      return this.#text(JSON.stringify(text), start);
     }
-    // No two decimals of up to 15 digits share a double, so one that gives this double back is its shortest form.
-    const millionths = Math.round(size * 1e6);
-    if (!(size < 1e9 && millionths / 1e6 === size)) return this.#ascii(JSON.stringify(value), start);
-    const whole = Math.floor(size);
-    at = this.#whole(whole | 0, at);
-    this.#bytes[at] = POINT;
-    at = this.#digits((millionths - whole * 1e6) | 0, at + 1, 6);
-    while (this.#bytes[at - 1] === ZERO) at--;
-    return at;
+    this.#bytes[end] = QUOTE;
+    return end + 1;
   }
 
-  /** Below 10^9. */
-  #whole(value: number, at: number): number {
-    let count = 1;
-    for (let power = 10; power <= value; power *= 10) count++;
-    return this.#digits(value, at, count);
-  }
-
-  #digits(value: number, start: number, count: number): number {
-    let rest = value;
-    let at = start + count;
-    for (; at - start >= 2; at -= 2, rest = (rest / 100) | 0) this.#view.setUint16(at - 2, PAIRS[rest % 100], true);
-    if (at > start) this.#bytes[start] = ZERO + rest;
-    return start + count;
+  #number(value: number, at: number): number {
+    this.#reserve(at, 0);
+    const end = writeNumber(this.#view, at, value);
+    return end > at ? end : this.#ascii(JSON.stringify(value), at);
   }
 
   #ascii(text: string, at: number): number {
