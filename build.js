@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { chmodSync, cpSync, rmSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { buildSync } from 'esbuild';
 
 rmSync('dist', { recursive: true, force: true });
@@ -10,17 +11,20 @@ if (tsc.status !== 0) process.exit(1);
 cpSync('local/ui/page', 'dist/local/ui/page', { recursive: true });
 chmodSync('dist/cli/main.js', 0o755);
 
-// Node takes a millisecond to load a module and a local run needs about two hundred, so its two entries are bundled
-// in place. Left outside is what must exist once in a process: the error classes, the loader and the public API.
-const RUN = 'dist/local/run';
-buildSync({
-  entryPoints: [`${RUN}/job.js`, `${RUN}/worker.js`],
-  outdir: RUN,
-  allowOverwrite: true,
-  bundle: true,
-  splitting: true,
-  format: 'esm',
-  platform: 'node',
-  packages: 'external',
-  external: ['./dist/pipeline/errors.js', './dist/pipeline/index.js', './dist/pipeline/module/*'],
-});
+// Node takes a millisecond to load a module and a local run needs about two hundred, so its entries are bundled in
+// place. Left outside is whatever must exist once in a process, or goes by its own path.
+const ENTRIES = ['cli/commands/run.js', 'local/run/job.js', 'local/run/worker.js', 'pipeline/index.js'];
+const OUTSIDE = [...ENTRIES, 'cli/threads.js', 'cli/report/terminal.js', 'local/run/pool.js', 'pipeline/errors.js'];
+for (const entry of ENTRIES) {
+  buildSync({
+    entryPoints: [`dist/${entry}`],
+    outdir: dirname(`dist/${entry}`),
+    allowOverwrite: true,
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    platform: 'node',
+    packages: 'external',
+    external: [...OUTSIDE.filter((path) => path !== entry), 'pipeline/module/*'].map((path) => `./dist/${path}`),
+  });
+}

@@ -7,6 +7,7 @@ import { showProgress } from '../report/progress.js';
 import { printSummary, recordsRead } from '../report/summary.js';
 import { counted, say, warn } from '../report/terminal.js';
 import { INTERRUPTED, stopOnSignal } from '../signals.js';
+import { pool, printTo } from '../threads.js';
 
 const EXAMPLES = `
 Examples:
@@ -25,11 +26,10 @@ export function register(program: Command): void {
 async function runPipeline(file: string, flags: RunFlags): Promise<void> {
   const { Job } = await import('../../local/run/job.js');
   let bound: { graph: Graph; deadLettersPath: string; writesStdout: boolean } | undefined;
-  let printed: NodeJS.WritableStream = process.stderr;
 
   const job = new Job(file, {
     ...flags,
-    print: (bytes) => printed.write(bytes),
+    pool,
     warn,
     bind(graph) {
       const [inputs, bindings] = [bindInputs(graph, flags), bindOutputs(graph, flags)];
@@ -38,7 +38,7 @@ async function runPipeline(file: string, flags: RunFlags): Promise<void> {
         deadLettersPath: bindings.deadLetters,
         writesStdout: Object.values(bindings.outputs).includes('-'),
       };
-      printed = directPrinting(bound.writesStdout);
+      printTo(directPrinting(bound.writesStdout));
       if (!flags.input && isatty(0))
         say('Reading records from the keyboard; Ctrl-D ends them. For a file, use --input.');
       if (flags.stateDir && bound.writesStdout)

@@ -25,8 +25,8 @@ export interface JobOptions extends PlanFlags {
   sequential?: boolean;
   stateDir?: string;
   follow?: boolean;
-  /** Takes what workers write to standard output. */
-  print?(bytes: Uint8Array): void;
+  /** Its threads may have been started already. The run ends them. */
+  pool?: Pool;
   bind(graph: Graph): { inputs: Input[] } & Bindings;
   warn(message: string): void;
 }
@@ -60,7 +60,7 @@ export class Job {
         'The sequential run takes no checkpoints. For one thread with a state directory, set the parallelism to 1.',
       );
     }
-    const pool = new Pool(options.print);
+    const pool = options.pool ?? new Pool();
     const store = options.stateDir === undefined ? undefined : new CheckpointStore(options.stateDir);
     try {
       // They load the engine while this thread compiles the pipeline.

@@ -8,7 +8,7 @@ export class Pool {
   readonly #workers: Worker[] = [];
 
   /** `print` can keep the user's `console.log` out of data that goes to standard output. */
-  constructor(private readonly print: ((bytes: Uint8Array) => void) | undefined) {}
+  constructor(private readonly print?: (bytes: Uint8Array) => void) {}
 
   /** Exactly `count` workers. Any others are ended. */
   resize(count: number): Worker[] {

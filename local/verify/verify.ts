@@ -10,6 +10,7 @@ import { type Input, readInputs } from '../files/input.js';
 import { checkPaths } from '../files/paths.js';
 import type { Project } from '../project.js';
 import { Job } from '../run/job.js';
+import { Pool } from '../run/pool.js';
 import { CheckedRun } from './checked-run.js';
 import { mismatchError } from './findings.js';
 import { freshGraph, narrowedSteps, repeatsOf } from './repeats.js';
@@ -85,7 +86,7 @@ async function compareWithParallel(project: Project, options: VerifyOptions, tra
   await new Job(withoutEffects(project, folder), {
     ...options,
     config: findConfig(project.file, options.config)?.file,
-    print: (bytes) => process.stderr.write(bytes),
+    pool: new Pool((bytes) => process.stderr.write(bytes)),
     // The first reading has already said what there is to say about the files.
     warn() {},
     bind: () => ({ inputs: options.inputs, outputs, deadLetters: pathOf(undefined) }),
