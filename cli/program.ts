@@ -1,8 +1,8 @@
 import { Console } from 'node:console';
 import { readFileSync } from 'node:fs';
-import { Command, CommanderError } from 'commander';
 import { messageOf, ShardlineError, UsageError } from '../pipeline/errors.js';
 import { throwSiteOf } from '../pipeline/throw-site.js';
+import { Command, CommanderError } from './commander.js';
 import { paint, printable, say } from './report/terminal.js';
 
 /** In the order that help lists them. */

@@ -3,6 +3,8 @@ import { addAbortSignal, type Readable } from 'node:stream';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 
 const FOLLOW_POLL_MS = 50;
+/** Blocks double from this size, so that the first records do not wait for a large one to be checked. */
+const FIRST_BLOCK_BYTES = 64 * 1024;
 
 export interface BlockOptions {
   blockBytes: number;
@@ -44,7 +46,7 @@ async function* fileBlocks(path: string, { blockBytes, follow, signal }: BlockOp
       // A read from the page cache costs less than handing it to the thread pool. The turn lets signals be heard.
       await nextTurn();
       signal?.throwIfAborted();
-      const bytesRead = readSync(fd, block, 0, blockBytes, position);
+      const bytesRead = readSync(fd, block, 0, Math.min(blockBytes, FIRST_BLOCK_BYTES + position), position);
       position += bytesRead;
       if (bytesRead > 0) yield block.subarray(0, bytesRead);
       else if (!follow) return;
