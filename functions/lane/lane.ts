@@ -10,7 +10,7 @@ import type { HotKey } from './hot-keys.js';
 import { LineCollector } from './line-collector.js';
 import { type Lines, linesBefore } from './lines.js';
 import { LETTERS, Memory } from './memory.js';
-import { isEmpty, type Parcel, packParcel, type Tally, unpackParcel } from './parcel.js';
+import { buffersOf, isEmpty, type Parcel, packParcel, type Tally, unpackParcel } from './parcel.js';
 import type { Taker } from './position.js';
 import { Split } from './split.js';
 import { type BeforeCall, NO_CALL, Station } from './station.js';
@@ -46,6 +46,8 @@ export interface Produced<Sent = Uint8Array> {
   /** What the senders gave another lane of a wide merge, whose turn it is. */
   tallies: Tally[];
   failure: RunError | null;
+  /** What may be freed once the epoch's results are written, and the lanes that share this thread have run it. */
+  buffers: ArrayBufferLike[];
   /** The `forEach` calls that `at_most_once` holds back until the epoch is committed. */
   afterCommit: (() => Promise<void>) | null;
 }
@@ -104,7 +106,11 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
   async receive(epoch: number, parcels: readonly Sent[], input: readonly Chunk[] = []): Promise<Produced<Sent>> {
     const work = this.#begin(epoch, input);
     const isStored = !this.options.sharesThread;
-    for (const parcel of parcels) work.add(parcel instanceof Uint8Array ? unpackParcel(parcel, isStored) : parcel);
+    for (const sent of parcels) {
+      const parcel = sent instanceof Uint8Array ? unpackParcel(sent, isStored) : (sent as Parcel);
+      if (sent instanceof Uint8Array) work.buffers.push(sent.buffer, ...buffersOf(parcel));
+      work.add(parcel);
+    }
     return this.#run();
   }
 
@@ -182,6 +188,7 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
       deadLetters: this.#writesLetters ? this.#number(LETTERS, work.letters(), work) : null,
       tallies: failure ? [] : work.tallies,
       failure: this.#writesLetters ? failure : null,
+      buffers: work.buffers,
       afterCommit,
     };
   }
@@ -198,9 +205,10 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
     return null;
   }
 
-  #pack(stage: number, parcels: Parcel[], { epoch, whole }: Work): (Sent | null)[] {
+  #pack(stage: number, parcels: Parcel[], { epoch, whole, buffers }: Work): (Sent | null)[] {
     const { sharesThread } = this.options;
     return this.topology.lanesIn(stage, epoch).map((lane, at) => {
+      buffers.push(...buffersOf(parcels[at]));
       if (isEmpty(parcels[at])) return null;
       if (sharesThread?.({ stage, lane })) return parcels[at] as Sent;
       return packParcel(parcels[at], whole, !sharesThread) as Sent;

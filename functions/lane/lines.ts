@@ -44,14 +44,24 @@ export function mergeLines(lists: readonly Lines[]): Lines {
     indexes: new Uint32Array(count),
     paths: paths && Array.from(sorted, (at) => paths[at]),
   };
-  for (let line = 0, end = 0; line < count; line++) {
-    const at = sorted[line];
-    bytes.copyWithin(end, offsets[at], offsets[at + 1]);
-    end += offsets[at + 1] - offsets[at];
-    merged.ends[line] = end;
-    merged.indexes[line] = indexes[at];
-  }
+  copyInOrder(bytes, sorted, offsets, indexes, merged);
   return merged;
+}
+
+/** Lines that were adjacent and stay so are copied together. */
+function copyInOrder(bytes: Buffer, sorted: Uint32Array, offsets: Uint32Array, indexes: Uint32Array, merged: Lines) {
+  const { ends, indexes: mergedIndexes } = merged;
+  for (let line = 0, end = 0; line < sorted.length; ) {
+    const start = end;
+    const from = offsets[sorted[line]];
+    let at = sorted[line];
+    do {
+      end += offsets[at + 1] - offsets[at];
+      ends[line] = end;
+      mergedIndexes[line++] = indexes[at++];
+    } while (line < sorted.length && sorted[line] === at);
+    bytes.copyWithin(start, from, offsets[at]);
+  }
 }
 
 /** The lines that come before `limit`; all of them when there is none. */

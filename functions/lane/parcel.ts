@@ -1,6 +1,6 @@
 import type { Lines } from './lines.js';
 import type { Marks } from './marks.js';
-import type { Rows } from './packed-rows.js';
+import { PackedRows, type Rows } from './packed-rows.js';
 import type { Position, Row } from './position.js';
 import { packSections, readSections, type Section, type SectionReader } from './sections.js';
 import { packPositions, packRows, type RowsHeader, unpackPositions, unpackRows } from './wire-rows.js';
@@ -41,6 +41,12 @@ interface Header {
 
 export const isEmpty = ({ rows, outputs, letters, marks, failure, tally }: Parcel): boolean =>
   rows.length === 0 && outputs.length === 0 && !letters && !marks && !failure && !tally;
+
+/** The memory behind its packed rows and its output. */
+export const buffersOf = ({ rows, outputs }: Parcel): ArrayBufferLike[] => [
+  ...rows.flatMap(([, list]) => (list instanceof PackedRows ? [list.numbers.buffer] : [])),
+  ...outputs.map(([, lines]) => lines.bytes.buffer),
+];
 
 /** Throws `NotAValue`. A parcel between threads is not stored, and goes without a checksum. */
 export function packParcel(parcel: Parcel, whole: (row: Row) => unknown, isStored: boolean): Uint8Array {

@@ -16,6 +16,8 @@ export class Work {
   marks: Marks | undefined;
   /** The earliest. */
   failure: Failure | undefined;
+  /** Memory that holds nothing but this epoch's rows and lines. */
+  readonly buffers: ArrayBufferLike[] = [];
   readonly tallies: Tally[] = [];
   readonly #rows: Rows[][] = [];
   readonly #outputs = new Map<string, Lines[]>();
@@ -85,7 +87,9 @@ export class Work {
 
   output(sink: string): Lines | undefined {
     const lists = this.#outputs.get(sink);
-    return lists && mergeLines(lists);
+    const lines = lists && mergeLines(lists);
+    if (lines) this.buffers.push(lines.bytes.buffer);
+    return lines;
   }
 
   report({ index, path }: Position, outcome: DeadLetter | RunError): void {

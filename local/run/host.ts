@@ -5,6 +5,7 @@ import type { Parcel } from '../../functions/lane/parcel.js';
 import type { Address, Topology } from '../../functions/lane/topology.js';
 import type { Chunk } from '../../pipeline/input.js';
 import { MAIN, type Placement } from './placement.js';
+import { SpentBuffers } from './spent-buffers.js';
 import type { LaneReport } from './tally.js';
 
 type Sent = Uint8Array | Parcel;
@@ -41,6 +42,8 @@ interface Resident {
   lane: Lane<Sent>;
   inbox: Inbox<Mail>;
   isBusy: boolean;
+  /** The epoch that it has taken from its inbox and not finished. */
+  running?: number;
 }
 
 const SPLIT: Address = { stage: 0, lane: 0 };
@@ -49,6 +52,7 @@ const SPLIT: Address = { stage: 0, lane: 0 };
 export class Host {
   readonly #residents = new Map<string, Resident>();
   readonly #reads: { epoch: number; chunks: Chunk[] }[] = [];
+  readonly #spent = new SpentBuffers();
   readonly #isProjected: boolean;
   #isStopped = false;
 
@@ -119,6 +123,7 @@ export class Host {
       const { epoch, chunks } = next;
       const input = this.#isProjected ? chunks.filter((chunk) => chunk.kind === 'lines') : [];
       await this.#pass({ from: SPLIT, epoch, input }, await split.lane.read(chunks, epoch));
+      this.#freeSpent();
       this.options.onRead?.();
       // Lets mail in first: finishing epochs frees memory, and other threads may be waiting on them.
       await nextTurn();
@@ -130,8 +135,11 @@ export class Host {
     const { address, lane, inbox } = resident;
     for (let next = inbox.release(); next && !this.#isStopped; next = inbox.release()) {
       const { epoch, input } = next.items[0];
+      resident.running = epoch;
       const parcels = next.items.flatMap((mail) => mail.parcel ?? []);
       await this.#pass({ from: address, epoch, input }, await lane.receive(epoch, parcels, input));
+      resident.running = undefined;
+      this.#freeSpent();
     }
     resident.isBusy = false;
   }
@@ -152,6 +160,16 @@ export class Host {
     for (const [thread, mail] of byThread) if (thread !== own) post(thread, mail);
     for (const mail of byThread.get(own) ?? []) this.deliver(mail);
     if (this.topology.plan.ordering === 'none' || produced.sends.length === 0) await finish(epoch, produced);
+    this.#spent.add(epoch, produced.buffers);
+  }
+
+  /** Only this thread's lanes can still use its buffers: other threads are sent their own. */
+  #freeSpent(): void {
+    let oldest = Infinity;
+    for (const { address, inbox, running } of this.#residents.values()) {
+      if (address.stage !== SPLIT.stage) oldest = Math.min(oldest, running ?? inbox.next);
+    }
+    this.#spent.freeBefore(oldest);
   }
 }
 

@@ -52,9 +52,11 @@ export class JsonWriter {
     this.#ends[this.#count++] = this.#length = end + 1;
   }
 
-  /** The lines since the last call. */
+  /** The lines since the last call, in memory of their own. */
   take(): JsonLines {
-    const lines = { bytes: Buffer.from(this.#bytes.subarray(0, this.#length)), ends: this.#ends.slice(0, this.#count) };
+    const bytes = Buffer.allocUnsafeSlow(this.#length);
+    this.#bytes.copy(bytes, 0, 0, this.#length);
+    const lines = { bytes, ends: this.#ends.slice(0, this.#count) };
     this.#count = this.#length = 0;
     if (this.#bytes.length > MAX_KEPT_BYTES) this.#resize(FIRST_BYTES, 0);
     return lines;
