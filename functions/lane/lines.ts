@@ -28,10 +28,10 @@ export function mergeLines(lists: readonly Lines[]): Lines {
   offsets[0] = size;
   let filled = 0;
   for (const lines of lists) {
-    const base = offsets[filled];
-    bytes.set(lines.bytes, base);
+    bytes.set(lines.bytes, offsets[filled]);
     indexes.set(lines.indexes, filled);
-    for (let line = 0; line < lines.ends.length; line++) offsets[++filled] = base + lines.ends[line];
+    addOffsets(offsets, filled, lines.ends);
+    filled += lines.ends.length;
   }
   const paths = lists.some((lines) => lines.paths)
     ? lists.flatMap((lines) => lines.paths ?? Array.from(lines.indexes, () => NO_PATH))
@@ -46,6 +46,11 @@ export function mergeLines(lists: readonly Lines[]): Lines {
   };
   copyInOrder(bytes, sorted, offsets, indexes, merged);
   return merged;
+}
+
+function addOffsets(offsets: Uint32Array, from: number, ends: Uint32Array): void {
+  const base = offsets[from];
+  for (let line = 0; line < ends.length; line++) offsets[from + 1 + line] = base + ends[line];
 }
 
 /** Lines that were adjacent and stay so are copied together. */

@@ -6,6 +6,8 @@ import type { Origin } from '../../pipeline/input.js';
 import { Outlet } from '../../pipeline/operators/operator.js';
 import { joined, type Order } from '../../pipeline/order.js';
 import { LATE, OUT, portsOf, type Step } from '../../pipeline/step.js';
+import { checkValue } from '../../pipeline/values/check.js';
+import { LineCollector } from './line-collector.js';
 import { extended, NO_PATH, noRows, Row, type Taker } from './position.js';
 import { Work } from './work.js';
 
@@ -31,6 +33,7 @@ export class LaneOutlet extends Outlet {
   #index = 0;
   #path = NO_PATH;
   #results = 0;
+  #isEncodedAtOnce = false;
 
   constructor(step: Step, graph: Graph, counts: StepCounts, policy: ErrorPolicy) {
     super(step, graph, counts, policy);
@@ -48,6 +51,7 @@ export class LaneOutlet extends Outlet {
     for (const port of this.#ports.values()) {
       port.queues = port.edges.map((edge) => takers.get(edge) ?? work.queue(edge.id, noRows()));
     }
+    this.#isEncodedAtOnce = this.onlyTaker instanceof LineCollector;
   }
 
   /** What follows comes of this row. */
@@ -91,6 +95,13 @@ export class LaneOutlet extends Outlet {
     }
     this.at(row);
     this.emit(row.value, row.time, row.origin);
+  }
+
+  /** What is encoded at once needs no copy. */
+  override snapshot(value: unknown): unknown {
+    if (!this.#isEncodedAtOnce) return super.snapshot(value);
+    checkValue(value);
+    return value;
   }
 
   override reject(cause: unknown, record: unknown, origin: Origin): void {

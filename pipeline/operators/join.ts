@@ -1,6 +1,5 @@
 import { hasNullField, type KeyId, keyIdOf } from '../keys.js';
 import type { Step } from '../step.js';
-import { copyValue } from '../values/check.js';
 import { Agenda } from './agenda.js';
 import { type Operator, type Outlet, settled } from './operator.js';
 import { Table } from './table.js';
@@ -36,7 +35,7 @@ export function join({ on, withinMs, combine }: Step<'join'>, outlet: Outlet): O
         if (Math.abs(time - partnerTime) > withinMs) continue;
         try {
           const pair = settled(slot === 0 ? combine(value, partner) : combine(partner, value));
-          outlet.emit(copyValue(pair), Math.max(time, partnerTime), origin);
+          outlet.emit(outlet.snapshot(pair), Math.max(time, partnerTime), origin);
         } catch (thrown) {
           outlet.reject(thrown, value, origin);
         }

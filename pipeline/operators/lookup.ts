@@ -2,7 +2,6 @@ import { hasNullField, type KeyId, keyIdOf } from '../keys.js';
 import { byOrder, countBefore, type Order } from '../order.js';
 import type { Item } from '../source.js';
 import type { Step } from '../step.js';
-import { copyValue } from '../values/check.js';
 import { Agenda } from './agenda.js';
 import { type Operator, type Outlet, settled } from './operator.js';
 import { Table } from './table.js';
@@ -51,7 +50,7 @@ export function lookup({ on, combine }: Step<'lookup'>, outlet: Outlet): Operato
     const known = upTo(list, time);
     outlet.firing(time, order);
     try {
-      outlet.emit(copyValue(settled(combine(value, known > 0 ? list[known - 1][1] : undefined))), time, origin);
+      outlet.emit(outlet.snapshot(settled(combine(value, known > 0 ? list[known - 1][1] : undefined))), time, origin);
     } catch (thrown) {
       outlet.reject(thrown, value, origin);
     }

@@ -6,7 +6,7 @@ import type { Origin } from '../input.js';
 import type { Order } from '../order.js';
 import type { Item } from '../source.js';
 import { LATE, OUT, type Step } from '../step.js';
-import { NotAValue, notAValueProblem } from '../values/check.js';
+import { copyValue, NotAValue, notAValueProblem } from '../values/check.js';
 import type { Table } from './table.js';
 
 /** One step at work, a record at a time. The sequential run and every lane drive the same operators. */
@@ -47,6 +47,11 @@ export abstract class Outlet {
   emit(value: unknown, time: number, origin: Origin, port: string = OUT): void {
     this.counts.out++;
     this.send(port, value, time, origin);
+  }
+
+  /** A result as it is now, whatever the step's state later does to it. Throws `NotAValue`. */
+  snapshot(value: unknown): unknown {
+    return copyValue(value);
   }
 
   late({ value, time, origin }: Item): void {

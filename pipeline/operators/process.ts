@@ -4,7 +4,6 @@ import type { Context } from '../options.js';
 import type { Order } from '../order.js';
 import type { Item } from '../source.js';
 import type { Step } from '../step.js';
-import { copyValue } from '../values/check.js';
 import { checkForwards } from './forwards.js';
 import { KeyStates, type StateCell } from './key-states.js';
 import { type Operator, type Outlet, settled } from './operator.js';
@@ -133,7 +132,7 @@ class KeyContext implements Context<unknown, unknown> {
     try {
       if (this.#item) checkForwards(step.forwards, this.#item.value, output);
       else if (forwardedKey.length > 0) checkForwards(forwardedKey, this.key, output);
-      outlet.emit(copyValue(output), this.time, origin);
+      outlet.emit(outlet.snapshot(output), this.time, origin);
     } catch (thrown) {
       // Not thrown on: the user's code could catch it.
       outlet.reject(thrown, output, origin);

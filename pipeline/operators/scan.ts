@@ -1,6 +1,5 @@
 import { describeType, keyIdOf } from '../keys.js';
 import type { Step } from '../step.js';
-import { copyValue } from '../values/check.js';
 import { checkForwards } from './forwards.js';
 import { KeyStates } from './key-states.js';
 import { type Operator, type Outlet, settled } from './operator.js';
@@ -17,7 +16,7 @@ export function scan({ partitionBy, init, step, forwards, ttlMs }: Step<'scan'>,
       if (!Array.isArray(pair)) throw new TypeError(`step returned ${describeType(pair)} instead of [state, output]`);
       cell.state = pair[0];
       checkForwards(forwards, value, pair[1]);
-      outlet.emit(copyValue(pair[1]), time, origin);
+      outlet.emit(outlet.snapshot(pair[1]), time, origin);
     },
     advance: () => states.sweep(outlet.clock),
     reindex: () => states.reindex(),

@@ -51,6 +51,19 @@ export function copyValue<T>(value: T, depth = 0): T {
   return copyContainer(value, shape, (item) => copyValue(item, depth + 1)) as T;
 }
 
+/** Throws as `copyValue` does, but copies no plain object. */
+export function checkValue(value: unknown, depth = 0): void {
+  if (isPrimitive(value)) return;
+  // Reading a property tells V8 the object's shape, from which it knows the prototype without a call.
+  const isPlain = (value as object).constructor === Object && Object.getPrototypeOf(value) === Object.prototype;
+  if (!isPlain || depth > MAX_DEPTH) return void copyValue(value, depth);
+  const fields = value as Record<string, unknown>;
+  for (const key in fields) {
+    const field = fields[key];
+    if (!isPrimitive(field)) checkValue(field, depth + 1);
+  }
+}
+
 function copyContainer(value: unknown, shape: Shape, copy: (item: unknown) => unknown): unknown {
   switch (shape) {
     case 'array':
@@ -69,7 +82,7 @@ function copyContainer(value: unknown, shape: Shape, copy: (item: unknown) => un
 /** What in it is not a value, like "an instance of Money"; undefined when all of it is. */
 export function whyNotValue(value: unknown): string | undefined {
   try {
-    copyValue(value);
+    checkValue(value);
     return undefined;
   } catch (error) {
     if (error instanceof NotAValue) return error.message;

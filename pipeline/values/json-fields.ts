@@ -113,7 +113,8 @@ export class FieldScanner {
     if (members.length > MAX_LAYOUT_MEMBERS || parts.some((part) => part.length > MAX_LEAD_BYTES)) return;
     const { numbers, others } = this;
     const readValue = (start: number, field: number) => this.#readValue(start, field);
-    this.#layouts.unshift(compileLayout(members, ending, { numbers, others, readValue }));
+    const readText = (from: number, to: number) => this.#text(from, to);
+    this.#layouts.unshift(compileLayout(members, ending, { numbers, others, readValue, readText }));
     this.#layouts.splice(MAX_LAYOUTS);
   }
 

@@ -14,6 +14,8 @@ export interface ScanTarget {
   others: unknown[];
   /** Returns where the value ends, or -1. */
   readValue(start: number, field: number): number;
+  /** The inside of a string that has no escapes. */
+  readText(from: number, to: number): string;
 }
 
 /** Returns where the next line starts, or -1 unless this one is valid and has the sample's members. */
@@ -50,11 +52,12 @@ export const stopsIn = (word: number): number =>
 export const firstStop = (stops: number): number => (31 - Math.clz32(stops & -stops)) >> 3;
 
 /** Leaves `at` at `from` unless the value is a string without escapes. */
-const SKIP_STRING = `
+const readString = (field: number): string => `
   if (bytes[at] === 34) {
     stops = 0;
     for (at++; at + 4 <= end && (stops = stopsIn(words.getInt32(at, true))) === 0; ) at += 4;
     at = stops !== 0 && bytes[(at += firstStop(stops))] === 34 ? at + 1 : from;
+    ${field < 0 ? '' : `if (at > from) { numbers[${field}] = NaN; others[${field}] = readText(from + 1, at - 1); }`}
   }`;
 
 /**
@@ -65,7 +68,7 @@ export function compileLayout(members: readonly Member[], ending: Buffer, target
   const absent = [...target.numbers.keys()].filter((field) => !members.some((member) => member.field === field));
   const steps = members.map(({ lead, field, first }, at) => {
     const terminator = (members[at + 1]?.lead ?? ending)[0];
-    const shortcut = /\d/.test(first) ? readWhole(field, terminator) : first === '"' && field < 0 ? SKIP_STRING : '';
+    const shortcut = /\d/.test(first) ? readWhole(field, terminator) : first === '"' ? readString(field) : '';
     return `${matchLead(lead)} ${shortcut} if (at === from && (at = readValue(from, ${field})) < 0) return -1;`;
   });
   const source = `return (bytes, words, at) => {
@@ -75,5 +78,6 @@ export function compileLayout(members: readonly Member[], ending: Buffer, target
     ${absent.map((field) => `numbers[${field}] = NaN; others[${field}] = undefined;`).join('\n')}
     return ${[...ending].map((byte, at) => `bytes[at + ${at}] === ${byte}`).join(' && ')} ? at + ${ending.length} : -1;
   };`;
-  return new Function('{ numbers, others, readValue }', 'stopsIn', 'firstStop', source)(target, stopsIn, firstStop);
+  const given = { ...target, stopsIn, firstStop };
+  return new Function(`{ ${Object.keys(given).join()} }`, source)(given);
 }
