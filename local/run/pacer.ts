@@ -10,10 +10,9 @@ const MAX_GROWTH = 8;
 /** A lane's calls do not overlap from one epoch to the next, so each needs several rounds of them. */
 const ROUNDS_OF_CALLS = 4;
 
-/** Each epoch has a fixed cost, but its records must die young. Those that stay packed until their lane have room. */
+/** Each epoch has a fixed cost, but its records must die young. Projected ones wait packed, so more of them fit. */
 export function mostEpochBytes(plan: Plan | undefined): number {
-  const stayPacked = plan?.sources.every(({ name, reads }) => reads && plan.hops.some((hop) => hop.from === name));
-  return stayPacked ? 2 * MIB : MIB;
+  return plan?.sources.every(({ reads }) => reads) ? 2 * MIB : MIB;
 }
 
 /** Sizes epochs by how long they take: large when records are cheap, small when they are dear. No result depends on it. */

@@ -28,10 +28,17 @@ const LONG_TEXT = 48;
 /** A member's name, as the bytes from its comma to its colon. */
 interface Name {
   key: string;
-  words: Int32Array;
+  words: number[];
   length: number;
   /** The name that was written after it last time, which spares a lookup. */
   next: Name | undefined;
+}
+
+function nameOf(key: string): Name {
+  const bytes = Buffer.from(`,${JSON.stringify(key)}:   `);
+  const words: number[] = [];
+  for (let at = 0; at + 4 <= bytes.length; at += 4) words.push(bytes.readInt32LE(at));
+  return { key, words, length: bytes.length - 3, next: undefined };
 }
 
 /** Writes values as lines of `toJson`, straight into bytes. It takes a fraction of the time of `JSON.stringify`. */
@@ -42,7 +49,8 @@ export class JsonWriter {
   #count = 0;
   #length = 0;
   readonly #names = new Map<string, Name>();
-  #lastName = this.#name('');
+  /** For each depth, what stands before an object's first name. */
+  readonly #before = Array.from({ length: MAX_DEPTH + 1 }, () => nameOf(''));
 
   /** Adds nothing if it throws. */
   line(value: unknown): void {
@@ -81,12 +89,19 @@ export class JsonWriter {
 
   #object(object: Record<string, unknown>, start: number, depth: number): number {
     let at = start;
+    let name = this.#before[depth];
     for (const key in object) {
       // biome-ignore lint/suspicious/noPrototypeBuiltins: in this form V8 makes no call
       if (!Object.prototype.hasOwnProperty.call(object, key)) continue;
-      const from = this.#lead(key, at);
+      name = name.next?.key === key ? name.next : this.#follow(name, key);
+      const { words, length } = name;
+      this.#reserve(at, length);
+      const view = this.#view;
+      for (let word = 0; word < words.length; word++) view.setInt32(at + 4 * word, words[word], true);
+      const from = at + length;
       const value = object[key];
-      const end = typeof value === 'number' ? this.#number(value, from) : this.#value(value, from, key, depth);
+      let end = typeof value === 'number' ? writeNumber(view, from, value) : from;
+      if (end === from) end = this.#value(value, from, key, depth);
       if (end > from) at = end;
     }
     return this.#enclose(start, at, OPEN_OBJECT, CLOSE_OBJECT);
@@ -111,14 +126,9 @@ export class JsonWriter {
     return last + 1;
   }
 
-  #lead(key: string, at: number): number {
-    let name = this.#lastName.next;
-    if (name === undefined || name.key !== key) name = this.#lastName.next = this.#name(key);
-    this.#lastName = name;
-    this.#reserve(at, name.length);
-    const { words } = name;
-    for (let word = 0; word < words.length; word++) this.#view.setInt32(at + 4 * word, words[word], true);
-    return at + name.length;
+  #follow(name: Name, key: string): Name {
+    name.next = this.#name(key);
+    return name.next;
   }
 
   #name(key: string): Name {
@@ -126,9 +136,7 @@ export class JsonWriter {
     if (known) return known;
     // Objects that serve as dictionaries have names without end.
     if (this.#names.size === MAX_NAMES) this.#names.clear();
-    const bytes = Buffer.from(`,${JSON.stringify(key)}:   `);
-    const words = Int32Array.from({ length: bytes.length >> 2 }, (_, word) => bytes.readInt32LE(4 * word));
-    const name = { key, words, length: bytes.length - 3, next: undefined };
+    const name = nameOf(key);
     this.#names.set(key, name);
     return name;
   }
