@@ -6,7 +6,7 @@ import type { Origin } from '../../pipeline/input.js';
 import { Outlet } from '../../pipeline/operators/operator.js';
 import { joined, type Order } from '../../pipeline/order.js';
 import { LATE, OUT, portsOf, type Step } from '../../pipeline/step.js';
-import { checkValue } from '../../pipeline/values/check.js';
+import { isFlatObject } from '../../pipeline/values/check.js';
 import { LineCollector } from './line-collector.js';
 import { extended, NO_PATH, noRows, Row, type Taker } from './position.js';
 import { Work } from './work.js';
@@ -99,9 +99,7 @@ export class LaneOutlet extends Outlet {
 
   /** What is encoded at once needs no copy. */
   override snapshot(value: unknown): unknown {
-    if (!this.#isEncodedAtOnce) return super.snapshot(value);
-    checkValue(value);
-    return value;
+    return this.#isEncodedAtOnce && isFlatObject(value) ? value : super.snapshot(value);
   }
 
   override reject(cause: unknown, record: unknown, origin: Origin): void {

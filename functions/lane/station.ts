@@ -64,7 +64,8 @@ export class Station {
 
   /** Whether it can take each row as the step before makes it: it needs no clock, and has nothing to merge. */
   get takesRowsSingly(): boolean {
-    return ['map', 'flatMap', 'filter', 'route'].includes(this.step.kind);
+    // A `process` emits from inside its function, whose line an error here would then be blamed on.
+    return ['map', 'flatMap', 'filter', 'route'].includes(this.step.kind) && this.inputs[0].from.kind !== 'process';
   }
 
   push(row: Row): void {

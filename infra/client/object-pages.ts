@@ -55,8 +55,10 @@ export async function* objectPages(
 
   async function* read(folder: string): AsyncGenerator<Page> {
     const lane = folder === prefix ? undefined : folder.slice(prefix.length, -1);
+    // Ages are as of the listing: a slow consumer may reach a gap long after it has been filled.
+    const listedAtMs = Date.now();
     const isEarly = ({ first, storedAtMs }: Listed) =>
-      lane === undefined && first > Math.max(end, nextOf(lane)) && Date.now() - storedAtMs < gapTimeoutMs;
+      lane === undefined && first > Math.max(end, nextOf(lane)) && listedAtMs - storedAtMs < gapTimeoutMs;
     for await (const listed of list(folder)) {
       const wanted = listed.filter((_, index) => (listed[index + 1]?.first ?? Infinity) > nextOf(lane));
       while (wanted.length > 0) {

@@ -65,7 +65,7 @@ export class Job {
     try {
       // They load the engine while this thread compiles the pipeline.
       const likely = Math.min(options.parallelism ?? Infinity, availableParallelism());
-      if (typeof pipeline === 'string' && !options.sequential && likely > 1) pool.resize(likely);
+      pool.resize(typeof pipeline === 'string' && !options.sequential && likely > 1 ? likely : 0);
       const opened = await (typeof pipeline === 'string'
         ? openFile(pipeline, options, false)
         : openPipeline(pipeline, undefined, options, false));

@@ -21,9 +21,15 @@ export function flatMap({ fn, forwards }: Step<'flatMap'>, outlet: Outlet): Oper
       if (typeof results?.[Symbol.iterator] !== 'function') {
         throw new TypeError(`flatMap's function returned ${describeType(results)} instead of an array`);
       }
-      for (const result of results) {
-        checkForwards(forwards, value, result);
-        outlet.emit(result, time, origin);
+      // None is passed on before the last is made, because a generator may still change one that it has yielded.
+      const made: unknown[] = [];
+      try {
+        for (const result of results) {
+          checkForwards(forwards, value, result);
+          made.push(result);
+        }
+      } finally {
+        for (const result of made) outlet.emit(result, time, origin);
       }
     },
   };

@@ -51,17 +51,14 @@ export function copyValue<T>(value: T, depth = 0): T {
   return copyContainer(value, shape, (item) => copyValue(item, depth + 1)) as T;
 }
 
-/** Throws as `copyValue` does, but copies no plain object. */
-export function checkValue(value: unknown, depth = 0): void {
-  if (isPrimitive(value)) return;
+/** Whether it is a plain object of primitives, which is a value as it stands. */
+export function isFlatObject(value: unknown): boolean {
   // Reading a property tells V8 the object's shape, from which it knows the prototype without a call.
-  const isPlain = (value as object).constructor === Object && Object.getPrototypeOf(value) === Object.prototype;
-  if (!isPlain || depth > MAX_DEPTH) return void copyValue(value, depth);
   const fields = value as Record<string, unknown>;
-  for (const key in fields) {
-    const field = fields[key];
-    if (!isPrimitive(field)) checkValue(field, depth + 1);
-  }
+  if (isPrimitive(value) || fields.toJSON !== undefined || Object.getPrototypeOf(value) !== Object.prototype)
+    return false;
+  for (const key in fields) if (!isPrimitive(fields[key])) return false;
+  return true;
 }
 
 function copyContainer(value: unknown, shape: Shape, copy: (item: unknown) => unknown): unknown {
@@ -82,7 +79,7 @@ function copyContainer(value: unknown, shape: Shape, copy: (item: unknown) => un
 /** What in it is not a value, like "an instance of Money"; undefined when all of it is. */
 export function whyNotValue(value: unknown): string | undefined {
   try {
-    checkValue(value);
+    if (!isFlatObject(value)) copyValue(value);
     return undefined;
   } catch (error) {
     if (error instanceof NotAValue) return error.message;

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { GapError, readSink } from 'shardline/client';
 import { describe, expect, test } from 'vitest';
@@ -204,12 +205,12 @@ describe.concurrent('an S3 sink', () => {
     await expect(all({ ...sink, follow: true, gapTimeoutMs: 300 })).rejects.toThrow('outputs 1 to 4 are missing');
   });
 
-  test('waits for an object that is stored after the one that follows it', async () => {
+  test('waits for an object that is stored after the one that follows it, however slowly it is read', async () => {
     const { aws, sink } = await start({ [`out/${name(0)}`]: '0\n', [`out/${name(3)}`]: '3\n' });
     const seen = [];
-    for await (const { data } of readSink(sink)) {
+    for await (const { data } of readSink({ ...sink, gapTimeoutMs: 5000 })) {
       seen.push(data);
-      if (data === 0) await aws.putObject(`out/${name(1)}`, '1\n2\n');
+      if (data === 0) await Promise.all([aws.putObject(`out/${name(1)}`, '1\n2\n'), sleep(5000)]);
       if (data === 3) break;
     }
     expect(seen).toEqual([0, 1, 2, 3]);

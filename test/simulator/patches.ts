@@ -50,6 +50,8 @@ export const BREAKS: Record<string, Patch[]> = {
   ],
   'blob collected while its frame is in flight': [edit('collect', 'after <= done ?', 'true ?')],
   'shard with a backlog taken for idle': [edit('tick', '(_, index) => answers[index]', '() => true')],
+  'tallies not counted': [edit('outbox', 'this.#series(sink).count += lines;', ';')],
+  'a step covers two turns': [edit('turns', 'turnOf(epoch) < second', 'true')],
   'upgrade does not wait for the drain': [edit('upgrade', 'if (isDrained(survey)) return survey;', 'return survey;')],
   'upgrade keeps a commit that has no epoch': [
     edit('sequencer', 'awaitsDraw(control, place, head) ? head.shardsBefore : head.shards', 'head.shards'),
