@@ -54,7 +54,7 @@ export class LaneEngine implements Engine {
     this.#pacer = new Pacer(topology);
     this.#placement = new Placement(topology, threads !== undefined);
     this.threads = Math.max(1, this.#placement.workers);
-    const workers = threads?.pool.resize(this.#placement.workers) ?? [];
+    const workers = threads?.pool.hire(this.#placement.workers) ?? [];
     if (threads && workers.length > 0) {
       const { plan } = topology;
       const briefing = { ...shared, file: threads.file, modulePath: threads.modulePath, plan, env: plan.env };

@@ -10,8 +10,8 @@ export class Pool {
   /** `print` can keep the user's `console.log` out of data that goes to standard output. */
   constructor(private readonly print?: (bytes: Uint8Array) => void) {}
 
-  /** Exactly `count` workers. Any others are ended. */
-  resize(count: number): Worker[] {
+  /** Exactly `count` workers. Any others are ended. Until they are hired, they do not keep the process alive. */
+  resize(count: number): void {
     for (const spare of this.#workers.splice(count)) void spare.terminate();
     while (this.#workers.length < count) {
       const worker = new Worker(new URL('./worker.js', import.meta.url), {
@@ -20,8 +20,17 @@ export class Pool {
         execArgv: [],
         resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
       });
-      if (this.print) worker.stdout.on('data', this.print);
+      worker.unref();
       this.#workers.push(worker);
+    }
+  }
+
+  /** The workers of a run. Call it once. */
+  hire(count: number): Worker[] {
+    this.resize(count);
+    for (const worker of this.#workers) {
+      worker.ref();
+      if (this.print) worker.stdout.on('data', this.print);
     }
     return [...this.#workers];
   }

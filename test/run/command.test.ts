@@ -147,3 +147,9 @@ test("every command's help has an example", async () => {
     expect((await shardline([name, '--help'])).stdout).toMatch(new RegExp(`Examples?:[^]*shardline ${name}`));
   }
 });
+
+test.each(['1', '2'])('a module that never finishes loading is an error at parallelism %s', async (lanes) => {
+  const source = module(`await new Promise(() => {}); pipeline.source('in').sink('out')`);
+  const { code, stderr } = await runOn(source, { args: ['--parallelism', lanes] });
+  expect([code, stderr]).toEqual([1, expect.stringContaining('a promise that nothing will ever settle')]);
+});
