@@ -10,7 +10,6 @@ const SPARE_ROOM = 1.125;
 export class Dealer {
   #rows: Row[][];
   #packed: PackedRows[] = [];
-  /** A source's records reach an edge with one projection, or none. */
   #projection: Projection | undefined;
   /** The places of the key's fields in it, or -1 for one that no step reads. */
   #keys = new Int32Array(0);

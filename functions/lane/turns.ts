@@ -2,7 +2,10 @@ import type { Parcel } from './parcel.js';
 
 // The lanes of a wide merge take turns to write. Each is told how many lines the others write, so all number alike.
 
-/** A turn's lines make one object, so longer turns take fewer requests, and more epochs in flight to fill all lanes. */
+/**
+ * A turn's lines make one object, so longer turns take fewer requests, and more epochs in flight to fill all lanes.
+ * Frames in flight were dealt by it: it must never change.
+ */
 const EPOCHS_PER_TURN = 4;
 
 /** Turns are numbered from 0, and turn `n` belongs to lane `n % lanes`. */

@@ -12,7 +12,7 @@ export interface Frozen {
 }
 
 /** Fixtures are made from this pipeline and resumed by it, so it must never change. */
-export function fixtureDeployment(): Simulation {
+export function fixtureDeployment(mergeLanes = 1): Simulation {
   const pipeline = new Pipeline('fixture');
   const input = pipeline.source<Event>('in', { eventTime: 't' });
   summed(input).sink('sums');
@@ -24,7 +24,7 @@ export function fixtureDeployment(): Simulation {
     })
     .map('length', ({ key, count, text }) => ({ key, count, length: text?.length ?? 0 }))
     .sink('windows');
-  const steps = { sums: { type: 's3' }, windows: { type: 's3' } };
+  const steps = { sums: { type: 's3', ...(mergeLanes > 1 && { parallelism: mergeLanes }) }, windows: { type: 's3' } };
   return simulate(pipeline, { parallelism: 2, runner_idle_time: -1 }, steps, { shardBudgetBytes: 1000 });
 }
 
@@ -46,6 +46,16 @@ export async function runUntilFrozen(simulation: Simulation): Promise<void> {
   await each(4, (key) => noise(key, 600));
   pause(simulation, 'merge');
   await simulation.run(50_000);
+}
+
+/** Leaves ten epochs of lines and tallies on their way to a merge of two lanes. The second and sixth are dead letters. */
+export async function runUntilFrozenWide(simulation: Simulation): Promise<void> {
+  pause(simulation, 'merge', 0, 1);
+  for (let epoch = 1; epoch <= 10; epoch++) {
+    if (epoch === 2 || epoch === 6) simulation.put('in', '{broken', 'a');
+    else send(simulation, { key: 'a', n: 1, t: epoch });
+    await simulation.run(3000);
+  }
 }
 
 const base64 = (bytes: Uint8Array) => Buffer.from(bytes).toString('base64');

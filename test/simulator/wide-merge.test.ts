@@ -1,5 +1,7 @@
+import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { OUTPUT_COPIES } from '../../dist/functions/protocol/publish.js';
+import { fixtureDeployment, thaw } from './fixture.js';
 import { checkOutput } from './oracle.js';
 import { deadLetters, ofKey, output, pause, pipelineWith, send, simulate, sums, sumsOf } from './pipelines.js';
 import { type Simulation, topologyOf } from './simulation.js';
@@ -102,4 +104,17 @@ describe('a merge with several lanes', () => {
     expect(sumsOf(simulation)).toEqual(upTo(28));
     await checkOutput(simulation);
   });
+});
+
+const FIXTURES = new URL('../fixtures/wide-merge/', import.meta.url);
+
+test.each(readdirSync(FIXTURES))('the lines and tallies in flight in the fixture %s are written', async (name) => {
+  const simulation = fixtureDeployment(2);
+  const { outputBucket, blobs } = simulation.world.aws;
+  thaw(simulation, JSON.parse(readFileSync(new URL(name, FIXTURES), 'utf8')));
+  await simulation.run(30_000);
+  expect(simulation.world.errors).toEqual([]);
+  expect(sumsOf(simulation)).toEqual(upTo(8));
+  expect(firstsIn(outputBucket.names('sums/'))).toEqual([0, 2, 5]);
+  expect(firstsIn(blobs.names('dead-letters/'))).toEqual([0, 1]);
 });

@@ -1,11 +1,13 @@
 import { writeFileSync } from 'node:fs';
 import { encodeEnvelope } from '../../dist/functions/protocol/envelope.js';
-import { fixtureDeployment, freeze, runUntilFrozen } from './fixture.js';
+import { fixtureDeployment, freeze, runUntilFrozen, runUntilFrozenWide } from './fixture.js';
 
 // npx tsx test/simulator/write-fixture.ts test/fixtures/cloud/v2.json
+// npx tsx test/simulator/write-fixture.ts test/fixtures/wide-merge/v2.json --wide
 // Run it when a format gets a new version. It never replaces a fixture: the old ones must go on opening.
-const simulation = fixtureDeployment();
-await runUntilFrozen(simulation);
+const isWide = process.argv[3] === '--wide';
+const simulation = fixtureDeployment(isWide ? 2 : 1);
+await (isWide ? runUntilFrozenWide : runUntilFrozen)(simulation);
 const envelope = await encodeEnvelope(
   [
     { kind: 'lines', source: 0, format: 'jsonl', origin: 1, bytes: Buffer.from('{"n":1}\n') },
