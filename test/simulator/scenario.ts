@@ -6,6 +6,7 @@ import { Random } from '../../examples/random.js';
 import { FAULTS, type Fault, type Faults } from './faults.js';
 import { ServiceError } from './limits.js';
 import { checkIdleness, checkOutput, checkSequencing } from './oracle.js';
+import { mappingOf, pause } from './pipelines.js';
 import { Interrupted, Simulation, START_MS } from './simulation.js';
 import { diceWorkload, randomWorkload, type Workload } from './workloads.js';
 
@@ -61,8 +62,10 @@ export async function runSeed(seed: number): Promise<Outcome> {
 
 async function simulate(simulation: Simulation, random: Random, workload: Workload): Promise<Outcome> {
   const { world } = simulation;
-  const inputMs = random.chance(0.1) ? 12_000 : 3000;
+  const isWide = simulation.topology.stages.at(-1)?.routing === 'turns';
+  const inputMs = random.chance(0.1) || isWide ? 12_000 : 3000;
   const reshards = scheduleInput(simulation, random, workload, inputMs);
+  if (isWide) holdUpWideMerge(simulation, inputMs + 3000);
 
   const upgrades = random.pick([0, 0, 0, 1, 2]);
   for (let count = 0; count < upgrades; count++) {
@@ -113,6 +116,16 @@ function scheduleInput(simulation: Simulation, random: Random, { lines }: Worklo
     }
   }
   return reshards;
+}
+
+/** Its first lane starts late, and so finds several of its turns waiting. */
+function holdUpWideMerge(simulation: Simulation, ms: number): void {
+  const mapping = mappingOf(simulation, 'merge');
+  pause(simulation, 'merge', 0);
+  simulation.world.scheduler.after(ms, () => {
+    mapping.isPaused = () => false;
+    mapping.wakeAll();
+  });
 }
 
 /** An operator who runs `upgrade` until it succeeds, may have second thoughts about the target, and then deploys. */

@@ -26,16 +26,19 @@ function withWideMerge(seed: number, lanes: number, steps: Record<string, object
   return seed % 5 === 0 ? { ...steps, ...Object.fromEntries(wide) } : steps;
 }
 
-function drawSettings(random: Random) {
+function drawSettings(seed: number, random: Random) {
   const settings = {
     ordering: random.chance(0.15) ? 'none' : 'total',
     max_in_flight: random.pick([1, 2, 4, 64]),
     runner_idle_time: random.pick([1, 4, 15, -1]),
   };
   const batchSize = random.pick([3, 10, 100]);
+  // Room for a lane of a wide merge to fall several turns behind, and to get them in one batch.
+  const isRoomy = seed % 10 === 0;
   return (lanes: number) => ({
     ...settings,
-    parallelism: { multi_process: { processes: lanes, batch_size: batchSize } },
+    ...(isRoomy && { max_in_flight: 64 }),
+    parallelism: { multi_process: { processes: lanes, batch_size: isRoomy ? 100 : batchSize } },
   });
 }
 
@@ -55,7 +58,7 @@ export function randomWorkload(seed: number, random: Random): Workload {
       : kind === 'source'
         ? { parallelism: random.pick([1, 1, 2]) }
         : {};
-  const settings = drawSettings(random);
+  const settings = drawSettings(seed, random);
   // Without the merge, fewer steps may be given lanes of their own.
   const allowed = settings(1).ordering === 'none' ? { parallelism: undefined } : {};
   const configOf = ({ config, kind }: Node) => ({ ...config, ...allowed, ...extra(kind) });
@@ -81,7 +84,7 @@ export function diceWorkload(seed: number, random: Random, running: () => Simula
     rolls: { type: random.pick(SINK_TYPES) },
     latest: { type: 'dynamodb', key: 'b' },
   };
-  const settings = drawSettings(random);
+  const settings = drawSettings(seed, random);
   const sinks = settings(1).ordering === 'none' ? [] : ['rolls', 'latest', 'totals'];
   const paddings = random.pick([[0], [0], [0, 700], [0, 700, 5000]]);
   const lines = Array.from({ length: random.int(8, 24) }, (_, id) =>
