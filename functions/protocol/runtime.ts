@@ -21,7 +21,7 @@ export interface Runtime {
   shardBudgetBytes: number;
   bulk: Bulk;
   /** By head key: a lane's operators as they were at a committed version, and the records they have taken in. */
-  lanes: Lru<{ lane: Lane; born: number; version: number; sampled: number }>;
+  lanes: Lru<{ lane: Lane; born: number; version: number; hasState: boolean; sampled: number }>;
   /** Keys of the notes in which this process has counted its start. */
   started: Set<string>;
 }

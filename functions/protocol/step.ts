@@ -72,7 +72,11 @@ export class Step {
     const { born, version, state } = this.head;
     const cached = lanes.take(this.place.key);
     this.#cacheable = !isolation.tracing;
-    const current = cached?.born === born && cached.version <= version && cached.version >= (state[0]?.version ?? 0);
+    // Deltas can bring a cached lane up to date, but a snapshot cannot, and no state at all is a snapshot too.
+    const current =
+      cached?.born === born &&
+      cached.version <= version &&
+      (state.length > 0 ? cached.version >= state[0].version : !cached.hasState);
     if (cached && current && this.#cacheable) {
       this.#lane = cached.lane;
       this.#sampled = cached.sampled;
@@ -107,7 +111,7 @@ export class Step {
     if (this.#lane && this.#cacheable) {
       lanes.put(
         key,
-        { lane: this.#lane, born: head.born, version, sampled: this.#sampled },
+        { lane: this.#lane, born: head.born, version, hasState: head.state.length > 0, sampled: this.#sampled },
         stateBytes + LANE_OVERHEAD_BYTES,
       );
     }

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import type { Ports } from '../../dist/functions/ports.js';
 import { createHandlers } from '../../dist/functions/protocol/handlers.js';
-import { ofKey, pause, send, simulate, sums, sumsOf } from './pipelines.js';
+import { ofKey, output, pause, pipelineWith, send, simulate, sums, sumsOf } from './pipelines.js';
 import { topologyOf } from './simulation.js';
 
 // Interleavings too narrow for a few hundred seeds to be sure of meeting them.
@@ -72,4 +72,33 @@ test('an invocation publishes what an overlapping one committed between its step
   await invoke({ table: tableWith({ read }) });
   await simulation.drain();
   expect([puts, sumsOf(simulation)]).toEqual([2, [1, 3, 6]]);
+});
+
+test('a container forgets the state that it has cached once another has cleared the last of it', async () => {
+  const counting = pipelineWith((input) =>
+    input.process('count', {
+      partitionBy: 'key',
+      init: () => 0,
+      onRecord({ n }, context) {
+        context.emit(++context.state);
+        if (n === 0) context.clear();
+      },
+    }),
+  );
+  const simulation = simulate(counting, { parallelism: 2 });
+  const { topology, world } = simulation;
+  pause(simulation, 'count', 0);
+  for (const n of [1, 0, 1]) {
+    send(simulation, ...ofKey('a', n));
+    await simulation.drain();
+  }
+  const [{ id: shard, records }] = world.aws.stream(`${topology.plan.id}/count`).shards;
+  const clock = { nowMs: () => 0, sleep: async () => {}, nonce: () => 'unused' };
+  const ports = { ...world.aws.services(topology.plan), clock, telemetry: { step() {}, health() {}, warn() {} } };
+  const [one, other] = [createHandlers(topology, ports), createHandlers(topology, ports)];
+  for (const [at, container] of [one, other, one].entries()) {
+    await container.stage('count', { shard, records: [records[at]] }, { remainingMs: () => 60_000 });
+  }
+  await simulation.drain();
+  expect(output(simulation)).toEqual([1, 2, 1]);
 });
