@@ -10,7 +10,7 @@ export function mergeSteps(context: Context, groups: Map<Step, Group>): Map<Step
   const { steps } = context.graph;
 
   const wide = wideSink(context);
-  const isWide = wide !== undefined && context.options.target === 'lambda';
+  const isWide = hasWideMerge(context);
   const keepNarrow = (step: Step) => {
     const why = `"${step.name}" runs in the merge too, and a merge with several lanes runs only S3 sinks`;
     if (wide) context.refuseWidening(wide, { why, fix: 'Set ordering: none' });
@@ -59,6 +59,10 @@ export function wideSink(context: Context): Step | undefined {
     .filter((sink) => isS3Sink(context, sink) && lanesOf(context, sink) > 1)
     .sort((a, b) => lanesOf(context, b) - lanesOf(context, a))[0];
 }
+
+/** On threads the merge is the main thread, whatever the config says. */
+export const hasWideMerge = (context: Context): boolean =>
+  context.options.target === 'lambda' && wideSink(context) !== undefined;
 
 /** A step that gains nothing from lanes of its own saves a hop by running in the merge. */
 function whyFused(context: Context, step: Step, merged: Map<Step, string>): string | undefined {

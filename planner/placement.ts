@@ -4,7 +4,7 @@ import { feedersOf, type Group, groupsOf } from './colocation.js';
 import type { Parallelism } from './config/config.js';
 import type { Context } from './context.js';
 import { commonKey } from './keys.js';
-import { mergeSteps, wideSink } from './merge.js';
+import { hasWideMerge, mergeSteps } from './merge.js';
 import type { Segment } from './plan.js';
 import { type Confinement, whyOneLane } from './traits.js';
 import { listed, quoted } from './words.js';
@@ -54,7 +54,7 @@ export function place(context: Context): Draft[] {
     const steps = graph.steps.filter((step) => merged.has(step));
     for (const step of steps) confine(context, [step]);
     const reasons = steps.map((step) => merged.get(step) as string);
-    drafts.push({ role: 'merge', steps, confined: context.options.target !== 'lambda' || !wideSink(context), reasons });
+    drafts.push({ role: 'merge', steps, confined: !hasWideMerge(context), reasons });
     debug(`plan: the merge runs ${quoted(namesOf(steps))}.`);
   }
   return drafts;

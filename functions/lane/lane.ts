@@ -64,7 +64,7 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
   readonly #writesLetters: boolean;
   readonly #sinks = new Map<Station, LineCollector>();
   /** Rows that are dealt with as they are made die young, which costs the collector least. */
-  readonly #takers = new Map<Edge, Taker>();
+  readonly #takers: ReadonlyMap<Edge, Taker>;
   #work = new Work(0, []);
 
   constructor(
@@ -90,10 +90,11 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
         if (outcome) this.#work.report(row, outcome);
       },
     });
-    for (const station of this.#own) this.#connect(station);
+    for (const station of this.#own.filter(({ step }) => step.kind === 'sink')) {
+      this.#sinks.set(station, new LineCollector((row, thrown) => station.reject(row, thrown)));
+    }
     // A guarded lane announces each piece of work, so it does one at a time.
-    if (options.beforeCall) this.#takers.clear();
-    else for (const [edge, taker] of this.#dispatcher.takers) this.#takers.set(edge, taker);
+    this.#takers = new Map(options.beforeCall ? [] : [...this.#ownTakers(), ...this.#dispatcher.takers]);
   }
 
   /** The split's turn. Only a collapsed plan, or one whose lanes share a process, needs the epoch. */
@@ -150,11 +151,11 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
     return station;
   }
 
-  #connect(station: Station): void {
-    const [edge, ...more] = station.inputs;
-    const collector = station.step.kind === 'sink' && new LineCollector((row, thrown) => station.reject(row, thrown));
-    if (collector) this.#sinks.set(station, collector);
-    if (more.length === 0 && (collector || station.takesRowsSingly)) this.#takers.set(edge, collector || station);
+  #ownTakers(): [Edge, Taker][] {
+    return this.#own.flatMap((station): [Edge, Taker][] => {
+      const taker = station.takesRowsSingly ? station : this.#sinks.get(station);
+      return taker && station.inputs.length === 1 ? [[station.inputs[0], taker]] : [];
+    });
   }
 
   #begin(epoch: number, input: readonly Chunk[]): Work {

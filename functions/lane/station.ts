@@ -8,7 +8,7 @@ import { keyFieldsOf, type Step } from '../../pipeline/step.js';
 import type { Moves } from './clocks.js';
 import { HotKeyFinder } from './hot-keys.js';
 import { LaneOutlet } from './outlet.js';
-import type { PackedRows, Rows } from './packed-rows.js';
+import type { Rows } from './packed-rows.js';
 import type { Position, Row } from './position.js';
 import type { Work } from './work.js';
 
@@ -45,8 +45,7 @@ export class Station {
   /** For steps with an operator, and `mapAsync`. */
   async run(work: Work, moves: Moves): Promise<void> {
     if (this.step.kind !== 'mapAsync' && !this.beforeCall) {
-      const rows = this.#counted(work.takeAsTheyAre(this.inputs));
-      this.#advance(moves, Array.isArray(rows) ? this.#feed(rows, moves, 0) : this.#feedPacked(rows, moves), Infinity);
+      this.#advance(moves, this.#feed(this.#counted(work.takeAsTheyAre(this.inputs)), moves, 0), Infinity);
       return;
     }
     const rows = this.#counted(work.take(this.inputs));
@@ -70,12 +69,7 @@ export class Station {
 
   push(row: Row): void {
     this.outlet.counts.in++;
-    this.outlet.at(row);
-    try {
-      this.operator?.onRecord(row, 0);
-    } catch (thrown) {
-      this.outlet.reject(thrown, row.value, row.origin);
-    }
+    this.#call(row);
   }
 
   get isGuarded(): boolean {
@@ -96,43 +90,26 @@ export class Station {
     return rows;
   }
 
-  /** Returns how many of the moves have been made. */
-  #feed(rows: readonly Row[], moves: Moves, alreadyMoved: number): number {
+  /** Returns how many of the moves have been made. A row at a mark's own index is an earlier step's result: it goes first. */
+  #feed(rows: Rows, moves: Moves, alreadyMoved: number): number {
     let moved = alreadyMoved;
     for (let at = 0; at < rows.length; at++) {
-      const row = rows[at];
-      moved = this.#turnTo(row, moves, moved);
-      try {
-        this.operator?.onRecord(row, row.slot);
-      } catch (thrown) {
-        this.outlet.reject(thrown, row.value, row.origin);
-      }
+      const row = Array.isArray(rows) ? rows[at] : rows.next();
+      if (moved < moves.indexes.length && moves.indexes[moved] < row.index)
+        moved = this.#advance(moves, moved, row.index);
+      this.hotKeys?.see(row);
+      this.#call(row);
     }
     return moved;
   }
 
-  /** A loop of its own, so that V8 compiles it for the one step that takes a source's rows, and keeps it. */
-  #feedPacked(rows: PackedRows, moves: Moves): number {
-    let moved = 0;
-    for (let left = rows.length; left > 0; left--) {
-      const row = rows.next();
-      moved = this.#turnTo(row, moves, moved);
-      try {
-        this.operator?.onRecord(row, 0);
-      } catch (thrown) {
-        this.outlet.reject(thrown, row.value, row.origin);
-      }
-    }
-    return moved;
-  }
-
-  /** Makes the moves that come before a row. One at a mark's own index is an earlier step's result: it goes first. */
-  #turnTo(row: Row, moves: Moves, moved: number): number {
-    const isDue = moved < moves.indexes.length && moves.indexes[moved] < row.index;
-    const movedNow = isDue ? this.#advance(moves, moved, row.index) : moved;
-    this.hotKeys?.see(row);
+  #call(row: Row): void {
     this.outlet.at(row);
-    return movedNow;
+    try {
+      this.operator?.onRecord(row, row.slot);
+    } catch (thrown) {
+      this.outlet.reject(thrown, row.value, row.origin);
+    }
   }
 
   #advance({ indexes, clocks }: Moves, from: number, before: number): number {

@@ -114,9 +114,12 @@ export function blobsOf({ held, outbox, state }: Head): string[] {
   return [held, outbox, ...state.map((piece) => piece.ref)].flatMap((ref) => (ref && !isInline(ref) ? [ref.blob] : []));
 }
 
+/** The lowest epoch that a lane has yet to run, or whose output it may have yet to deliver. */
+export const firstUndelivered = ({ unsettled, after, next }: Head): number => (unsettled ? after + 1 : next);
+
 /** The epoch up to which a lane that does not draw has delivered everything that is its business. */
-export function lastDone({ lane, every }: Place, { unsettled, after, next }: Head): number {
-  const from = unsettled ? after + 1 : next;
+export function lastDone({ lane, every }: Place, head: Head): number {
+  const from = firstUndelivered(head);
   return from - 1 + ((((lane - from) % every) + every) % every);
 }
 

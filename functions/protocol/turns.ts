@@ -1,6 +1,6 @@
 import { nextTurn, turnOf } from '../lane/turns.js';
 import type { Ports } from '../ports.js';
-import { type Head, headOf } from './head.js';
+import { firstUndelivered, type Head, headOf } from './head.js';
 import { finalPlaces, type Layout, type Place } from './layout.js';
 import { backoffMs } from './put.js';
 import { Waiting } from './waiting.js';
@@ -19,8 +19,7 @@ export function withinOneTurn<T extends { epoch: number }>({ stages }: Layout, p
 export async function awaitTurn({ table, clock }: Ports, layout: Layout, place: Place, head: Head): Promise<void> {
   const { routing, lanes } = layout.stages[place.stage];
   if (routing !== 'turns') return;
-  const unwritten = ({ lane }: Place, { unsettled, after, next }: Head) =>
-    nextTurn(lane, lanes, unsettled ? after + 1 : next);
+  const unwritten = ({ lane }: Place, its: Head) => nextTurn(lane, lanes, firstUndelivered(its));
   const others = finalPlaces(layout).filter((other) => other.key !== place.key);
   for (let waits = 0; waits < MAX_WAITS; waits++) {
     const items = await table.read(others.map(({ key }) => key));

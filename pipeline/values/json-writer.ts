@@ -77,7 +77,10 @@ export class JsonWriter {
   }
 
   #value(value: unknown, at: number, key: string | number, depth: number): number {
-    if (typeof value === 'number') return this.#number(value, at);
+    if (typeof value === 'number') {
+      this.#reserve(at, 0);
+      return this.#number(value, at);
+    }
     if (typeof value === 'string') return this.#string(value, at);
     if (typeof value === 'boolean' || value === null) return this.#ascii(String(value), at);
     if (typeof value === 'object' && depth < MAX_DEPTH && (value as { toJSON?: unknown }).toJSON === undefined) {
@@ -100,8 +103,7 @@ export class JsonWriter {
       for (let word = 0; word < words.length; word++) view.setInt32(at + 4 * word, words[word], true);
       const from = at + length;
       const value = object[key];
-      let end = typeof value === 'number' ? writeNumber(view, from, value) : from;
-      if (end === from) end = this.#value(value, from, key, depth);
+      const end = typeof value === 'number' ? this.#number(value, from) : this.#value(value, from, key, depth);
       if (end > from) at = end;
     }
     return this.#enclose(start, at, OPEN_OBJECT, CLOSE_OBJECT);
@@ -177,8 +179,8 @@ export class JsonWriter {
     return end + 1;
   }
 
+  /** Its caller has made room. */
   #number(value: number, at: number): number {
-    this.#reserve(at, 0);
     const end = writeNumber(this.#view, at, value);
     return end > at ? end : this.#ascii(JSON.stringify(value), at);
   }
