@@ -5,7 +5,6 @@ import { UsageError } from '../../pipeline/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
 import type { Pipeline } from '../../pipeline/pipeline.js';
 import { rulesOf } from '../../planner/config/config.js';
-import type { Plan } from '../../planner/plan.js';
 import { Checkpointer } from '../checkpoint/checkpointer.js';
 import { checkResumable } from '../checkpoint/resume.js';
 import { CheckpointStore } from '../checkpoint/store.js';
@@ -14,6 +13,7 @@ import { checkPaths } from '../files/paths.js';
 import { type Opened, type OpenedFile, openFile, openPipeline, type PlanFlags, planFor } from '../project.js';
 import { type Bindings, boundPaths, Destinations } from './destinations.js';
 import type { Engine } from './engine.js';
+import { planIfSafe } from './hidden-state.js';
 import { LaneEngine } from './lane-engine.js';
 import { mostEpochBytes } from './pacer.js';
 import { Pool } from './pool.js';
@@ -82,7 +82,7 @@ export class Job {
     const { graph, config } = opened;
     const { destinations, options } = this;
     const { inputs, ...bindings } = options.bind(graph);
-    const plan = options.sequential ? undefined : this.#ifSafe(await planFor(opened, options, 'threads'));
+    const plan = options.sequential ? undefined : planIfSafe(await planFor(opened, options, 'threads'), options);
     const files = inputs.map((input) => input.path);
     checkPaths(
       inputs.filter((input) => !input.records).map((input) => input.path),
@@ -139,24 +139,5 @@ export class Job {
       await checkpointer?.written().catch(() => {});
       await epochs.return(undefined);
     }
-  }
-
-  /** Steps that share a changing variable see each other's changes only when records go one at a time. */
-  #ifSafe(plan: Plan): Plan | undefined {
-    const { stateDir, warn } = this.options;
-    const step = plan.steps.find((it) => it.sharesStateWith.length > 0);
-    const hiding = step ?? plan.steps.find((it) => it.mutates.length > 0 && it.kind !== 'forEach');
-    if (hiding && stateDir !== undefined) {
-      throw new UsageError(
-        `Step "${hiding.name}" keeps state in a captured variable, which no checkpoint can hold. ` +
-          'Keep it in a scan, or say { stateless: true } if it is only a cache.',
-      );
-    }
-    if (!step) return plan;
-    warn(
-      `Steps "${step.name}" and "${step.sharesStateWith[0]}" share a variable that changes, so the run is sequential. ` +
-        'Keep it in a scan to run in parallel.',
-    );
-    return undefined;
   }
 }
