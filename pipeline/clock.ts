@@ -1,3 +1,5 @@
+import { type Disorder, type Leader, type Span, worseOf } from './disorder.js';
+
 /** A shard, and the last of its records that had been sequenced when it was found to hold no more. */
 export interface ShardEnd {
   shard: string;
@@ -31,6 +33,8 @@ export interface ClockState {
   highest: number;
   /** The wall time up to which silence has been accounted for. */
   quietSinceMs: number;
+  /** By shard. They only explain late records, and never move the clock. */
+  leaders?: Map<string, Leader>;
 }
 
 /** Shard ids rise, so one that is missing from a list with a higher id has expired, rather than not yet begun. */
@@ -56,6 +60,19 @@ export class SourceClock {
     return true;
   }
 
+  /** Call before the span's times are applied. Returns its disorder, if that is more than the lateness allows. */
+  observe({ shard, leader, lowest, worst }: Span): (Disorder & Leader) | undefined {
+    const { state } = this;
+    state.leaders ??= new Map();
+    const before = state.leaders.get(shard);
+    if (!before || leader.time > before.time) state.leaders.set(shard, leader);
+    // While a shard is silent, the other shards or the wall clock move the clock past all of its own records.
+    const wasPassed = (state.shards.get(shard)?.highest ?? -Infinity) - this.latenessMs < state.now;
+    const ahead = wasPassed ? { time: state.now + this.latenessMs, origin: null } : before;
+    const disorder = ahead ? worseOf(worst, { ...ahead, behindMs: ahead.time - lowest }) : worst;
+    return disorder && disorder.behindMs > this.latenessMs && disorder.behindMs < Infinity ? disorder : undefined;
+  }
+
   #timeAfter(signal: Signal): number {
     const { state } = this;
     switch (signal.kind) {
@@ -74,7 +91,11 @@ export class SourceClock {
         return state.now;
       case 'shards':
         for (const id of signal.listed) this.#shard(id);
-        for (const id of state.shards.keys()) if (hasExpired(id, signal.listed)) state.shards.delete(id);
+        for (const id of state.shards.keys()) {
+          if (!hasExpired(id, signal.listed)) continue;
+          state.shards.delete(id);
+          state.leaders?.delete(id);
+        }
         for (const end of signal.closed) this.#mark(end, 'closed');
         return this.#lowestActive() ?? state.now;
       case 'tick':

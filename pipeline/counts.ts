@@ -1,4 +1,6 @@
+import { type Disorder, worseOf } from './disorder.js';
 import type { Graph } from './graph.js';
+import type { OriginInfo } from './input.js';
 
 /** What happened at one step. */
 export interface StepCounts {
@@ -18,20 +20,83 @@ export interface StepCounts {
 /** By step name. */
 export type Counts = Record<string, StepCounts>;
 
+/** How often something that a step reads by name was missing or null. */
+export interface MissingField {
+  /** `key`: of the only or the left input. `selector`: an aggregate's function, and `name` is then the aggregate's. */
+  role: 'key' | 'right key' | 'field' | 'selector';
+  name: string;
+  count: number;
+}
+
+/** How far out of order one of a step's sources has been, beyond its `lateness`. */
+export interface SourceDisorder extends Disorder {
+  source: string;
+  /** Of the record that was ahead. */
+  origin: OriginInfo;
+}
+
+/** A step's counts, with the evidence that its notes are made from. Users get the notes, and never the evidence. */
+export interface StepMetrics extends StepCounts {
+  /** The part of `in` that came to the right input of a join or a lookup. */
+  rightIn?: number;
+  missing?: MissingField[];
+  disorder?: SourceDisorder[];
+}
+
+export type Metrics = Record<string, StepMetrics>;
+
 const FIGURES = ['in', 'out', 'late', 'dead', 'skipped', 'droppedTimers'] as const;
 
 export const noCounts = (): StepCounts => ({ in: 0, out: 0, late: 0, dead: 0, skipped: 0, droppedTimers: 0 });
 
-export function emptyCounts(steps: Graph['steps']): Counts {
+export function emptyCounts(steps: Graph['steps']): Metrics {
   return Object.fromEntries(steps.map((step) => [step.name, noCounts()]));
 }
 
-/** Adds `more` into `total`, ignoring steps that `total` lacks. */
-export function addCounts(total: Counts, more: Counts): Counts {
-  for (const [name, counts] of Object.entries(more)) {
-    if (!Object.hasOwn(total, name)) continue;
-    for (const figure of FIGURES) total[name][figure] += counts[figure];
-    if (counts.hint) total[name].hint ??= counts.hint;
+/** A copy without the evidence. */
+export function countsOf(metrics: Metrics): Counts {
+  return Object.fromEntries(
+    Object.entries(metrics).map(([step, { rightIn: _r, missing: _m, disorder: _d, ...counts }]) => [step, counts]),
+  );
+}
+
+/** Returns the metrics so far, and starts them again from nothing. */
+export function takeMetrics(metrics: StepMetrics): StepMetrics {
+  const taken = { ...metrics };
+  Object.assign(metrics, noCounts());
+  if (taken.rightIn) metrics.rightIn = 0;
+  if (taken.missing) metrics.missing = [];
+  if (taken.disorder) metrics.disorder = [];
+  return taken;
+}
+
+export function addMissing(metrics: StepMetrics, role: MissingField['role'], name: string, count = 1): void {
+  metrics.missing ??= [];
+  const known = metrics.missing.find((it) => it.role === role && it.name === name);
+  if (known) known.count += count;
+  else metrics.missing.push({ role, name, count });
+}
+
+export function addDisorder(metrics: StepMetrics, disorder: SourceDisorder): void {
+  metrics.disorder ??= [];
+  const at = metrics.disorder.findIndex((it) => it.source === disorder.source);
+  if (at < 0) metrics.disorder.push(disorder);
+  else metrics.disorder[at] = worseOf(metrics.disorder[at], disorder);
+}
+
+/** Adds `more` into `total`. A step that the pipeline no longer has keeps its counts, since its dead letters remain. */
+export function addCounts(total: Metrics, more: Metrics): Metrics {
+  for (const [name, metrics] of Object.entries(more)) {
+    if (!Object.hasOwn(total, name)) {
+      if (metrics.in === 0 && metrics.dead === 0) continue;
+      Object.defineProperty(total, name, { value: noCounts(), enumerable: true, writable: true, configurable: true });
+    }
+    const sum = total[name];
+    for (const figure of FIGURES) sum[figure] += metrics[figure];
+    if (metrics.hint) sum.hint ??= metrics.hint;
+    if (metrics.rightIn) sum.rightIn = (sum.rightIn ?? 0) + metrics.rightIn;
+    for (const { role, name, count } of metrics.missing ?? []) addMissing(sum, role, name, count);
+    for (const disorder of metrics.disorder ?? []) addDisorder(sum, disorder);
   }
   return total;
 }

@@ -1,6 +1,6 @@
 import type { StepCounts } from './counts.js';
 import { messageOf, RunError } from './errors.js';
-import { describeOrigin, type Origin, type OriginInfo } from './input.js';
+import { describeOrigin, type Origin, type OriginInfo, placeOf } from './input.js';
 import type { Rules } from './rules.js';
 import { throwSiteOf } from './throw-site.js';
 import { toJson } from './values/json-out.js';
@@ -40,7 +40,7 @@ export interface Trouble {
 export class ErrorPolicy {
   constructor(
     private readonly rules: Rules,
-    private readonly files: readonly string[],
+    readonly files: readonly string[],
   ) {}
 
   /** The letter to write, the error that ends the run, or nothing when the record is skipped. */
@@ -49,10 +49,9 @@ export class ErrorPolicy {
     const policy = code === 'late' ? 'dead_letter' : this.rules.onError[step];
     const reason = messageOf(thrown);
     const from = describeOrigin(origin, this.files);
-    if (thrown instanceof Fatal)
-      return new RunError(`step "${step}" ${reason}${sentence('The record came from', from)}`, step);
+    if (thrown instanceof Fatal) return new RunError(`step "${step}" ${reason}${cameFrom(from)}`, step);
     if (policy === 'fail') {
-      const message = `step "${step}" failed: ${withSite(thrown)}.${sentence('The record came from', from)}`;
+      const message = `step "${step}" failed: ${withSite(thrown)}.${cameFrom(from)}`;
       return new RunError(message, step);
     }
     if (code === 'error') counts.hint ??= `threw: ${withSite(thrown)}`;
@@ -70,11 +69,7 @@ function withSite(thrown: unknown): string {
   return site ? `${messageOf(thrown)} (${site})` : messageOf(thrown);
 }
 
-function sentence(lead: string, from: OriginInfo): string {
-  if (from === null) return '';
-  if ('shard' in from) return ` ${lead} ${from.shard}, sequence ${from.sequence}.`;
-  return ` ${lead} ${from.file === '-' ? `line ${from.line} of standard input` : `${from.file}:${from.line}`}.`;
-}
+const cameFrom = (origin: OriginInfo) => (origin ? ` The record came from ${placeOf(origin)}.` : '');
 
 export function deadLetterJson(letter: DeadLetter): string {
   try {

@@ -23,6 +23,12 @@ export function describeOrigin(origin: Origin, files: readonly string[]): Origin
   return { shard: origin.slice(0, colon), sequence: origin.slice(colon + 1) };
 }
 
+/** An origin in words. */
+export function placeOf(origin: NonNullable<OriginInfo>): string {
+  if ('shard' in origin) return `${origin.shard}, sequence ${origin.sequence}`;
+  return origin.file === '-' ? `line ${origin.line} of standard input` : `${origin.file}:${origin.line}`;
+}
+
 /** Whole lines of a file as UTF-8 without a BOM. Each ends in LF, except perhaps the file's last. */
 export interface LinesChunk {
   kind: 'lines';

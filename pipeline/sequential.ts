@@ -1,8 +1,9 @@
 import { type Signal, SourceClock } from './clock.js';
 import { type Counts, emptyCounts } from './counts.js';
 import { type DeadLetter, ErrorPolicy, unwritable } from './dead-letter.js';
+import { spanOf } from './disorder.js';
 import { RunError } from './errors.js';
-import type { Graph } from './graph.js';
+import type { Edge, Graph } from './graph.js';
 import type { Chunk, Origin } from './input.js';
 import { keyObjectOf } from './keys.js';
 import { callForEach, callMapAsync } from './operators/calls.js';
@@ -10,7 +11,7 @@ import { createOperator } from './operators/create.js';
 import { type Operator, Outlet } from './operators/operator.js';
 import type { Order } from './order.js';
 import type { Rules } from './rules.js';
-import { entriesOf, type Item, SourceReader } from './source.js';
+import { clockTimeOf, entriesOf, type Item, SourceReader } from './source.js';
 import { keyFieldsOf, type Step } from './step.js';
 
 export interface SequentialOptions {
@@ -20,6 +21,8 @@ export interface SequentialOptions {
   /** If it throws, the record could not be written, and the run fails. */
   output(sink: Step<'sink'>, record: unknown): void;
   deadLetter(letter: DeadLetter): void;
+  /** Gives the record that a step gets, in place of the one that was sent along the edge. */
+  carry?(edge: Edge, record: unknown): unknown;
   /** Sees every record that leaves a step. */
   inspect?(step: Step, port: string, record: unknown, origin: Origin): void;
 }
@@ -88,7 +91,10 @@ export class SequentialRun {
         else node.outlet.emit(reading.value, reading.time, reading.origin);
         await this.#passOn(node);
         if ('time' in reading && reader.hasTime(entry)) {
-          await this.#signal(chunk.source, { kind: 'time', shard, time: reading.time });
+          const time = clockTimeOf(entry, reading.time);
+          const disorder = this.#clocks[chunk.source].observe(spanOf(shard, time, reading.origin));
+          if (disorder) for (const { outlet } of this.#nodes.values()) outlet.noteDisorder(source, disorder);
+          await this.#signal(chunk.source, { kind: 'time', shard, time });
         }
       }
     }
@@ -123,7 +129,11 @@ export class SequentialRun {
         continue;
       }
       this.options.inspect?.(outlet.step, result.port, result.value, result.origin);
-      for (const edge of edges) if (edge.port === result.port) await this.#process(edge.to, edge.slot, result);
+      const { carry } = this.options;
+      for (const edge of edges) {
+        if (edge.port !== result.port) continue;
+        await this.#process(edge.to, edge.slot, carry ? { ...result, value: carry(edge, result.value) } : result);
+      }
     }
   }
 

@@ -36,6 +36,9 @@ export function entriesOf(chunk: LinesChunk | EntriesChunk): Entry[] {
   return entries;
 }
 
+/** How far a record moves the clock. Never past its arrival, or one producer's fast clock would make all others late. */
+export const clockTimeOf = ({ arrivalMs = Infinity }: Entry, time: number): number => Math.min(time, arrivalMs);
+
 /** Turns a source's raw entries into records: JSON, then `parse`, `schema` and `eventTime`. */
 export class SourceReader {
   constructor(

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Graph } from '../pipeline/graph.js';
-import { keyFieldsOf, type Step } from '../pipeline/step.js';
+import { schemaOf } from '../pipeline/state-schema.js';
+import type { Step } from '../pipeline/step.js';
 import type { Plan } from './plan.js';
 
 /** See `Plan.id`. Parcels refer to sources, steps and edges by their places, so their order counts too. */
@@ -16,9 +17,8 @@ export function planId(graph: Graph, plan: Pick<Plan, 'ordering' | 'collapsed' |
   return createHash('sha256').update(JSON.stringify(shape)).digest('hex').slice(0, 12);
 }
 
+/** The schema's `sides` are left out, because the edges say the same. */
 function shapeOf(step: Step): unknown[] {
-  const shape = [step.name, step.kind, keyFieldsOf(step, 0), keyFieldsOf(step, 1)];
-  if (step.kind !== 'aggregate') return shape;
-  const fields = step.fields.map((it) => [it.name, it.kind, 'of' in it && typeof it.of === 'string' ? it.of : null]);
-  return [...shape, step.window, fields];
+  const { kind, keys, window, fields } = schemaOf(step);
+  return [step.name, kind, ...keys, ...(window ? [window, fields] : [])];
 }

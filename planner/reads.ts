@@ -49,7 +49,9 @@ function usesOf(step: Step, usedAfter: (port?: string) => Fields[]): Fields[] {
     case 'aggregate': {
       const fields = step.fields.map((field) => {
         if (field.kind === 'count') return [];
-        return field.kind === 'fold' ? fieldsRead(field.add, 1) : selected(field.of);
+        if (field.kind !== 'fold') return selected(field.of);
+        // A session stores its records to fold them again, perhaps under later code that reads other fields.
+        return step.window.kind === 'session' ? undefined : fieldsRead(field.add, 1);
       });
       return [step.partitionBy, ...fields, ...usedAfter(LATE)];
     }

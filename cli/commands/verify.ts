@@ -1,10 +1,12 @@
 import type { Command } from 'commander';
 import { isOutput } from '../../pipeline/step.js';
+import { notesOf } from '../../planner/views/notes.js';
 import { addInputOption, addPlanOptions, bindInputs, type PlanFlags } from '../options.js';
 import { counted, say, warn } from '../report/terminal.js';
 
 const EXAMPLES = `
-It finds hidden state, non-determinism, a changed record, a false forwards and a value that cannot be stored.
+It finds hidden state, non-determinism, a changed record, a false forwards, a value that cannot be stored,
+and a dependence on an object's identity.
 forEach is called once for each record, and every other function several times.
 
 Example:
@@ -40,6 +42,7 @@ async function verifyPipeline(file: string, given: PlanFlags & { input?: string[
   for (const { name, kind } of graph.steps) {
     if (counts[name].in === 0 && kind !== 'sink') warn(`No record reached step "${name}", so it was not checked.`);
   }
+  for (const note of notesOf(counts)) warn(note);
   const results = `${counted(total(graph.steps.filter(isOutput), 'in'), 'output')} and ${counted(total(graph.steps, 'dead'), 'dead letter')}`;
   say(
     `Verified: ${counted(total(graph.sources, 'in'), 'record')} gave the same ${results} sequentially and at parallelism ${flags.parallelism}.`,

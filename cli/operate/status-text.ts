@@ -25,7 +25,13 @@ export function statusText(report: Report): string[] {
   const outputs = Object.entries(nextOutput).map(([sink, count]) => `${counted(count, 'record')} to "${sink}"`);
   return [
     `${name}: ${state}, plan ${planId}, epoch ${doneEpoch} of ${epoch} done`,
-    ...[stateNote(report), report.problems, flowNotes(report), skewNotes(report)].flat(),
+    ...[
+      stateNote(report),
+      report.problems,
+      flowNotes(report),
+      skewNotes(report),
+      report.notes.map((note) => `Note: ${note}`),
+    ].flat(),
     '',
     ...table([['source', 'shard', 'records', 'oldest unread'], ...report.shards.map(shardRow)], 2),
     '',

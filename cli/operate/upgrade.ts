@@ -3,6 +3,7 @@ import { Topology } from '../../functions/lane/topology.js';
 import { cancelUpgrade, upgrade as upgradePlan } from '../../functions/protocol/upgrade.js';
 import { openProject } from '../../local/project.js';
 import { refuseHiddenState } from '../../planner/planner.js';
+import { warn } from '../report/terminal.js';
 import type { TargetFlags } from './options.js';
 import { tell, withDeployment } from './target.js';
 
@@ -22,7 +23,7 @@ export async function upgrade(file: string, flags: UpgradeFlags): Promise<void> 
     const { from, epoch, changed } = await upgradePlan(
       new Topology(graph, plan),
       (running = plan) => awsPorts(clients, deployment, running),
-      { dropState: flags.dropState, drainTimeoutMs: flags.drainTimeout * 1000, onProgress: tell },
+      { dropState: flags.dropState, drainTimeoutMs: flags.drainTimeout * 1000, onProgress: tell, onNote: warn },
     );
     const { name } = deployment;
     tell(

@@ -1,8 +1,8 @@
 import type { Tally } from '../../local/run/tally.js';
-import type { StepCounts } from '../../pipeline/counts.js';
 import type { Graph } from '../../pipeline/graph.js';
 import { isOutput } from '../../pipeline/step.js';
 import { toJson } from '../../pipeline/values/json-out.js';
+import { notesOf } from '../../planner/views/notes.js';
 import { counted, figure, paint, printable, say, table, warn } from './terminal.js';
 
 export interface Summary {
@@ -31,14 +31,6 @@ function stepTable({ graph, tally }: Summary): string[] {
   return [paint('bold', head), ...body];
 }
 
-function notesOf(name: string, { hint, skipped, droppedTimers }: StepCounts): string[] {
-  return [
-    ...(hint ? [hint] : []),
-    ...(skipped > 0 ? [`skipped ${counted(skipped, 'record')}.`] : []),
-    ...(droppedTimers > 0 ? [`dropped ${counted(droppedTimers, 'timer')} set during the final flush.`] : []),
-  ].map((note) => `step "${name}" ${note}`);
-}
-
 /** The close of a run, on stderr: a table of the steps on a terminal, and anywhere one line and what needs attention. */
 export function printSummary(summary: Summary): void {
   const { graph, tally, how, deadLettersPath, isStopped } = summary;
@@ -49,7 +41,7 @@ export function printSummary(summary: Summary): void {
     `${printable(graph.name)}: ${isStopped ? 'stopped after ' : ''}${flow}, in ${process.uptime().toFixed(1)} s ${how}.`,
   );
 
-  for (const [name, counts] of Object.entries(tally.counts)) notesOf(name, counts).forEach(warn);
+  for (const note of notesOf(tally.counts)) warn(note);
   for (const { step, key, share } of tally.hotKeys()) {
     warn(
       `step "${step}" has a hot key: ${toJson(key).slice(0, 200)} is about ${Math.round(share * 100)}% of its records, and a key runs in one lane.`,

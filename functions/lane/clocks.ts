@@ -47,6 +47,11 @@ export class Clocks {
     return this.#followers.find((it) => it.step === step)?.now ?? -Infinity;
   }
 
+  /** Undefined when none of the lane's steps follows that source. */
+  ofSource(source: number): SourceClock | undefined {
+    return this.#clocks.get(source);
+  }
+
   get isEmpty(): boolean {
     return this.#clocks.size === 0;
   }

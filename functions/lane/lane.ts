@@ -1,4 +1,4 @@
-import { type Counts, noCounts } from '../../pipeline/counts.js';
+import { type Metrics, noCounts, takeMetrics } from '../../pipeline/counts.js';
 import { ErrorPolicy } from '../../pipeline/dead-letter.js';
 import { RunError } from '../../pipeline/errors.js';
 import type { Edge } from '../../pipeline/graph.js';
@@ -125,14 +125,14 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
     this.#memory.restore(bytes);
   }
 
+  /** Defined when restored state had another schema. The next save must then be a snapshot. */
+  get migrationNotes(): ReadonlySet<string> | undefined {
+    return this.#memory.migrationNotes;
+  }
+
   /** The counts since they were last taken. */
-  takeCounts(): Counts {
-    const taken = [...this.#stations].map(([step, { outlet }]) => {
-      const counts = { ...outlet.counts };
-      Object.assign(outlet.counts, noCounts());
-      return [step.name, counts];
-    });
-    return Object.fromEntries(taken);
+  takeCounts(): Metrics {
+    return Object.fromEntries([...this.#stations].map(([step, { outlet }]) => [step.name, takeMetrics(outlet.counts)]));
   }
 
   hotKeys(): HotKey[] {
@@ -167,6 +167,7 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
 
   async #run(): Promise<Produced<Sent>> {
     const work = this.#work;
+    this.#noteDisorder(work);
     const movesOf = this.#memory.clocks.apply(work.marks);
     for (const station of this.#own) {
       const { step } = station;
@@ -192,6 +193,14 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
       buffers: work.buffers,
       afterCommit,
     };
+  }
+
+  #noteDisorder({ marks }: Work): void {
+    const { graph } = this.topology;
+    for (const { source, span } of marks?.spans ?? []) {
+      const disorder = this.#memory.clocks.ofSource(source)?.observe(span);
+      if (disorder) for (const { outlet } of this.#own) outlet.noteDisorder(graph.sources[source], disorder);
+    }
   }
 
   async #callForEach(work: Work): Promise<Produced['afterCommit']> {

@@ -1,5 +1,7 @@
 import type { Signal } from '../../pipeline/clock.js';
+import { extendSpan, type Span, spanOf } from '../../pipeline/disorder.js';
 import type { Graph } from '../../pipeline/graph.js';
+import type { Origin } from '../../pipeline/input.js';
 import { clockGrainOf, commonGrain } from '../../pipeline/step.js';
 
 /** An epoch's signals to the clocks, in columns, because there can be one for every record. */
@@ -10,6 +12,8 @@ export interface Marks {
   kinds: ArrayLike<number>;
   indexes: ArrayLike<number>;
   times: ArrayLike<number>;
+  /** One for each shard that had records. No result depends on them. */
+  spans: { source: number; span: Span }[];
 }
 
 /** For each source, the moves of its clock that some step can notice; see `clockGrainOf`. */
@@ -20,8 +24,11 @@ export function grainsOf(graph: Graph): (number | undefined)[] {
   });
 }
 
+export type Follower = (time: number, origin: Origin) => void;
+
 interface ShardProgress {
   kind: number;
+  span: Span | undefined;
   highest: number;
   marked: number;
   /** The multiple of the grain that the last mark reached. */
@@ -35,6 +42,7 @@ export class MarkWriter {
     kinds: [] as number[],
     indexes: [] as number[],
     times: [] as number[],
+    spans: [] as Marks['spans'],
   };
   readonly #shards = new Map<string, ShardProgress>();
   #next = 0;
@@ -49,19 +57,25 @@ export class MarkWriter {
   }
 
   /** What to call with the time of each record of a shard, once it has its index. */
-  follower(source: number, shard: string): ((time: number) => void) | undefined {
+  follower(source: number, shard: string): Follower | undefined {
     const grain = this.grains[source];
     if (grain === undefined) return undefined;
     const { latenessMs } = this.graph.sources[source];
     const name = `${source}:${shard}`;
     const progress = this.#shards.get(name) ?? {
       kind: this.#marks.signals.push({ source, signal: { kind: 'time', shard, time: 0 } }) - 1,
+      span: undefined,
       highest: -Infinity,
       marked: -Infinity,
       cell: -Infinity,
     };
     this.#shards.set(name, progress);
-    return (time) => {
+    return (time, origin) => {
+      if (progress.span) extendSpan(progress.span, time, origin);
+      else {
+        progress.span = spanOf(shard, time, origin);
+        this.#marks.spans.push({ source, span: progress.span });
+      }
       if (time <= progress.highest) return;
       progress.highest = time;
       const cell = grain === 0 ? time : Math.floor((time - latenessMs) / grain);

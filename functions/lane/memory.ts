@@ -12,6 +12,11 @@ export const LETTERS = '';
 /** All that a lane remembers between epochs: its steps' tables, its clocks and its output numbers. */
 export class Memory {
   readonly clocks: Clocks;
+  /**
+   * What there is to say about state that was stored under another schema. It is defined until the next snapshot,
+   * which must come before any delta: the old cells would otherwise be migrated again, by whatever code comes next.
+   */
+  migrationNotes: Set<string> | undefined;
   readonly #tables: StepTable[];
   readonly #numbers = new Map<string, number>();
   readonly #routedBy: Map<string, string[]>;
@@ -25,7 +30,9 @@ export class Memory {
     private readonly writesLetters: boolean,
   ) {
     this.clocks = new Clocks(topology.graph, topology.stages[address.stage].steps);
-    this.#tables = stations.flatMap(({ step, operator }) => (operator?.table ? [{ step, table: operator.table }] : []));
+    this.#tables = stations.flatMap(({ step, operator }) =>
+      operator?.table ? [{ step, table: operator.table, migrate: operator.migrate }] : [],
+    );
     this.#routedBy = new Map(topology.plan.steps.map((step) => [step.name, step.routedBy]));
   }
 
@@ -42,12 +49,14 @@ export class Memory {
     if (this.topology.stages[this.address.stage].routing === 'turns') return null;
     const hasFacts = all ? this.#numbers.size > 0 || !this.clocks.isEmpty : this.#hasNewNumbers || this.clocks.changed;
     this.#hasNewNumbers = false;
+    if (all) this.migrationNotes = undefined;
     const facts = { lane: this.address.lane, clocks: this.clocks.save(), numbers: this.#numbers };
     return saveState(this.#tables, all, facts, hasFacts);
   }
 
   restore(bytes: Uint8Array): void {
-    const { lane, clocks, numbers } = restoreState(bytes, this.#tables, (step, id) => this.#owns(step, id));
+    const { lane, clocks, numbers, migrations } = restoreState(bytes, this.#tables, (step, id) => this.#owns(step, id));
+    for (const { notes } of migrations) this.migrationNotes = new Set([...(this.migrationNotes ?? []), ...notes]);
     this.clocks.restore(clocks);
     for (const [name, next] of lane === this.address.lane ? numbers : []) {
       const isOurs = name === LETTERS ? this.writesLetters : this.stations.some(({ step }) => step.name === name);

@@ -35,6 +35,7 @@ interface Header {
   outputs: string[];
   hasLetters: boolean;
   signals: Marks['signals'] | null;
+  spans?: Marks['spans'];
   failure: Failure | null;
   tally?: Tally;
 }
@@ -57,6 +58,7 @@ export function packParcel(parcel: Parcel, whole: (row: Row) => unknown, isStore
     outputs: outputs.map(([sink]) => sink),
     hasLetters: letters !== undefined,
     signals: marks?.signals ?? null,
+    ...(marks && { spans: marks.spans }),
     failure: failure ?? null,
     ...(tally && { tally }),
   };
@@ -78,12 +80,12 @@ export function unpackParcel(bytes: Uint8Array, isStored: boolean): Parcel {
     FORMAT,
     bytes,
     isStored,
-    ({ rows, outputs, hasLetters, signals, failure, tally }: Header, sections) => ({
+    ({ rows, outputs, hasLetters, signals, spans = [], failure, tally }: Header, sections) => ({
       rows: rows.map(([edge, header]) => [edge, unpackRows(header, sections)]),
       outputs: outputs.map((sink) => [sink, unpackLines(sections)]),
       letters: hasLetters ? unpackLines(sections) : undefined,
       marks: signals
-        ? { signals, kinds: sections.uint32s(), indexes: sections.uint32s(), times: sections.float64s() }
+        ? { signals, spans, kinds: sections.uint32s(), indexes: sections.uint32s(), times: sections.float64s() }
         : undefined,
       failure: failure ?? undefined,
       tally,

@@ -1,26 +1,34 @@
-import { RunError } from '../../pipeline/errors.js';
+import { messageOf, RunError } from '../../pipeline/errors.js';
 import type { KeyId } from '../../pipeline/keys.js';
+import type { Operator } from '../../pipeline/operators/operator.js';
 import type { Table } from '../../pipeline/operators/table.js';
-import { keyFieldsOf, type Step } from '../../pipeline/step.js';
+import {
+  type FieldMoves,
+  type Migration,
+  migrationOf,
+  type StateSchema,
+  schemaOf,
+} from '../../pipeline/state-schema.js';
+import type { Step } from '../../pipeline/step.js';
 import { NotAValue, notAValueProblem } from '../../pipeline/values/check.js';
 import { decodeValue, encodeState } from '../../pipeline/values/codec.js';
 import type { SavedClocks } from './clocks.js';
 import { packSections, readSections, type SectionReader } from './sections.js';
 
-const FORMAT = { name: 'saved state', letter: 'S', version: 1 };
+const FORMAT = { name: 'saved state', letter: 'S', version: 2 };
 /** A section ends at about this many characters, far below V8's limit on a string. */
 const SECTION_CHARS = 1 << 22;
 
 /** A section is lines of these. Without a cell, the key was deleted. */
 type Entry = [part: number, id: KeyId, cell?: unknown];
 
-interface SavedStep {
+type SavedStep = {
   name: string;
-  signature: string;
   cells: number;
   droppedParts: number[];
   sections: number;
-}
+  // Version 1 has a signature in words, and later ones a schema.
+} & ({ schema: StateSchema } | { signature: string });
 
 /** What a lane keeps besides its steps' tables. */
 export interface LaneFacts {
@@ -35,13 +43,7 @@ type Header = LaneFacts & { steps: SavedStep[] };
 export interface StepTable {
   step: Step;
   table: Table<unknown>;
-}
-
-/** What a step's cells depend on, in words. Its functions and its ttl may change freely. */
-function signatureOf(step: Step): string {
-  const key = `${step.kind} by (${keyFieldsOf(step).join(', ')})`;
-  if (step.kind !== 'aggregate') return key;
-  return `${key} over ${Object.values(step.window).join(' ')} of ${step.fields.map((field) => field.kind).join(', ')}`;
+  migrate: Operator['migrate'];
 }
 
 function* entriesOf(table: Table<unknown>, all: boolean): Iterable<Entry> {
@@ -74,7 +76,7 @@ function saveStep({ step, table }: StepTable, all: boolean, sections: Uint8Array
   }
   if (text) sections.push(Buffer.from(text));
   table.changes = new Map();
-  return { name: step.name, signature: signatureOf(step), cells, droppedParts, sections: sections.length - before };
+  return { name: step.name, schema: schemaOf(step), cells, droppedParts, sections: sections.length - before };
 }
 
 /** All cells, or those changed since the last save. Null when there are none and `facts` are not worth saving alone. */
@@ -91,31 +93,32 @@ export function saveState(
   return steps.length > 0 || hasNewFacts ? packSections(FORMAT, { ...facts, steps }, sections, true) : null;
 }
 
-function checkSignature(saved: SavedStep, step: Step): void {
-  if (saved.signature === signatureOf(step)) return;
-  throw new RunError(
-    `step "${step.name}" has state from when it was [${saved.signature}], and is now [${signatureOf(step)}]. Change it back.`,
-    step.name,
-  );
+const migrationFor = (saved: SavedStep, step: Step) =>
+  migrationOf('schema' in saved ? saved.schema : saved.signature, step);
+
+function migrated(cell: unknown, moves: FieldMoves, { step, migrate }: StepTable): unknown {
+  try {
+    return migrate?.(cell as never, moves);
+  } catch (thrown) {
+    throw new RunError(`step "${step.name}" could not start a new field: ${messageOf(thrown)}.`, step.name);
+  }
 }
 
-function restoreStep(
-  saved: SavedStep,
-  sections: SectionReader,
-  { step, table }: StepTable,
-  owns: (id: KeyId) => boolean,
-) {
-  checkSignature(saved, step);
+function restoreStep(saved: SavedStep, sections: SectionReader, target: StepTable, owns: (id: KeyId) => boolean) {
+  const { step, table } = target;
+  const migration = migrationFor(saved, step);
+  const moves = migration?.moves;
   for (const part of saved.droppedParts) table.parts.delete(part);
   for (let section = 0; section < saved.sections; section++) {
     for (const line of sections.text().split('\n')) {
       const entry = decodeValue(line) as Entry;
       const [part, id, cell] = entry;
       if (!owns(id)) continue;
-      if (entry.length === 3) table.part(part).set(id, cell);
+      if (entry.length === 3) table.part(part).set(id, moves ? migrated(cell, moves, target) : cell);
       else table.parts.get(part)?.delete(id);
     }
   }
+  return migration;
 }
 
 /** Applies the cells of these steps whose keys are owned, and passes over the rest. */
@@ -123,15 +126,16 @@ export function restoreState(
   bytes: Uint8Array,
   tables: readonly StepTable[],
   owns: (step: Step, id: KeyId) => boolean,
-): LaneFacts {
+): LaneFacts & { migrations: Migration[] } {
   for (const { table } of tables) table.changes ??= new Map();
   return readSections(FORMAT, bytes, true, (header: Header, sections) => {
-    for (const saved of header.steps) {
+    const migrations = header.steps.flatMap((saved) => {
       const target = tables.find(({ step }) => step.name === saved.name);
-      if (target) restoreStep(saved, sections, target, (id) => owns(target.step, id));
-      else for (let section = 0; section < saved.sections; section++) sections.bytes();
-    }
-    return header;
+      if (target) return restoreStep(saved, sections, target, (id) => owns(target.step, id)) ?? [];
+      for (let section = 0; section < saved.sections; section++) sections.bytes();
+      return [];
+    });
+    return { ...header, migrations };
   });
 }
 
@@ -142,9 +146,10 @@ export function stepsWithState(bytes: Uint8Array): string[] {
   );
 }
 
-/** Throws, as restoring would, if one of these steps can no longer use the state saved under its name. */
-export function checkSignatures(bytes: Uint8Array, steps: readonly Step[]): void {
-  for (const saved of readSections(FORMAT, bytes, true, (header: Header) => header.steps)) {
-    for (const step of steps) if (step.name === saved.name) checkSignature(saved, step);
-  }
+/** Throws, as restoring would, if one of these steps cannot use the state saved under its name. Returns the notes. */
+export function checkSchemas(bytes: Uint8Array, steps: readonly Step[]): string[] {
+  return readSections(FORMAT, bytes, true, (header: Header) => header.steps).flatMap((saved) => {
+    const step = steps.find(({ name }) => name === saved.name);
+    return (step && migrationFor(saved, step)?.notes) ?? [];
+  });
 }

@@ -1,11 +1,11 @@
 import type { Graph } from '../../pipeline/graph.js';
 import type { Chunk, EntriesChunk, Entry, LinesChunk } from '../../pipeline/input.js';
-import { bufferOf, entriesOf, type Reading, SourceReader } from '../../pipeline/source.js';
+import { bufferOf, clockTimeOf, entriesOf, type Reading, SourceReader } from '../../pipeline/source.js';
 import type { Step } from '../../pipeline/step.js';
 import { FieldScanner } from '../../pipeline/values/json-fields.js';
 import type { Plan } from '../../planner/plan.js';
 import { Dealer } from './dealer.js';
-import { grainsOf, MarkWriter } from './marks.js';
+import { type Follower, grainsOf, MarkWriter } from './marks.js';
 import { NO_PATH, Row } from './position.js';
 import { CRASH, type Station } from './station.js';
 import type { Work } from './work.js';
@@ -19,7 +19,7 @@ class Intake {
   /** The place of the event time among the scanned fields, or -1. */
   readonly #timeField: number;
   #marks!: MarkWriter;
-  #follow: ((time: number) => void) | undefined;
+  #follow: Follower | undefined;
 
   constructor(
     private readonly step: Step<'source'>,
@@ -75,7 +75,7 @@ class Intake {
         const index = this.#marks.nextIndex();
         if (dealer) dealer.add(index, time, origin, scanner.numbers, scanner.others);
         else outlet.pass(new Row(index, NO_PATH, scanner.record(), time, origin, scanner.projection));
-        follow?.(time);
+        follow?.(time, origin);
         scanned++;
       }
       start = next;
@@ -101,7 +101,7 @@ class Intake {
     const isVerbatim = !this.step.parse && !this.step.schema && 'json' in entry && !entry.json.includes('\n');
     const { value, time, origin } = reading;
     this.station.outlet.pass(new Row(index, NO_PATH, value, time, origin, isVerbatim ? entry.json : undefined));
-    if (this.#reader.hasTime(entry)) this.#follow?.(time);
+    if (this.#reader.hasTime(entry)) this.#follow?.(clockTimeOf(entry, time), origin);
   }
 }
 

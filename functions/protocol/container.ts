@@ -13,6 +13,7 @@ const FORMATS = {
   state: { letter: 'S', version: 1 },
   tries: { letter: 'T', version: 1 },
   progress: { letter: 'G', version: 1 },
+  counts: { letter: 'N', version: 1 },
   envelope: { letter: 'E', version: 1 },
 } as const;
 

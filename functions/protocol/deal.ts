@@ -8,13 +8,15 @@ import { sequencedShards } from './sequencer.js';
 import { restoreChain, snapshotOf } from './state-chain.js';
 import { spill } from './step.js';
 import type { Survey } from './survey.js';
+import { passCountsOn } from './total-counts.js';
 import { Waiting } from './waiting.js';
 
 /**
  * Writes the new plan's heads from the drained heads of the old one, which it leaves alone. Heads that an earlier
- * attempt at the same upgrade wrote are kept.
+ * attempt at the same upgrade wrote are kept. Returns the notes on state whose schema has changed.
  */
-export async function dealOut(ports: Ports, old: Survey, topology: Topology): Promise<void> {
+export async function dealOut(ports: Ports, old: Survey, topology: Topology): Promise<string[]> {
+  const notes = new Set<string>();
   const layout = layoutOf(topology);
   const born = old.control.generation;
   const bulk = new Bulk(ports.blobs);
@@ -24,6 +26,9 @@ export async function dealOut(ports: Ports, old: Survey, topology: Topology): Pr
     .map((progress) => ({ ...progress, listed: false }));
 
   const { nextOutput, nextLetter } = old.fixed.at(-1)?.head ?? emptyHead();
+  // A run over files that has failed has cut its output there. Another plan must not go on as if it had not.
+  const failure = [...old.fixed, ...old.splits].find(({ head }) => head.failure)?.head.failure ?? null;
+  await passCountsOn(ports.table, old, layout.plan.id);
 
   const write = async (place: Place, fill: (version: number) => Promise<Partial<Head>>) => {
     const before = headOf(old.items.get(place.key));
@@ -40,17 +45,19 @@ export async function dealOut(ports: Ports, old: Survey, topology: Topology): Pr
     await write(place, async (version) => {
       const lane = new Lane(topology, { stage: place.stage, lane: place.lane }, { onFailure: 'throw' });
       for (const { head } of old.fixed) await restoreChain(lane, bulk, head.state);
+      for (const note of lane.migrationNotes ?? []) notes.add(note);
       const isLast = place.stage === topology.stages.length - 1;
       return {
         next: old.epoch + 1,
         state: snapshotOf(lane, version),
         shards: layout.plan.collapsed ? shards : [],
+        failure: isLast ? failure : null,
         ...(isLast && layout.plan.ordering === 'total' && { nextOutput, nextLetter }),
       };
     });
   }
-  if (layout.plan.collapsed) return;
-  for (const progress of shards) {
+  for (const progress of layout.plan.collapsed ? [] : shards) {
     await write(splitPlace(layout, progress.source, progress.shard), async () => ({ shards: [progress] }));
   }
+  return [...notes];
 }

@@ -1,5 +1,5 @@
 import type { ShardEnd } from '../../pipeline/clock.js';
-import type { Counts } from '../../pipeline/counts.js';
+import type { Counts, Metrics } from '../../pipeline/counts.js';
 import type { Address } from '../lane/topology.js';
 import type { Item, Table } from '../ports.js';
 import { isInline, type Ref } from './bulk.js';
@@ -59,7 +59,7 @@ export interface Head {
   unsettled: boolean;
   failure: { message: string; step?: string } | null;
   committedAtMs: number;
-  counts: Counts;
+  counts: Metrics;
   hotKeys: HotKey[];
   clockMs: number | null;
   /** The numbers that each sink's next record, and the next dead letter, get. */

@@ -63,7 +63,8 @@ export async function extendChain(
   maxBytes: number,
 ): Promise<StatePiece[]> {
   const total = chainBytes(chain);
-  if (total < ALWAYS_SNAPSHOT_BYTES || total >= 2 * chain[0].bytes) return snapshotOf(lane, version);
+  if (lane.migrationNotes || total < ALWAYS_SNAPSHOT_BYTES || total >= 2 * chain[0].bytes)
+    return snapshotOf(lane, version);
   const bytes = lane.save(false);
   if (!bytes) return [...chain];
   if (total + bytes.length > maxBytes) return snapshotOf(lane, version);

@@ -1,4 +1,4 @@
-import { addCounts, type Counts, noCounts } from '../../pipeline/counts.js';
+import type { Metrics } from '../../pipeline/counts.js';
 import type { Plan } from '../../planner/plan.js';
 import type { Ports } from '../ports.js';
 import { type Head, type HotKey, lastDone, nextOutputOf, recordsIn } from './head.js';
@@ -7,6 +7,7 @@ import type { StageLayout } from './layout.js';
 import { lastDrawnBy, sequencedShards } from './sequencer.js';
 import { chainBytes } from './state-chain.js';
 import { isDrained, type Survey, type SurveyedLane, takeSurvey } from './survey.js';
+import { totalCounts } from './total-counts.js';
 
 export interface ShardStatus {
   source: string;
@@ -53,8 +54,8 @@ export interface Status {
   drained: boolean;
   /** What stopped a run over files, once all output before it has been delivered. */
   failure: Head['failure'];
-  /** Since this plan took over, less those of expired shards. Retries are not counted twice. */
-  counts: Counts;
+  /** Across upgrades, less those of input shards that have expired. Retries are not counted twice. */
+  counts: Metrics;
   /** How many records each sink has been given. */
   nextOutput: Record<string, number>;
   shards: ShardStatus[];
@@ -70,7 +71,6 @@ export async function readStatus({ table, clock }: Pick<Ports, 'table' | 'clock'
   if (!survey) return undefined;
   const { control, layout, splits, fixed } = survey;
   const heads = [...splits.filter(({ place }) => place.draws), ...fixed].map(({ head }) => head);
-  const counts = Object.fromEntries(layout.plan.steps.map(({ name }) => [name, noCounts()]));
   // The lanes of a merge share one series, and without a merge each lane has its own.
   const combine = layout.plan.ordering === 'total' ? Math.max : (a: number, b: number) => a + b;
   const given = (sink: string) => heads.reduce((all, head) => combine(all, nextOutputOf(head, sink)), 0);
@@ -84,7 +84,7 @@ export async function readStatus({ table, clock }: Pick<Ports, 'table' | 'clock'
     doneEpoch: survey.done,
     drained: isDrained(survey),
     failure: failureOf(survey),
-    counts: heads.reduce((total, head) => addCounts(total, head.counts), counts),
+    counts: totalCounts(survey),
     nextOutput: Object.fromEntries(layout.plan.sinks.map(({ name }) => [name, given(name)])),
     shards: shardsOf(survey).sort((a, b) => a.source.localeCompare(b.source) || a.shard.localeCompare(b.shard)),
     lanes,

@@ -21,8 +21,9 @@ export interface UpgradeOptions {
   /** Stateful steps that the new plan lacks, and whose state may be thrown away. */
   dropState?: string[];
   drainTimeoutMs?: number;
-
   onProgress?(message: string): void;
+  /** Hears how state was fitted to a step that has changed. */
+  onNote?(message: string): void;
 }
 
 export interface UpgradeResult {
@@ -70,7 +71,7 @@ export async function upgrade(
   const { control, epoch } = drained;
   options.onProgress?.(`Drained at epoch ${epoch}. Dealing the state out.`);
   try {
-    await dealOut(ports, drained, topology);
+    for (const note of await dealOut(ports, drained, topology)) options.onNote?.(note);
   } catch (error) {
     if (error instanceof Waiting) throw overtaken();
     if (!(error instanceof RunError || error instanceof UsageError)) throw error;

@@ -2,7 +2,9 @@ import { listShards } from '../../functions/aws/log.js';
 import { sourceStream } from '../../functions/deployment.js';
 import { mapConcurrently } from '../../functions/protocol/concurrent.js';
 import { readStatus, type Status } from '../../functions/protocol/status.js';
+import { type Counts, countsOf } from '../../pipeline/counts.js';
 import type { SourcePlan } from '../../planner/plan.js';
+import { notesOf } from '../../planner/views/notes.js';
 import { after, ShardCursor } from '../client/shard-cursor.js';
 import { type Found, noPlanYet } from './find.js';
 import { inputMappings } from './input.js';
@@ -22,7 +24,7 @@ export interface InputShard {
 
 /** All that `status` shows. It is also the command's JSON, so fields are only ever added. */
 export interface Report
-  extends Pick<Status, 'epoch' | 'doneEpoch' | 'upgradingTo' | 'lanes' | 'skew' | 'holdUp' | 'counts' | 'nextOutput'> {
+  extends Pick<Status, 'epoch' | 'doneEpoch' | 'upgradingTo' | 'lanes' | 'skew' | 'holdUp' | 'nextOutput'> {
   name: string;
   atMs: number;
   state: 'running' | 'paused' | 'upgrading' | 'awaiting-deploy' | 'failed';
@@ -32,6 +34,9 @@ export interface Report
   shards: InputShard[];
   /** What stopped the run, and what Lambda says about the input's mappings. */
   problems: string[];
+  counts: Counts;
+  /** Why records were late, which fields are mostly missing, and where functions threw. */
+  notes: string[];
 }
 
 export async function makeReport(found: Found): Promise<Report> {
@@ -58,7 +63,8 @@ export async function makeReport(found: Found): Promise<Report> {
     shards: shards.flat(),
     lanes,
     skew,
-    counts,
+    counts: countsOf(counts),
+    notes: notesOf(counts),
     nextOutput,
   };
 }

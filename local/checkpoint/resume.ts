@@ -1,16 +1,16 @@
-import { checkSignatures, stepsWithState } from '../../functions/lane/saved-state.js';
+import { checkSchemas, stepsWithState } from '../../functions/lane/saved-state.js';
 import { messageOf, UsageError } from '../../pipeline/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
 import { isStateful } from '../../pipeline/step.js';
 import type { Checkpoint } from './store.js';
 
-/** Refuses a checkpoint that this run could only continue by losing something. */
+/** Refuses a checkpoint that this run could only continue by losing something. Returns the notes on its state. */
 export function checkResumable(
   folder: string,
   { checkpoint, state }: { checkpoint: Checkpoint; state: readonly Uint8Array[] },
   graph: Graph,
   paths: Record<string, string>,
-): void {
+): string[] {
   const refuse = (why: string) => {
     throw new UsageError(`Cannot resume from ${folder}: ${why}, or use another state directory.`);
   };
@@ -24,8 +24,8 @@ export function checkResumable(
   const orphan = state.flatMap(stepsWithState).find((name) => !stateful.includes(name));
   if (orphan) refuse(`it holds the state of step "${orphan}", which the pipeline no longer has. Put the step back`);
   try {
-    for (const bytes of state) checkSignatures(bytes, graph.steps);
+    return [...new Set(state.flatMap((bytes) => checkSchemas(bytes, graph.steps)))];
   } catch (error) {
-    refuse(messageOf(error).replace(/\.$/, ''));
+    return refuse(messageOf(error).replace(/\.$/, ''));
   }
 }

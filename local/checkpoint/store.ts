@@ -1,16 +1,16 @@
-import { mkdir, open, readdir, readFile, rename, rm } from 'node:fs/promises';
+import { open, readdir, readFile, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { packSections, readSections } from '../../functions/lane/sections.js';
-import type { Counts } from '../../pipeline/counts.js';
+import type { Metrics } from '../../pipeline/counts.js';
 import { messageOf, RunError, UsageError } from '../../pipeline/errors.js';
 import type { InputCursor } from '../files/input.js';
 import { cannot, codeOf } from '../files/system-error.js';
 import type { OutputCursors } from '../run/destinations.js';
-import { lockFolder } from './lock.js';
+import { claimStateDir, STATE_FILES } from './state-dir.js';
 
 const CHECKPOINT = { name: 'the checkpoint', letter: 'C', version: 1 };
 const LINK = { name: "the checkpoint's state", letter: 'L', version: 1 };
-const CHECKPOINT_FILE = 'checkpoint';
+const CHECKPOINT_FILE = STATE_FILES.run;
 const LINK_FILE = /^state-\d+$/;
 /** Bounds the files that a restart must read when changes are small beside the snapshot. */
 const MAX_LINKS = 200;
@@ -21,7 +21,7 @@ export interface Checkpoint {
   epoch: number;
   input: InputCursor;
   outputs: OutputCursors;
-  counts: Counts;
+  counts: Metrics;
 }
 
 /** A file of what the lanes saved at one epoch. The first of a chain holds snapshots, the rest changes. */
@@ -33,16 +33,15 @@ interface Link {
 /** A state directory. The checkpoint is replaced in one rename, after all that it names is durable. */
 export class CheckpointStore {
   #chain: Link[] = [];
+  /** The chain is an earlier run's, whose code may have given its state another schema. */
+  #isInherited = false;
   #unlock = () => {};
 
   constructor(readonly folder: string) {}
 
   /** Locks the directory, and returns what it holds. */
   async open(): Promise<{ checkpoint: Checkpoint; state: Uint8Array[] } | undefined> {
-    await mkdir(this.folder, { recursive: true }).catch((error) => {
-      throw new UsageError(cannot('write', this.folder, error));
-    });
-    this.#unlock = await lockFolder(this.folder);
+    this.#unlock = await claimStateDir(this.folder, 'run');
     if (!(await readdir(this.folder)).includes(CHECKPOINT_FILE)) return undefined;
     try {
       const bytes = await readFile(join(this.folder, CHECKPOINT_FILE));
@@ -53,6 +52,7 @@ export class CheckpointStore {
         (it: Checkpoint & { chain: Link[] }) => it,
       );
       this.#chain = chain;
+      this.#isInherited = true;
       const state: Uint8Array[] = [];
       for (const link of chain) state.push(...(await this.#readLink(link)));
       return { checkpoint, state };
@@ -65,8 +65,9 @@ export class CheckpointStore {
     }
   }
 
-  /** Whether the changes have come to outweigh the snapshot. */
+  /** Whether a new chain is due: for each run, and when the changes have come to outweigh the snapshot. */
   get needsSnapshot(): boolean {
+    if (this.#isInherited) return true;
     const [snapshot, ...changes] = this.#chain;
     return (
       !snapshot || changes.length >= MAX_LINKS || changes.reduce((sum, link) => sum + link.bytes, 0) > snapshot.bytes
@@ -85,6 +86,7 @@ export class CheckpointStore {
       await this.#writeDurably('checkpoint.new', packSections(CHECKPOINT, { ...checkpoint, chain }, [], true));
       await rename(join(this.folder, 'checkpoint.new'), join(this.folder, CHECKPOINT_FILE));
       this.#chain = chain;
+      this.#isInherited = false;
       await this.#syncFolder();
       if (isSnapshot) await this.#removeUnused();
     } catch (error) {

@@ -127,7 +127,7 @@ export class Deployer {
     const portsOf = (plan = topology.plan) => portsFor(localPlan(plan));
     for (const mapping of this.fleet?.mappings.values() ?? []) mapping.flush();
     try {
-      await upgrade(topology, portsOf, { dropState, drainTimeoutMs: DRAIN_TIMEOUT_MS });
+      await upgrade(topology, portsOf, { dropState, drainTimeoutMs: DRAIN_TIMEOUT_MS, onNote: tell });
       tell(
         `Moved the state to the new plan${dropState.length > 0 ? `, without that of ${dropState.join(', ')}` : ''}.`,
       );

@@ -1,17 +1,17 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { packSections, readSections } from '../../functions/lane/sections.js';
 import { messageOf, RunError, UsageError } from '../../pipeline/errors.js';
-import { lockFolder } from '../checkpoint/lock.js';
+import { claimStateDir, STATE_FILES } from '../checkpoint/state-dir.js';
 import { cannot } from '../files/system-error.js';
 import type { FeedProgress } from './file-feed.js';
 import type { OutputProgress } from './outputs.js';
 
 const FORMAT = { name: "the emulator's state", letter: 'M', version: 1 };
-const STATE_FILE = 'emulator';
+const STATE_FILE = STATE_FILES.emulate;
 
 /** What a resumed run must have in common with the one before. */
 export interface Identity {
@@ -56,12 +56,7 @@ export async function openStateFolder(directory: string | undefined, identity: I
     process.once('exit', () => rmSync(temporary, { recursive: true, force: true, maxRetries: 3 }));
     return { directory: temporary, state: firstState(identity), close() {} };
   }
-  try {
-    mkdirSync(directory, { recursive: true });
-  } catch (error) {
-    throw new UsageError(cannot('write', directory, error));
-  }
-  const close = await lockFolder(directory);
+  const close = await claimStateDir(directory, 'emulate');
   const file = join(directory, STATE_FILE);
   const state = existsSync(file) ? readState(directory, identity) : firstState(identity);
   const save = () => {

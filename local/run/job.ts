@@ -94,7 +94,9 @@ export class Job {
       );
     }
     const stored = await store?.open();
-    if (store && stored) checkResumable(store.folder, stored, graph, boundPaths(bindings));
+    if (store && stored) {
+      for (const note of checkResumable(store.folder, stored, graph, boundPaths(bindings))) options.warn(note);
+    }
     this.isResumed = stored !== undefined;
     const tally = new Tally(graph);
     addCounts(tally.counts, stored?.checkpoint.counts ?? {});

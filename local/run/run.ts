@@ -1,7 +1,8 @@
-import type { Counts } from '../../pipeline/counts.js';
+import { type Counts, countsOf } from '../../pipeline/counts.js';
 import { UsageError } from '../../pipeline/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
 import type { Pipeline } from '../../pipeline/pipeline.js';
+import { notesOf } from '../../planner/views/notes.js';
 import type { Input } from '../files/input.js';
 import { Job } from './job.js';
 import { findNamed } from './names.js';
@@ -36,6 +37,8 @@ export interface RunResult {
   deadLetters: string;
   /** What was inferred about the input or changed about the run. */
   warnings: string[];
+  /** What the counts do not show, such as why records were late or a key field that is mostly missing. */
+  notes: string[];
   /** Set when the state is `failed`. */
   error?: Error;
 }
@@ -86,7 +89,7 @@ export function run(pipeline: Pipeline | string, options: RunOptions): Run {
   });
 
   let state: RunState = 'running';
-  const counts = () => structuredClone(job.tally?.counts ?? {});
+  const counts = () => countsOf(job.tally?.counts ?? {});
   const end = (ended: RunResult['state'], error?: Error): RunResult => {
     state = ended;
     const kept = Object.fromEntries(unbound.map((name) => [name, job.destinations.kept(name)]));
@@ -96,6 +99,7 @@ export function run(pipeline: Pipeline | string, options: RunOptions): Run {
       outputs: kept,
       deadLetters: job.destinations.kept(''),
       warnings,
+      notes: notesOf(job.tally?.counts ?? {}),
       ...(error && { error }),
     };
   };

@@ -1,5 +1,5 @@
 import type { HotKey } from '../../functions/lane/hot-keys.js';
-import { addCounts, type Counts, emptyCounts } from '../../pipeline/counts.js';
+import { addCounts, emptyCounts, type Metrics } from '../../pipeline/counts.js';
 import type { Graph } from '../../pipeline/graph.js';
 
 /** A key is hot when it alone is this many times a lane's fair share. */
@@ -12,7 +12,7 @@ export interface LaneReport {
   lane: number;
   /** Of its stage. */
   lanes: number;
-  counts: Counts;
+  counts: Metrics;
   hotKeys: HotKey[];
 }
 
@@ -23,7 +23,7 @@ interface Load {
 
 /** A run's counts, and how evenly its keyed steps' records fell on their lanes. */
 export class Tally {
-  readonly counts: Counts;
+  readonly counts: Metrics;
   readonly #lanes = new Map<string, Load[]>();
 
   constructor(graph: Graph) {

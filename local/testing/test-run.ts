@@ -1,4 +1,4 @@
-import type { Counts } from '../../pipeline/counts.js';
+import { type Counts, countsOf } from '../../pipeline/counts.js';
 import type { DeadLetter } from '../../pipeline/dead-letter.js';
 import { UsageError } from '../../pipeline/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
@@ -8,6 +8,7 @@ import { copyValue, whyNotValue } from '../../pipeline/values/check.js';
 import { DEFAULT_CONFIG, rulesOf } from '../../planner/config/config.js';
 import { findConfig } from '../../planner/config/load.js';
 import { parseConfig } from '../../planner/config/parse.js';
+import { notesOf } from '../../planner/views/notes.js';
 import { readInputs } from '../files/input.js';
 import { findNamed } from '../run/names.js';
 import { CheckedRun } from '../verify/checked-run.js';
@@ -28,6 +29,8 @@ export interface TestResult {
   /** An origin's `file` is the source's name, and its `line` counts the source's records from 1. */
   readonly deadLetters: readonly DeadLetter[];
   readonly counts: Counts;
+  /** What `shardline run` would note at its end, such as why records were late or a key field that is mostly missing. */
+  readonly notes: readonly string[];
 }
 
 /** A test in progress. Its results grow with each call, and a call rejects if a check or the run fails. */
@@ -74,7 +77,11 @@ class Driver implements TestRun {
   }
 
   get counts(): Counts {
-    return this.#run.counts;
+    return countsOf(this.#run.counts);
+  }
+
+  get notes(): string[] {
+    return notesOf(this.#run.counts);
   }
 
   async send(name: string, ...records: unknown[]): Promise<void> {
@@ -140,5 +147,5 @@ export async function runTest(
 ): Promise<TestResult> {
   const driver = new Driver(graphOf(pipeline), options);
   await driver.readAll(inputs);
-  return { outputs: driver.outputs, deadLetters: driver.deadLetters, counts: driver.counts };
+  return { outputs: driver.outputs, deadLetters: driver.deadLetters, counts: driver.counts, notes: driver.notes };
 }

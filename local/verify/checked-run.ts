@@ -1,5 +1,5 @@
 import type { Counts } from '../../pipeline/counts.js';
-import type { Graph } from '../../pipeline/graph.js';
+import type { Edge, Graph } from '../../pipeline/graph.js';
 import type { Chunk, OriginInfo } from '../../pipeline/input.js';
 import type { SequentialOptions } from '../../pipeline/sequential.js';
 import { entriesOf } from '../../pipeline/source.js';
@@ -13,6 +13,8 @@ export interface Repeat {
   graphs: Graph[];
   /** What a difference says about a step, continuing a sentence that begins with its name. */
   problem: string;
+  /** When given, records are copied on these edges, and state after each call. */
+  isCopied?(edge: Edge): boolean;
 }
 
 const withoutEffects = (graph: Graph) =>
@@ -34,8 +36,8 @@ export class CheckedRun {
   constructor(graph: Graph, repeats: Repeat[], options: Omit<SequentialOptions, 'inspect'>) {
     const silent = { ...options, output() {}, deadLetter() {} };
     this.#first = new WatchedRun(graph, options);
-    this.#repeats = repeats.map(({ graphs, problem }) => ({
-      runs: graphs.map((other) => new WatchedRun(withoutEffects(other), silent)),
+    this.#repeats = repeats.map(({ graphs, problem, isCopied }) => ({
+      runs: graphs.map((other) => new WatchedRun(withoutEffects(other), silent, isCopied)),
       problem,
     }));
   }

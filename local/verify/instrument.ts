@@ -83,8 +83,7 @@ class Probe {
         const pair = step(state, record);
         if (!Array.isArray(pair)) return pair;
         this.gave(call, pair[1]);
-        this.watcher.noteState(call, pair[0]);
-        return pair;
+        return [this.watcher.noteState(call, pair[0]), pair[1]];
       });
   }
 
@@ -125,7 +124,7 @@ class Probe {
         try {
           return fn(first, watched);
         } finally {
-          if (touched) this.watcher.noteState(call, touched.state);
+          if (touched) context.state = this.watcher.noteState(call, touched.state);
         }
       });
   }
@@ -141,8 +140,7 @@ class Probe {
         this.watch([record], (call) => {
           this.watcher.openState(call, [record], total);
           const next = add(total, record);
-          if (!(next instanceof Promise)) this.watcher.noteState(call, next);
-          return next;
+          return next instanceof Promise ? next : this.watcher.noteState(call, next);
         }),
       result: result && ((total: unknown) => this.watch([], (call) => this.gave(call, result(total)))),
     };

@@ -12,6 +12,7 @@ import type { Project } from '../project.js';
 import { Job } from '../run/job.js';
 import { Pool } from '../run/pool.js';
 import { CheckedRun } from './checked-run.js';
+import { copyingRepeat } from './copies.js';
 import { mismatchError } from './findings.js';
 import { freshGraph, narrowedSteps, repeatsOf } from './repeats.js';
 import { Transcript } from './transcript.js';
@@ -57,12 +58,10 @@ export async function verify(project: Project, options: VerifyOptions): Promise<
   }
 }
 
-async function runSequentially(
-  project: Project,
-  { inputs, warn }: VerifyOptions,
-  transcripts: Transcripts,
-): Promise<Counts> {
-  const run: CheckedRun = new CheckedRun(await freshGraph(project), await repeatsOf(project), {
+async function runSequentially(project: Project, options: VerifyOptions, transcripts: Transcripts): Promise<Counts> {
+  const { inputs, warn } = options;
+  const repeats = [...(await repeatsOf(project)), await copyingRepeat(project, options)];
+  const run: CheckedRun = new CheckedRun(await freshGraph(project), repeats, {
     rules: project.plan.rules,
     files: inputs.map((input) => input.path),
     output: (sink, record) => transcripts.get(sink.name)?.add(toJson(record), run.origin),

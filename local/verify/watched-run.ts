@@ -1,9 +1,10 @@
 import type { Counts } from '../../pipeline/counts.js';
 import { RunError } from '../../pipeline/errors.js';
-import type { Graph } from '../../pipeline/graph.js';
+import type { Edge, Graph } from '../../pipeline/graph.js';
 import { describeOrigin, type EntriesChunk, type OriginInfo, type SignalChunk } from '../../pipeline/input.js';
 import { type SequentialOptions, SequentialRun } from '../../pipeline/sequential.js';
-import { copyValue, notAValueProblem, whyNotValue } from '../../pipeline/values/check.js';
+import { copyValue, NotAValue, notAValueProblem } from '../../pipeline/values/check.js';
+import { decodeValue, encodeState, encodeValue } from '../../pipeline/values/codec.js';
 import { violationError } from './findings.js';
 import { instrumented } from './instrument.js';
 import { mapSteps } from './map-steps.js';
@@ -14,7 +15,7 @@ export type Move = EntriesChunk | SignalChunk;
 
 /** A sequential run that notes each call of the user's functions. */
 export class WatchedRun {
-  readonly #watcher = new Watcher();
+  readonly #watcher: Watcher;
   readonly #run: SequentialRun;
   /** Stands for `parse` and `schema` together, on the entry being read. */
   #reading: Call | undefined;
@@ -22,7 +23,9 @@ export class WatchedRun {
   constructor(
     private readonly graph: Graph,
     private readonly options: Omit<SequentialOptions, 'inspect'>,
+    isCopied?: (edge: Edge) => boolean,
   ) {
+    this.#watcher = new Watcher(isCopied !== undefined);
     const noteReading = (step: string, what: string, value: unknown) => {
       if (step === this.#reading?.step) this.#watcher.note(this.#reading, what, value);
     };
@@ -30,6 +33,7 @@ export class WatchedRun {
       mapSteps(graph, (step) => instrumented(step, this.#watcher)),
       {
         ...options,
+        carry: isCopied && ((edge, record) => (isCopied(edge) ? decodeValue(encodeValue(record)) : record)),
         inspect: (step, _port, record) => noteReading(step.name, 'gave', record),
         deadLetter(letter) {
           noteReading(letter.step, 'refused it:', letter.reason);
@@ -70,8 +74,12 @@ export class WatchedRun {
   /** Covers the large states that were only sampled on the way. */
   checkStates(): void {
     for (const { step, state } of this.#run.states()) {
-      const what = whyNotValue(state);
-      if (what) throw new RunError(`step "${step.name}" ${notAValueProblem('stored', what)}`, step.name);
+      try {
+        encodeState(state);
+      } catch (error) {
+        if (!(error instanceof NotAValue)) throw error;
+        throw new RunError(`step "${step.name}" ${notAValueProblem('stored', error.message)}`, step.name);
+      }
     }
   }
 }

@@ -1,6 +1,6 @@
 import type { OriginInfo } from '../../pipeline/input.js';
 import { NotAValue, notAValueProblem } from '../../pipeline/values/check.js';
-import { encodeValue } from '../../pipeline/values/codec.js';
+import { decodeValue, encodeState, encodeValue } from '../../pipeline/values/codec.js';
 import { type Given, GivenRecords } from './given-records.js';
 
 /** One call of a user's function. Records and results are encoded, so later changes cannot touch them. */
@@ -36,6 +36,9 @@ export class Watcher {
   readonly #callsUntilState = new Map<string, number>();
   readonly #given = new GivenRecords();
 
+  /** `copiesState` makes every call end as if the process had then been restarted. */
+  constructor(private readonly copiesState: boolean) {}
+
   begin(step: string, records: readonly unknown[]): Call {
     const call: Call = { step, origin: this.origin, records: [], results: [] };
     call.records = records.map((record) => this.#encode(call, 'was given', record));
@@ -48,13 +51,19 @@ export class Watcher {
     call.results.push([what, this.#encode(call, what, value)]);
   }
 
-  /** Large states are sampled, or checking would take time quadratic in the input. */
-  noteState(call: Call, state: unknown): void {
+  /** Returns the state to go on with. Large states are sampled, or checking would take time quadratic in the input. */
+  noteState(call: Call, state: unknown): unknown {
     const wait = this.#callsUntilState.get(call.step) ?? 0;
-    if (wait > 0) return void this.#callsUntilState.set(call.step, wait - 1);
+    if (wait > 0) {
+      this.#callsUntilState.set(call.step, wait - 1);
+      return state;
+    }
+    const stored = this.#encode(call, 'stored', state, encodeState);
+    // Runs are compared without regard to which parts of the state are one object, which no output shows.
     const encoded = this.#encode(call, 'stored', state);
     call.results.push(['stored', encoded]);
     this.#callsUntilState.set(call.step, Math.floor(encoded.length / STATE_CHARS_PER_CALL));
+    return this.copiesState ? decodeValue(stored) : state;
   }
 
   /** Comes before a stateful function can change `state`. Sampled at the same calls as `noteState`. */
@@ -73,9 +82,9 @@ export class Watcher {
     if (call.kept?.some(isChanged)) this.violation ??= { call, problem: CHANGED_LATER };
   }
 
-  #encode(call: Call, did: string, value: unknown): string {
+  #encode(call: Call, did: string, value: unknown, encode = encodeValue): string {
     try {
-      return encodeValue(value);
+      return encode(value);
     } catch (error) {
       if (!(error instanceof NotAValue)) throw error;
       this.violation ??= { call, problem: notAValueProblem(did, error.message) };

@@ -1,4 +1,3 @@
-import { keyIdOf } from '../keys.js';
 import { compareOrders, type Order } from '../order.js';
 import type { Step } from '../step.js';
 import type { Operator, Outlet } from './operator.js';
@@ -20,7 +19,7 @@ export function countWindows(step: Step<'aggregate'>, size: number, outlet: Outl
   return {
     table,
     onRecord({ value, time }) {
-      const id = keyIdOf(value, step.partitionBy);
+      const id = outlet.keyOf(value);
       const inputs = fields.inputsOf(value);
       const cell = cells.get(id) ?? { order: outlet.stamp(), count: 0, time, totals: fields.start() };
       table.touch(id);
@@ -42,5 +41,6 @@ export function countWindows(step: Step<'aggregate'>, size: number, outlet: Outl
       }
       cells.clear();
     },
+    migrate: (cell: Cell, moves) => ({ ...cell, totals: fields.migrate(cell.totals, moves) }),
   };
 }

@@ -1,4 +1,4 @@
-import { type KeyId, keyIdOf } from '../keys.js';
+import type { KeyId } from '../keys.js';
 import { compareOrders, type Order } from '../order.js';
 import type { Step } from '../step.js';
 import { Agenda } from './agenda.js';
@@ -33,7 +33,7 @@ export function fixedWindows(step: Step<'aggregate'>, sizeMs: number, everyMs: n
   return {
     table,
     onRecord(item) {
-      const id = keyIdOf(item.value, step.partitionBy);
+      const id = outlet.keyOf(item.value);
       const lastEnd = Math.floor(item.time / everyMs) * everyMs + sizeMs;
       if (lastEnd <= outlet.clock) return outlet.late(item);
       const inputs = fields.inputsOf(item.value);
@@ -62,6 +62,7 @@ export function fixedWindows(step: Step<'aggregate'>, sizeMs: number, everyMs: n
         table.drop(end);
       }
     },
+    migrate: (cell: Cell, moves) => fields.migrate(cell, moves),
     reindex() {
       ends = new Agenda();
       for (const end of table.parts.keys()) {

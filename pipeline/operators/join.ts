@@ -1,4 +1,4 @@
-import { hasNullField, type KeyId, keyIdOf } from '../keys.js';
+import { hasNullField, type KeyId } from '../keys.js';
 import type { Step } from '../step.js';
 import { Agenda } from './agenda.js';
 import { type Operator, type Outlet, settled } from './operator.js';
@@ -8,7 +8,7 @@ type Waiting = [time: number, record: unknown];
 /** The left and the right records of a key, each in arrival order. */
 type Cell = [Waiting[], Waiting[]];
 
-export function join({ on, withinMs, combine }: Step<'join'>, outlet: Outlet): Operator {
+export function join({ withinMs, combine }: Step<'join'>, outlet: Outlet): Operator {
   const table = new Table<Cell>();
   const cells = table.part();
   // Matching checks the times itself, so sweeping only frees memory, and once per `within` is enough.
@@ -20,7 +20,7 @@ export function join({ on, withinMs, combine }: Step<'join'>, outlet: Outlet): O
     many: true,
     onRecord(item, slot) {
       const { value, time, origin } = item;
-      const id = keyIdOf(value, on[slot]);
+      const id = outlet.keyOf(value, slot);
       if (time < outlet.clock) return outlet.late(item);
       if (hasNullField(id)) return;
       let cell = cells.get(id);

@@ -1,4 +1,4 @@
-import { hasNullField, type KeyId, keyIdOf } from '../keys.js';
+import { hasNullField, type KeyId } from '../keys.js';
 import { byOrder, countBefore, type Order } from '../order.js';
 import type { Item } from '../source.js';
 import type { Step } from '../step.js';
@@ -15,7 +15,7 @@ type Version = [time: number, record: unknown];
 const HELD = 0;
 const VERSIONS = 1;
 
-export function lookup({ on, combine }: Step<'lookup'>, outlet: Outlet): Operator {
+export function lookup({ combine }: Step<'lookup'>, outlet: Outlet): Operator {
   const table = new Table<unknown>();
   const held = table.part(HELD) as Map<KeyId, Held[]>;
   const versions = table.part(VERSIONS) as Map<KeyId, Version[]>;
@@ -59,7 +59,7 @@ export function lookup({ on, combine }: Step<'lookup'>, outlet: Outlet): Operato
   return {
     table,
     onRecord(item, slot) {
-      const id = keyIdOf(item.value, on[slot]);
+      const id = outlet.keyOf(item.value, slot);
       if (slot === 1) {
         if (!hasNullField(id)) remember(id, item);
       } else if (item.time < outlet.clock) outlet.late(item);

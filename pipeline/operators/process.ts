@@ -1,5 +1,5 @@
 import { Fatal } from '../dead-letter.js';
-import { type KeyId, keyIdOf, keyObjectOf } from '../keys.js';
+import { type KeyId, keyObjectOf } from '../keys.js';
 import type { Context } from '../options.js';
 import type { Order } from '../order.js';
 import type { Item } from '../source.js';
@@ -44,7 +44,7 @@ export class Process implements Operator {
   }
 
   onRecord(item: Item): void {
-    const id = keyIdOf(item.value, this.step.partitionBy);
+    const id = this.outlet.keyOf(item.value);
     const turn = { id, now: this.outlet.clock, parent: undefined, overdue: undefined };
     this.#call(turn, item.time, item);
     this.#fireOverdue(turn);
@@ -109,8 +109,9 @@ class KeyContext implements Context<unknown, unknown> {
     context.time = time;
     context.#turn = turn;
     context.#item = item;
-    context.#cell = states.get(turn.id, turn.now);
-    if (context.#cell) states.use(turn.id, context.#cell, Math.max(turn.now, time));
+    const now = Math.max(turn.now, time);
+    context.#cell = states.get(turn.id, now);
+    if (context.#cell) states.use(turn.id, context.#cell, now);
   }
 
   get key(): Record<string, unknown> {

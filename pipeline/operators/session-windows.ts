@@ -1,10 +1,10 @@
-import { type KeyId, keyIdOf } from '../keys.js';
+import type { KeyId } from '../keys.js';
 import { byOrder, countBefore, type Order } from '../order.js';
 import type { Step } from '../step.js';
 import { Agenda } from './agenda.js';
 import type { Operator, Outlet } from './operator.js';
 import { Table } from './table.js';
-import { Totals } from './totals.js';
+import { movedInputs, Totals } from './totals.js';
 
 interface Session {
   start: number;
@@ -24,10 +24,8 @@ export function sessionWindows(step: Step<'aggregate'>, gapMs: number, outlet: O
   let agenda = new Agenda<{ id: KeyId; session: Session }>();
 
   function joined(sessions: Session[]): Session {
-    const totals = fields.start();
     const log = sessions.flatMap((session) => session.log).sort(byOrder);
-    for (const { inputs } of log) fields.add(totals, inputs);
-    if (fields.onlyCounts) totals.fill(sessions.reduce((count, session) => count + (session.totals[0] as number), 0));
+    const totals = fields.merge(sessions, log);
     const { order } = sessions.toSorted(byOrder)[0];
     return { start: sessions[0].start, end: sessions[sessions.length - 1].end, order, totals, log };
   }
@@ -46,7 +44,7 @@ export function sessionWindows(step: Step<'aggregate'>, gapMs: number, outlet: O
     table,
     onRecord(item) {
       const { value, time } = item;
-      const id = keyIdOf(value, step.partitionBy);
+      const id = outlet.keyOf(value);
       const sessions = cells.get(id) ?? [];
       const last = sessions[sessions.length - 1];
       const isInLast = sessions.length > 0 && time >= last.start && time < last.end;
@@ -77,6 +75,12 @@ export function sessionWindows(step: Step<'aggregate'>, gapMs: number, outlet: O
         }
       }
     },
+    migrate: (sessions: Session[], moves) =>
+      sessions.map(({ totals, log, ...session }) => ({
+        ...session,
+        totals: fields.migrate(totals, moves),
+        log: fields.onlyCounts ? [] : log.map(({ order, inputs }) => ({ order, inputs: movedInputs(inputs, moves) })),
+      })),
     reindex() {
       agenda = new Agenda();
       for (const [id, sessions] of cells) for (const session of sessions) agenda.add(session.end, { id, session });

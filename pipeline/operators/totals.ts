@@ -1,12 +1,14 @@
 import type { FieldSpec } from '../aggregators.js';
+import { addMissing } from '../counts.js';
 import { describeType, fieldOf, isRecord, type KeyId, keyValuesOf } from '../keys.js';
+import type { FieldMoves } from '../state-schema.js';
 import type { Step } from '../step.js';
 import { copyValue } from '../values/check.js';
 import { encodeValue } from '../values/codec.js';
 import { objectMaker } from '../values/object-maker.js';
 import { type Outlet, settled } from './operator.js';
+import { type Numeric, plus, type Sum, totalOf } from './sum.js';
 
-type Numeric = number | bigint;
 type Field = FieldSpec & { name: string };
 
 /** One kind of aggregate. `add` cannot throw: `inputOf` has already refused what it could not take. */
@@ -16,12 +18,6 @@ interface Accumulator<Total = never, Input = never> {
   result?(total: Total): unknown;
 }
 
-function plus(a: Numeric, b: Numeric): Numeric {
-  if (typeof a === 'number' && typeof b === 'number') return a + b;
-  const isWhole = (it: Numeric) => typeof it === 'bigint' || Number.isInteger(it);
-  return isWhole(a) && isWhole(b) ? BigInt(a) + BigInt(b) : Number(a) + Number(b);
-}
-
 const extreme = (beats: (a: Numeric, b: Numeric) => boolean): Accumulator<Numeric | null, Numeric | null> => ({
   init: () => null,
   add: (best, input) => (input !== null && (best === null || Number.isNaN(input) || beats(input, best)) ? input : best),
@@ -29,16 +25,23 @@ const extreme = (beats: (a: Numeric, b: Numeric) => boolean): Accumulator<Numeri
 
 const ACCUMULATORS: Record<Exclude<FieldSpec['kind'], 'fold'>, Accumulator> = {
   count: { init: () => 0, add: (count: number) => count + 1 },
-  sum: { init: () => 0, add: (sum: Numeric, input: Numeric | null) => (input === null ? sum : plus(sum, input)) },
+  sum: {
+    init: () => 0,
+    add: (sum: Sum, input: Numeric | null) => (input === null ? sum : plus(sum, input)),
+    result: totalOf,
+  },
   min: extreme((a, b) => a < b),
   max: extreme((a, b) => a > b),
   mean: {
     init: () => [0, 0],
-    add: (pair: [Numeric, number], input: Numeric | null) =>
-      input === null ? pair : [plus(pair[0], input), pair[1] + 1],
-    result: ([sum, count]: [Numeric, number]) => (count === 0 ? null : Number(sum) / count),
+    add: (pair: [Sum, number], input: Numeric | null) => (input === null ? pair : [plus(pair[0], input), pair[1] + 1]),
+    result: ([sum, count]: [Sum, number]) => (count === 0 ? null : Number(totalOf(sum)) / count),
   },
-  first: { init: () => undefined, add: (first: unknown, input: unknown) => (first === undefined ? input : first) },
+  first: {
+    init: () => undefined,
+    add: (first: unknown, input: unknown) => (first === undefined ? input : first),
+    result: (first: unknown) => first ?? null,
+  },
   last: { init: () => null, add: (_last, input) => input },
   collect: {
     init: () => [],
@@ -58,7 +61,7 @@ const NO_EXTRA: readonly number[] = [];
 const NUMERIC = new Set(['sum', 'min', 'max', 'mean']);
 
 /** Reads what one aggregate takes from a record. */
-function inputOf(field: Field): (record: unknown) => unknown {
+function inputOf(field: Field, onMissing: () => void): (record: unknown) => unknown {
   if (field.kind === 'count') return () => null;
   if (field.kind === 'fold') return (record) => record;
   const { of, kind, name } = field;
@@ -66,11 +69,30 @@ function inputOf(field: Field): (record: unknown) => unknown {
   return (record) => {
     const input =
       (typeof of !== 'string' ? settled(of(record)) : isRecord(record) ? fieldOf(record, of) : null) ?? null;
-    if (input === null || typeof input === 'number' || typeof input === 'bigint') return input;
+    if (typeof input === 'number' || typeof input === 'bigint') return input;
+    if (input === null) {
+      onMissing();
+      return null;
+    }
     if (isNumeric) throw new TypeError(`field "${name}": ${kind} needs numbers, but was given ${describeType(input)}`);
     // Encoded, so that equal objects are one entry in a Set and no string is mistaken for one.
     return kind === 'countDistinct' ? encodeValue(input) : input;
   };
+}
+
+/** A record's field is counted as missing once, however many aggregates read it and even if it is also a key. */
+function missingCounter({ partitionBy, fields }: Step<'aggregate'>, field: Field, { counts }: Outlet): () => void {
+  const of = 'of' in field ? field.of : undefined;
+  if (typeof of !== 'string') return () => addMissing(counts, 'selector', field.name);
+  const isFirst = !partitionBy.includes(of) && fields.find((other) => 'of' in other && other.of === of) === field;
+  return isFirst ? () => addMissing(counts, 'field', of) : () => {};
+}
+
+/** What a stored record added to each of today's fields. It has a hole for a field that it came too early for. */
+export function movedInputs(stored: readonly unknown[], { from }: FieldMoves): unknown[] {
+  const inputs = new Array<unknown>(from.length);
+  for (const [at, place] of from.entries()) if (place in stored) inputs[at] = stored[place];
+  return inputs;
 }
 
 /** An `aggregate` step's fields: what they take from a record, how they add up, and the row they make. */
@@ -99,7 +121,7 @@ export class Totals {
     const names = [...step.partitionBy, ...bounds, ...step.fields.map((field) => field.name)];
     this.#makeRow = objectMaker(names);
     this.#values = names.map(() => undefined);
-    this.#readers = step.fields.map(inputOf);
+    this.#readers = step.fields.map((field) => inputOf(field, missingCounter(step, field, outlet)));
     this.#accumulators = step.fields.map((field) => (field.kind === 'fold' ? field : ACCUMULATORS[field.kind]));
   }
 
@@ -130,6 +152,27 @@ export class Totals {
     for (const at of this.#folds) this.#folded[at] = settled(accumulators[at].add(totals[at], inputs[at]));
     for (const at of this.#folds) totals[at] = this.#folded[at];
     for (const at of this.#others) totals[at] = accumulators[at].add(totals[at], inputs[at]);
+  }
+
+  /** The totals of several sessions together. Counts are added, and the rest is worked out again from the log. */
+  merge(sessions: readonly { totals: unknown[] }[], log: readonly { inputs: readonly unknown[] }[]): unknown[] {
+    const merged = this.start();
+    for (const [at, { kind }] of this.step.fields.entries()) {
+      if (kind === 'count') merged[at] = sessions.reduce((count, { totals }) => count + (totals[at] as number), 0);
+    }
+    const replayed = [...this.#folds, ...this.#others.filter((at) => this.step.fields[at].kind !== 'count')];
+    for (const { inputs } of log) {
+      for (const at of replayed) {
+        if (at in inputs) merged[at] = settled(this.#accumulators[at].add(merged[at], inputs[at]));
+      }
+    }
+    return merged;
+  }
+
+  /** Stored totals in today's order. A new field starts empty. */
+  migrate(stored: readonly unknown[], { from, storedCount }: FieldMoves): unknown[] {
+    const totals = from.map((place, at) => (place < 0 ? settled(this.#accumulators[at].init()) : stored[place]));
+    return totals.concat(stored.slice(storedCount));
   }
 
   /** Emits a window's row. `start` and `end` are left out for a count window. */

@@ -91,6 +91,6 @@ export function whyNotValue(value: unknown): string | undefined {
 export function notAValueProblem(did: string, what: string): string {
   return (
     `${did} ${what}, which cannot be sent between lanes or stored. ` +
-    'Use plain objects, arrays, primitives, Date, Map, Set and Uint8Array.'
+    'Use plain objects of plain fields, arrays, primitives, Date, Map, Set and Uint8Array.'
   );
 }

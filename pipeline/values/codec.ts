@@ -1,4 +1,5 @@
 import { isPrimitive, type Shape, shapeOf } from './check.js';
+import { checkStorable } from './storable.js';
 
 /** Starts the text of a value that JSON alone would change. In what follows, every array is `[tag, ...]`. */
 const TAGGED = '~';
@@ -10,7 +11,10 @@ export function encodeValue(value: unknown): string {
   return isJson(value, 0, undefined) ? JSON.stringify(value) : TAGGED + JSON.stringify(tag(value, 0, undefined));
 }
 
-/** As `encodeValue`, but an object reached by two paths stays one object, since state may be changed in place. */
+/**
+ * As `encodeValue`, for state, which may be changed in place. An object that is reached by two paths stays one object,
+ * and anything that would not come back whole is refused.
+ */
 export function encodeState(value: unknown): string {
   return isJson(value, 0, new Set()) ? JSON.stringify(value) : TAGGED + JSON.stringify(tag(value, 0, new Map()));
 }
@@ -25,8 +29,11 @@ function isJson(value: unknown, depth: number, seen: Set<unknown> | undefined): 
   if (typeof value === 'string' || typeof value === 'boolean' || value === null) return true;
   if (typeof value === 'number') return isJsonNumber(value);
   if (isPrimitive(value) || seen?.has(value)) return false;
-  seen?.add(value);
   const shape = shapeOf(value, depth);
+  if (seen) {
+    seen.add(value);
+    checkStorable(value as object, shape);
+  }
   if (shape === 'object') {
     for (const key in value as Fields) if (!isJson((value as Fields)[key], depth + 1, seen)) return false;
   } else if (shape === 'array') {
@@ -42,7 +49,9 @@ function tag(value: unknown, depth: number, seen: Map<unknown, number> | undefin
   if (typeof value === 'number' && !isJsonNumber(value)) return ['number', value === 0 ? '-0' : String(value)];
   if (isPrimitive(value)) return value;
   if (seen?.has(value)) return ['same', seen.get(value)];
-  const tagged = tagObject(value, shapeOf(value, depth), (item) => tag(item, depth + 1, seen));
+  const shape = shapeOf(value, depth);
+  if (seen) checkStorable(value as object, shape);
+  const tagged = tagObject(value, shape, (item) => tag(item, depth + 1, seen));
   seen?.set(value, seen.size);
   return tagged;
 }

@@ -53,6 +53,9 @@ export const BREAKS: Record<string, Patch[]> = {
   'tallies not counted': [edit('outbox', 'this.#series(sink).count += lines;', ';')],
   'a step covers two turns': [edit('turns', 'turnOf(epoch) < second', 'true')],
   'upgrade does not wait for the drain': [edit('upgrade', 'if (isDrained(survey)) return survey;', 'return survey;')],
+  'totals restored by position': [
+    { file: 'functions/lane/saved-state.ts', find: 'const moves = migration?.moves;', put: 'const moves = undefined;' },
+  ],
   'upgrade keeps a commit that has no epoch': [
     edit('sequencer', 'awaitsDraw(control, place, head) ? head.shardsBefore : head.shards', 'head.shards'),
   ],

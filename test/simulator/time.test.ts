@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { CONTROL_KEY } from '../../dist/functions/protocol/control.js';
 import { type Signal, SourceClock } from '../../dist/pipeline/clock.js';
+import { notesOf } from '../../dist/planner/views/notes.js';
 import { checkOutput } from './oracle.js';
 import * as the from './pipelines.js';
 import { deadLetters, ofKey, output, pause, send, simulate, sums, sumsOf, windows } from './pipelines.js';
@@ -29,6 +30,42 @@ describe.each([1, 2])('at parallelism %i', (parallelism) => {
     pause(simulation, 'in');
     await simulation.drain();
     expect(sumsOf(simulation)).toEqual([1, 3, 6, 10, 15, 21]);
+  });
+
+  test('a record from a fast clock moves time no further than its arrival, and counts in its own window', async () => {
+    const simulation = simulate(windows(), { parallelism });
+    const now = START_MS / 1000;
+    send(simulation, ...at(now + 3000, ...Array(100).fill(now)));
+    await simulation.run(3_300_000);
+    expect(deadLetters(simulation)).toEqual([]);
+    expect(counts(simulation)).toEqual([
+      [now, 100],
+      [now + 3000, 1],
+    ]);
+    await checkOutput(simulation);
+  });
+
+  test('status names the record that made others late, in a later epoch and another container', async () => {
+    const simulation = simulate(windows(), { parallelism }, {}, { faults: { 'cold start': 1 } });
+    for (const seconds of [[1, 75, 72], [10]]) {
+      send(simulation, ...at(...seconds));
+      await simulation.drain();
+    }
+    const { sequence } = simulation.world.aws.stream('in').shards[0].records[1];
+    expect(notesOf((await simulation.status()).counts)).toEqual([
+      expect.stringMatching(
+        `1 late record. The record at shardId-000000000000, sequence ${sequence} .* lateness: '65s'`,
+      ),
+    ]);
+  });
+
+  test('status says when it was silence that made a record late', async () => {
+    const simulation = simulate(windows(), { parallelism, runner_idle_time: 30 });
+    for (const second of [1, 2]) {
+      send(simulation, ...at(second));
+      await simulation.run(70_000);
+    }
+    expect(notesOf((await simulation.status()).counts)).toEqual([expect.stringContaining('shard had been silent')]);
   });
 
   test('two merged parents hold no window open, without any tick', async () => {
@@ -102,6 +139,7 @@ test('a shard that gets no records holds the clock only for the idle time', asyn
 test('a record dated next year is a dead letter, and the others count', async () => {
   const simulation = simulate(windows());
   const now = START_MS / 1000;
+  await simulation.run(11_000);
   send(simulation, ...at(now + 1, now + 365 * 86_400, now + 2, now + 11));
   await simulation.drain();
   expect(counts(simulation)).toEqual([[now, 2]]);

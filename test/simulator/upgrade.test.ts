@@ -209,3 +209,20 @@ test("the stored plan follows a deployment's settings, and leaves its environmen
   await simulation.run(61_000);
   expect((await readLayout(simulation.world.aws.table))?.plan).toEqual({ ...changed.plan, env: {} });
 });
+
+test('an upgrade keeps each total under its name, says what is new, and carries the counts on', async () => {
+  const totals = (fields) =>
+    pipelineWith((input) => input.aggregate('totals', { partitionBy: 'key', window: tumbling('10s'), fields }), 't');
+  const simulation = simulate(totals((a) => ({ ns: a.sum('n'), ts: a.sum('t') })));
+  simulation.put('in', '{oops');
+  send(simulation, { key: 'a', n: 1, t: 100 });
+  await simulation.drain();
+  const notes = [];
+  const after = totals((a) => ({ ts: a.sum('t'), count: a.count(), ns: a.sum('n') }));
+  await change(simulation, topologyOf(after), { onNote: (note) => notes.push(note) });
+  send(simulation, { key: 'a', n: 2, t: 200 }, { key: 'a', n: 0, t: 10_000 });
+  await simulation.drain();
+  expect(output(simulation)).toEqual([{ key: 'a', windowStart: 0, windowEnd: 10_000, ts: 300, count: 1, ns: 3 }]);
+  expect(notes).toEqual([expect.stringContaining('new field "count"')]);
+  expect((await simulation.status()).counts.in).toMatchObject({ in: 4, dead: 1 });
+});

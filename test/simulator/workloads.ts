@@ -5,6 +5,7 @@ import { graphOf } from '../../dist/pipeline/pipeline.js';
 import type { Random } from '../../examples/random.js';
 import { type Node, nodesWithSinks, pipelineOf, stepsText } from '../property/case.js';
 import { drawCase } from '../property/draw.js';
+import { edited } from '../property/edit.js';
 import { delivered } from './delivered.js';
 import { dicePipeline } from './dice.js';
 import { type Simulation, START_MS, topologyOf } from './simulation.js';
@@ -42,15 +43,18 @@ function drawSettings(seed: number, random: Random) {
   });
 }
 
-/** Any steps in any shape. Those that wait on real timers are left out. */
+/** Any steps in any shape. Those that wait on real timers are left out. In odd seeds, each upgrade changes the code. */
 export function randomWorkload(seed: number, random: Random): Workload {
-  const drawn = drawCase(seed, {
+  const original = drawCase(seed, {
     without: ['forEach', 'mapAsync'],
     policies: ['dead_letter', 'skip'],
     maxSteps: 5,
     maxSources: 2,
     maxParallelism: 3,
   });
+  let versions = 0;
+  const nextVersion = () => (seed % 2 === 1 ? edited(original, versions++) : original);
+  const drawn = nextVersion();
   const pipeline = pipelineOf(drawn);
   const extra = (kind: string) =>
     kind === 'sink'
@@ -62,13 +66,20 @@ export function randomWorkload(seed: number, random: Random): Workload {
   // Without the merge, fewer steps may be given lanes of their own.
   const allowed = settings(1).ordering === 'none' ? { parallelism: undefined } : {};
   const configOf = ({ config, kind }: Node) => ({ ...config, ...allowed, ...extra(kind) });
-  const steps = Object.fromEntries(nodesWithSinks(drawn).map((node) => [node.name, configOf(node)]));
+  const configured = nodesWithSinks(drawn).map((node) => [node.name, configOf(node)] as const);
+  const steps = Object.fromEntries(
+    configured.filter(([, config]) => Object.values(config).some((it) => it !== undefined)),
+  );
   const sinks = settings(1).ordering === 'none' ? [] : graphOf(pipeline).sinks.map(({ name }) => name);
   return {
     description: `${stepsText(drawn)}\n${JSON.stringify({ ...settings(1), parallelism: undefined, steps })}`,
     lines: Object.fromEntries(Object.entries(drawn.lines).map(([source, lines]) => [source, lines.slice(0, 30)])),
     topology: (lanes) =>
-      topologyOf(pipeline, { ...drawn.settings, ...settings(lanes) }, withWideMerge(seed, lanes, steps, sinks)),
+      topologyOf(
+        pipelineOf(nextVersion()),
+        { ...drawn.settings, ...settings(lanes) },
+        withWideMerge(seed, lanes, steps, sinks),
+      ),
     oracle: () => graphOf(pipeline),
   };
 }

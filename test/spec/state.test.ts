@@ -192,3 +192,20 @@ describe('batch', () => {
     expect((await timed(at(), (s) => s.batch('some', { size: 3, time: '10ms' }))).out).toEqual([]);
   });
 });
+
+describe('state has expired for a record whose own time has reached its expiry, though the clock has not', () => {
+  const records = [0, 9999, 3_600_000, 3_600_001].map((t) => ({ t, k: 'a' }));
+  const keyed = { partitionBy: 'k', ttl: '10s' };
+
+  test.each([
+    ['distinct', (s) => s.distinct('it', keyed).map('t', ({ t }) => t), [0, 3_600_000]],
+    ['scan', (s) => s.scan('it', { ...keyed, init: () => 0, step: (n) => [n + 1, n + 1] }), [1, 2, 1, 2]],
+    [
+      'process',
+      (s) => s.process('it', { ...keyed, init: () => 0, onRecord: (_, c) => c.emit(++c.state) }),
+      [1, 2, 1, 2],
+    ],
+  ])('in %s', async (_, build, expected) => {
+    for (const lateness of [0, 7_200_000]) expect((await timed(records, build, lateness)).out).toEqual(expected);
+  });
+});

@@ -102,3 +102,26 @@ test('records written together are the same as records written one by one', () =
   };
   fc.assert(fc.property(fc.array(record, { maxLength: 4 }), agrees), SEED);
 });
+
+const long = (extra) => Object.assign(Array(100).fill(0), extra);
+
+test.each([
+  ['a getter "mean"', Object.defineProperty({}, 'mean', { get: () => 1, enumerable: true })],
+  ['a setter "limit"', Object.defineProperty({}, 'limit', { set() {}, enumerable: true })],
+  ['a field "cache" that is not enumerable', Object.defineProperty({}, 'cache', { value: 1 })],
+  ['a field whose key is Symbol(id)', { [Symbol('id')]: 1 }],
+  ['a Proxy', new Proxy({}, {})],
+  ['an array with a property "total"', long({ total: 5 })],
+  ['an array with a property "Symbol(id)"', Object.assign([1], { [Symbol('id')]: 1 })],
+  ['a Map with a property "total"', Object.assign(new Map(), { total: 5 })],
+  ['a Date with a property "zone"', Object.assign(new Date(0), { zone: 'UTC' })],
+  ['a Uint8Array with a property "used"', Object.assign(new Uint8Array(100), { used: 5 })],
+])('state that holds %s is refused, since it would come back as something else', (what, value) => {
+  expect(() => encodeState({ plain: [value] })).toThrow(what);
+  expect(() => encodeState({ tagged: 1n, in: new Map([[1, value]]) })).toThrow(what);
+});
+
+test('long arrays, bytes and frozen objects are ordinary state', () => {
+  const state = [long({}), Array(40), new Uint8Array(100), Buffer.alloc(3), Buffer.alloc(99), Object.freeze({ a: 1 })];
+  expect(decodeValue(encodeState(state))).toEqual(state);
+});

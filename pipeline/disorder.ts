@@ -1,0 +1,47 @@
+import type { Origin } from './input.js';
+
+/** The record with the highest time that a shard has shown. `origin` is null if no record of it set the clock. */
+export interface Leader {
+  time: number;
+  origin: Origin;
+}
+
+/** The furthest that any record was behind a leader, and that leader. A `lateness` of `behindMs` covers it. */
+export interface Disorder {
+  behindMs: number;
+  time: number;
+}
+
+/** Of two that are equally bad the earlier leader counts, so that the answer does not depend on where epochs end. */
+export function worseOf<T extends Disorder>(a: T | null | undefined, b: T): T {
+  return a && (a.behindMs > b.behindMs || (a.behindMs === b.behindMs && a.time <= b.time)) ? a : b;
+}
+
+/**
+ * The times of some consecutive records of one shard. Lanes do not see every record, and the split does not see every
+ * epoch, so the split sums each epoch up in a span, and the clocks in the lanes put the spans together. Plain JSON.
+ */
+export interface Span {
+  shard: string;
+  leader: Leader;
+  lowest: number;
+  worst: (Disorder & Leader) | null;
+}
+
+export const spanOf = (shard: string, time: number, origin: Origin): Span => ({
+  shard,
+  leader: { time, origin },
+  lowest: time,
+  worst: null,
+});
+
+export function extendSpan(span: Span, time: number, origin: Origin): void {
+  const { leader } = span;
+  if (time > leader.time) {
+    leader.time = time;
+    leader.origin = origin;
+    return;
+  }
+  if (time < span.lowest) span.lowest = time;
+  if (leader.time - time > (span.worst?.behindMs ?? 0)) span.worst = { ...leader, behindMs: leader.time - time };
+}
