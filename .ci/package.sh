@@ -91,5 +91,5 @@ done
 
 say "other people's sample files"
 cd "$repo"
-node_modules/.bin/vitest run -c vitest.external.config.ts test/external/formats.test.ts
+node_modules/.bin/vitest run -c vitest.external.config.ts test/external/formats.test.ts test/external/earthquakes.test.ts
 say 'the package works'

@@ -12,7 +12,11 @@ export function register(program: Command): void {
     .argument('[files...]', 'anything that run takes as --input (default: stdin)')
     .option(...CONFIG)
     .option('--source <name>', 'the source, when there are several')
-    .option('--partition-by <field>', 'spread over the shards, in order for each key only (repeatable)', repeated)
+    .option(
+      '--partition-by <field>',
+      'spread over the shards by this field, in order for each shard (repeatable)',
+      repeated,
+    )
     .addHelpText('after', examples('put suspects.ts logs.jsonl --endpoint http://127.0.0.1:4566'))
     .action(async (file, files, flags) => (await import('../operate/put.js')).put(file, files, flags));
 

@@ -26,7 +26,10 @@ export async function put(file: string, given: string[], flags: PutFlags): Promi
   const inputs = paths.map((path) => ({ source: graph.sources.indexOf(source), path }));
 
   await withDeployment(graph, flags, async (found) => {
-    const writer = new SourceWriter(found, await activePlan(found), source, flags.partitionBy);
+    const writer = new SourceWriter(found, await activePlan(found), source, {
+      keyFields: flags.partitionBy ?? [],
+      warn,
+    });
     let [read, refused] = [0, 0];
     try {
       for await (const { chunks } of readInputs(graph, inputs, { chunkBytes: CHUNK_BYTES, warn })) {

@@ -137,7 +137,7 @@ export class ShardlinePipeline extends Construct implements IGrantable, IConnect
   /** Allows sending records to a source, by its stream and its URL. The name can be left out if there is only one. */
   grantWrite(grantee: IGrantable, source?: string): Grant {
     const { name, http } = pick('grantWrite', source, this.#plan.sources, 'source');
-    const grant = grantAll(grantee, writeStream(this.sourceStreams[name], 'PutRecord', 'PutRecords'));
+    const grant = grantAll(grantee, writeStream(this.sourceStreams[name], 'PutRecord', 'PutRecords', 'ListShards'));
     return http ? grant.combine(this.sourceUrls[name].grantInvokeUrl(grantee)) : grant;
   }
 

@@ -1,16 +1,9 @@
-import { createHash } from 'node:crypto';
 import { type KinesisClient, PutRecordsCommand } from '@aws-sdk/client-kinesis';
 import { streamAddress } from '../../functions/aws/log.js';
-import { messageOf, ShardlineError, UsageError } from '../../pipeline/errors.js';
+import { messageOf, ShardlineError } from '../../pipeline/errors.js';
+import { hasSeveralKeys, type Line, lineOf, type Pack, packRequest, recordOf } from './packs.js';
 import { Backoff, isTransient } from './retry.js';
-
-const MAX_KEY_LENGTH = 256;
-const MAX_RECORD_BYTES = 1024 * 1024;
-const MAX_REQUEST_BYTES = 5 * 1024 * 1024;
-const MAX_REQUEST_RECORDS = 500;
-const MAX_REQUESTS_IN_FLIGHT = 4;
-/** A quarter of what a shard takes in a second, so that a throttled shard still finds room for a pack. */
-const PACK_BYTES = 256 * 1024;
+import { ShardMap } from './shard-map.js';
 
 /** A producer gave up. It sends nothing more, since a later record would overtake those in `unsent`. */
 export class ProducerError extends ShardlineError {
@@ -18,7 +11,7 @@ export class ProducerError extends ShardlineError {
 
   constructor(
     message: string,
-    /** The lines that Kinesis did not confirm, each key's in order. */
+    /** The lines that Kinesis did not confirm, in the order of sending. */
     readonly unsent: readonly string[],
     options?: ErrorOptions,
   ) {
@@ -34,183 +27,143 @@ export interface WriterLimits {
 
 export const DEFAULT_LIMITS: WriterLimits = { lingerMs: 20, maxBufferBytes: 16 * 1024 * 1024, retryForMs: 60_000 };
 
-/** Consecutive lines of one key, which travel as one Kinesis record. */
-interface Pack {
-  key: string;
-  header: string;
-  lines: string[];
-  bytes: number;
-  /** It has been offered to Kinesis, so it takes no more lines. */
-  sealed: boolean;
-}
-
 /**
- * Writes lines to a stream and keeps each key's order. PutRecords keeps no order, even within a request, so a key
- * has at most one record on its way. Throughput comes from packing the key's waiting lines into that record.
+ * Writes lines to a stream so that each shard has its lines in the order of sending. Order within each key is not
+ * enough: a source's clock follows the highest time of a shard, so one key's later lines would make another's late.
+ *
+ * PutRecords keeps no order, even within a request. So one request is on its way at a time, with one Kinesis record
+ * for each shard. Throughput comes from packing the shard's waiting lines into that record.
  */
 export class LineWriter {
-  /** Each key's unconfirmed packs, oldest first. */
-  readonly #packs = new Map<string, Pack[]>();
-  /** Keys whose oldest pack is not on its way, longest waiting first. */
-  readonly #ready = new Set<string>();
+  /** The lines that Kinesis has not confirmed, oldest first. */
+  #queue: Line[] = [];
+  #written = 0;
   #bufferedBytes = 0;
-  #requests = 0;
+  #isSending = false;
   #linger: NodeJS.Timeout | undefined;
   #waiters: (() => void)[] = [];
   #fault: { cause: unknown } | undefined;
+  readonly #shards: ShardMap;
 
   constructor(
     private readonly kinesis: KinesisClient,
     private readonly stream: string,
+    private readonly warn: (message: string) => void,
     private readonly limits = DEFAULT_LIMITS,
-  ) {}
+  ) {
+    this.#shards = new ShardMap(kinesis, stream, warn);
+  }
 
   /** Takes the line at once, and resolves when there is room for another. `header` starts each Kinesis record. */
-  async write(anyKey: string, line: string, header = ''): Promise<void> {
-    if (this.#fault) return this.#fail(line);
-    this.#append(partitionKeyOf(anyKey), line, header);
-    this.#linger ??= setTimeout(() => this.#dispatch(), this.limits.lingerMs);
+  async write(key: string, text: string, header = ''): Promise<void> {
+    if (this.#fault) this.#fail(text);
+    const line = lineOf(this.#written++, key, text, header);
+    this.#queue.push(line);
+    this.#bufferedBytes += heldBytes(line);
+    if (!this.#isSending) this.#linger ??= setTimeout(() => this.#drain(), this.limits.lingerMs);
     if (this.#bufferedBytes <= this.limits.maxBufferBytes) return;
     await this.#until(() => this.#bufferedBytes <= this.limits.maxBufferBytes);
   }
 
-  /** Resolves when every line written before the call is stored. Later lines do not delay it. */
+  /** Resolves when every line written before the call is stored. */
   async flush(): Promise<void> {
-    const newest = [...this.#packs.values()].map((packs) => packs[packs.length - 1]);
-    await this.#until(() => {
-      while (newest.length > 0 && this.#isStored(newest[newest.length - 1])) newest.pop();
-      return newest.length === 0;
-    });
-  }
-
-  #isStored(pack: Pack): boolean {
-    return !this.#packs.get(pack.key)?.includes(pack);
-  }
-
-  #append(key: string, line: string, header: string): void {
-    const lineBytes = Buffer.byteLength(line) + 1;
-    const fixedBytes = Buffer.byteLength(key) + Buffer.byteLength(header);
-    if (fixedBytes + lineBytes > MAX_RECORD_BYTES) {
-      throw new UsageError(
-        `a record of ${lineBytes} bytes was not sent: Kinesis takes at most ${MAX_RECORD_BYTES} with the key. ` +
-          'Store its bulk elsewhere and send a reference.',
-      );
-    }
-    const packs = this.#packs.get(key) ?? [];
-    if (packs.length === 0) {
-      this.#packs.set(key, packs);
-      this.#ready.add(key);
-    }
-    let pack = packs.at(-1);
-    if (!pack || pack.sealed || pack.header !== header || pack.bytes + lineBytes > PACK_BYTES) {
-      pack = { key, header, lines: [], bytes: fixedBytes, sealed: false };
-      packs.push(pack);
-      this.#bufferedBytes += fixedBytes;
-    }
-    pack.lines.push(line);
-    pack.bytes += lineBytes;
-    this.#bufferedBytes += lineBytes;
+    const written = this.#written;
+    await this.#until(() => this.#queue.length === 0 || this.#queue[0].number >= written);
+    // Whoever flushes and then reshards can count on the next lines being packed for the new shards.
+    this.#shards.expire();
   }
 
   async #until(isDone: () => boolean): Promise<void> {
-    this.#dispatch();
-    while (!this.#fault && !isDone()) await this.#nextChange();
-    if (this.#fault) await this.#fail();
+    void this.#drain();
+    while (!this.#fault && !isDone()) await new Promise<void>((resolve) => this.#waiters.push(resolve));
+    if (this.#fault) this.#fail();
   }
 
-  #nextChange(): Promise<void> {
-    return new Promise((resolve) => this.#waiters.push(resolve));
-  }
-
-  #changed(): void {
-    this.#dispatch();
+  #wakeWaiters(): void {
     for (const wake of this.#waiters.splice(0)) wake();
   }
 
-  async #fail(...refused: string[]): Promise<never> {
-    // Only when the other requests have ended is it known which lines are unconfirmed.
-    while (this.#requests > 0) await this.#nextChange();
-    const unsent = [...this.#packs.values()]
-      .flat()
-      .flatMap((pack) => pack.lines)
-      .concat(refused);
+  #fail(...refused: string[]): never {
+    const unsent = this.#queue.map(({ text }) => text).concat(refused);
     const cause = this.#fault?.cause;
     const message = `could not write to stream "${this.stream}" (${unsent.length} unsent): ${messageOf(cause)}`;
     throw new ProducerError(message, unsent, { cause });
   }
 
-  #dispatch(): void {
+  /** Sends until the queue is empty. It never rejects: whoever waits is told of a fault. */
+  async #drain(): Promise<void> {
     clearTimeout(this.#linger);
     this.#linger = undefined;
-    while (!this.#fault && this.#ready.size > 0 && this.#requests < MAX_REQUESTS_IN_FLIGHT) {
-      this.#requests++;
-      this.#deliver(this.#takeRequest())
-        .catch((cause) => {
-          this.#fault ??= { cause };
-        })
-        .finally(() => {
-          this.#requests--;
-          this.#changed();
-        });
+    if (this.#isSending || this.#fault) return;
+    this.#isSending = true;
+    try {
+      while (this.#queue.length > 0) await this.#deliver();
+    } catch (cause) {
+      this.#fault = { cause };
+      this.#wakeWaiters();
     }
+    this.#isSending = false;
   }
 
-  #takeRequest(): Pack[] {
-    const request: Pack[] = [];
-    let bytes = 0;
-    for (const key of this.#ready) {
-      const [pack] = this.#packs.get(key) as Pack[];
-      bytes += pack.bytes;
-      if (bytes > MAX_REQUEST_BYTES || request.length === MAX_REQUEST_RECORDS) break;
-      pack.sealed = true;
-      request.push(pack);
-      this.#ready.delete(key);
-    }
-    return request;
-  }
-
-  async #deliver(request: Pack[]): Promise<void> {
+  /**
+   * Stores one request's worth of lines. While a shard refuses its share, the others get nothing new: if they ran on,
+   * the pipeline could take the refusing shard for idle, and its lines would be late.
+   */
+  async #deliver(): Promise<void> {
     let backoff = new Backoff(this.limits.retryForMs);
-    for (let pending = request; ; ) {
-      const { refused, cause } = await putPacks(this.kinesis, this.stream, pending);
-      for (const pack of pending) if (!refused.has(pack)) this.#confirm(pack);
-      if (refused.size === 0) return;
-      if (refused.size < pending.length) backoff = new Backoff(this.limits.retryForMs);
-      pending = [...refused];
-      this.#changed();
-      if (this.#fault || !(await backoff.wait())) throw cause;
+    for (let lines = this.#queue; ; ) {
+      const { refused, cause } = await this.#put(lines);
+      if (refused.length === 0) return;
+      if (refused.length < lines.length) backoff = new Backoff(this.limits.retryForMs);
+      lines = refused;
+      if (!(await backoff.wait())) throw cause;
     }
   }
 
-  #confirm({ key, bytes }: Pack): void {
-    const packs = this.#packs.get(key) as Pack[];
-    packs.shift();
-    this.#bufferedBytes -= bytes;
-    if (packs.length > 0) this.#ready.add(key);
-    else this.#packs.delete(key);
+  /** One try, packed afresh because a throttled stream may well have been resharded since the last one. */
+  async #put(lines: Line[]): Promise<{ refused: Line[]; cause: unknown }> {
+    let packs: Pack[] | undefined;
+    try {
+      // Lines of one key share a shard whatever the shards are, so they need no listing.
+      packs = packRequest(lines, hasSeveralKeys(lines) ? await this.#shards.current() : undefined);
+      const request = new PutRecordsCommand({ ...streamAddress(this.stream), Records: packs.map(recordOf) });
+      const { Records: results = [] } = await this.kinesis.send(request);
+      const stored = packs.filter((_, index) => results[index]?.SequenceNumber);
+      for (const [index, pack] of packs.entries()) this.#checkShard(pack, results[index]?.ShardId);
+      this.#confirm(stored);
+      const failure = results.find((result) => result.ErrorCode);
+      return {
+        refused: linesIn(packs.filter((pack) => !stored.includes(pack))),
+        cause: failure && new Error(`${failure.ErrorCode}: ${failure.ErrorMessage}`),
+      };
+    } catch (cause) {
+      if (!isTransient(cause)) throw cause;
+      return { refused: packs ? linesIn(packs) : [...lines], cause };
+    }
+  }
+
+  /** Kinesis has no put that fails if a shard has closed, so a reshard can only be noticed afterwards. */
+  #checkShard({ shard, lines }: Pack, storedIn: string | undefined): void {
+    if (shard === undefined || storedIn === undefined || storedIn === shard) return;
+    this.#shards.discard();
+    if (!hasSeveralKeys(lines)) return;
+    this.warn(
+      `stream "${this.stream}" was resharded while ${lines.length} records were on their way to ${shard}. They are ` +
+        `all stored in ${storedIn}, but the pipeline may take some of them after records that were sent later.`,
+    );
+  }
+
+  #confirm(packs: Pack[]): void {
+    const stored = new Set(packs.flatMap(({ lines }) => lines));
+    // A request takes only the oldest lines, so the rest of a long queue need not be searched.
+    const end = Math.max(-1, ...packs.map(({ lines }) => this.#queue.indexOf(lines[lines.length - 1]))) + 1;
+    const refused = this.#queue.slice(0, end).filter((line) => !stored.has(line));
+    this.#queue = refused.concat(this.#queue.slice(end));
+    for (const line of stored) this.#bufferedBytes -= heldBytes(line);
+    this.#wakeWaiters();
   }
 }
 
-/** A key that Kinesis would refuse is replaced by its hash. */
-function partitionKeyOf(key: string): string {
-  return key !== '' && key.length <= MAX_KEY_LENGTH ? key : createHash('sha256').update(key).digest('hex');
-}
+const heldBytes = ({ key, bytes }: Line) => key.length + bytes;
 
-/** One try. Returns the packs worth another, and throws when none can succeed. */
-async function putPacks(kinesis: KinesisClient, stream: string, packs: Pack[]) {
-  const Records = packs.map(({ key, header, lines }) => ({
-    PartitionKey: key,
-    Data: Buffer.from(`${header}${lines.join('\n')}\n`),
-  }));
-  try {
-    const { Records: results = [] } = await kinesis.send(new PutRecordsCommand({ ...streamAddress(stream), Records }));
-    const failure = results.find((result) => result.ErrorCode);
-    return {
-      refused: new Set(packs.filter((_, index) => !results[index]?.SequenceNumber)),
-      cause: failure && new Error(`${failure.ErrorCode}: ${failure.ErrorMessage}`),
-    };
-  } catch (cause) {
-    if (!isTransient(cause)) throw cause;
-    return { refused: new Set(packs), cause };
-  }
-}
+const linesIn = (packs: Pack[]) => packs.flatMap(({ lines }) => lines).sort((a, b) => a.number - b.number);

@@ -8,7 +8,7 @@ import { DEFAULT_LIMITS, LineWriter } from './line-writer.js';
 export interface ProducerOptions<T> extends Connection {
   /** The source's stream, by name or ARN. */
   stream: string;
-  /** Records that agree in these fields keep their order. Without it all records do, and share one shard. */
+  /** Records that agree in these fields go to the same shard. Without it all records share one shard. */
   partitionBy?: Fields<Field<T>>;
   /** With `'text'`, each record is a string of one line, sent as it is. Default `'jsonl'`. */
   format?: 'jsonl' | 'text';
@@ -20,7 +20,7 @@ export interface ProducerOptions<T> extends Connection {
   retryForMs?: number;
 }
 
-/** Sends records to a source's stream: batched, at least once, and in order for each key. */
+/** Sends records to a source's stream: batched, at least once, and in order for each shard. */
 export class Producer<T = unknown> {
   readonly #writer: LineWriter;
   readonly #keyFields: readonly string[];
@@ -35,7 +35,8 @@ export class Producer<T = unknown> {
       limits[name] = options[name] ?? limits[name];
       if (!(limits[name] >= 0)) throw new UsageError(`a Producer's ${name} must be a number, 0 or more.`);
     }
-    this.#writer = new LineWriter(makeClients(options).kinesis, stream, limits);
+    const warn = (message: string) => process.emitWarning(message, 'ShardlineWarning');
+    this.#writer = new LineWriter(makeClients(options).kinesis, stream, warn, limits);
     this.#keyFields = [partitionBy].flat() as string[];
     this.#lineOf = format === 'text' ? textLine : jsonLine;
   }

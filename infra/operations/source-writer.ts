@@ -11,6 +11,12 @@ import type { Found } from './find.js';
 /** A source's input before `parse` and `schema`: JSON text, or what a text line or CSV row decodes to. */
 export type Raw = { json: string } | { value: unknown };
 
+/** How to spread values over the shards. Without it they all go to one, and there is nothing to warn of. */
+export interface Partitioning {
+  keyFields: readonly string[];
+  warn(message: string): void;
+}
+
 /** Writes raw values to a source's stream, in the form that the source reads back as the same values. */
 export class SourceWriter {
   readonly stream: string;
@@ -20,14 +26,14 @@ export class SourceWriter {
     { clients, deployment }: Found,
     plan: Plan,
     private readonly source: Step<'source'>,
-    private readonly keyFields: readonly string[] = [],
+    private readonly partitioning: Partitioning = { keyFields: [], warn() {} },
   ) {
     const deployed = plan.sources.find(({ name }) => name === source.name);
     if (!deployed) {
       throw new UsageError(`the running plan has no source "${source.name}". Upgrade and deploy the pipeline first.`);
     }
     this.stream = sourceStream(deployment, deployed);
-    this.#writer = new LineWriter(clients.kinesis, this.stream);
+    this.#writer = new LineWriter(clients.kinesis, this.stream, partitioning.warn);
   }
 
   /** Resolves to the reason when this one value cannot be sent. The writer is still good for others. */
@@ -39,7 +45,8 @@ export class SourceWriter {
   }
 
   async #write(raw: Raw): Promise<void> {
-    const key = orderKeyOf(this.keyFields.length > 0 ? valueIn(raw) : null, this.keyFields);
+    const { keyFields } = this.partitioning;
+    const key = orderKeyOf(keyFields.length > 0 ? valueIn(raw) : null, keyFields);
     if (this.source.format === 'text') return this.#writer.write(key, textLine(valueIn(raw)));
     if (this.source.format === 'csv') {
       const row = valueIn(raw) as Record<string, unknown>;

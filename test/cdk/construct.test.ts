@@ -145,6 +145,7 @@ describe('with default props', () => {
   it('grants producers and readers just their own end', () => {
     const http = arn('lambda', 'function:pipelinehttpordersfunction');
     expect(template.allowed('Producer')).toEqual([
+      `kinesis:ListShards ${arn('kinesis', 'stream/shop-orders')}`,
       `kinesis:PutRecord ${arn('kinesis', 'stream/shop-orders')}`,
       `kinesis:PutRecords ${arn('kinesis', 'stream/shop-orders')}`,
       `lambda:InvokeFunction ${http}`,

@@ -4,7 +4,7 @@ import { Producer, ProducerError } from 'shardline/client';
 import { expect, test } from 'vitest';
 import { jsonError, jsonResponse } from '../../dist/local/emulator/services/service.js';
 import { parseJsonl, until } from '../support/cli.js';
-import { range, startServices } from './services.js';
+import { hashKeyAt, range, startServices } from './services.js';
 
 const THROTTLED = { ErrorCode: 'ProvisionedThroughputExceededException', ErrorMessage: 'Rate exceeded' };
 
@@ -19,12 +19,41 @@ const unreliable = (aws, refuses) => async (input) => {
 
 const textIn = async (aws) => (await aws.stored()).map(({ text }) => text).join('');
 
+const keyed = (from, to) => range(from, to).map((n) => ({ k: `key-${n % 20}`, n }));
+
+async function sendAll(producer, records) {
+  for (const record of records) await producer.send(record);
+  await producer.flush();
+}
+
+async function recordsByShard(aws) {
+  const shards = {};
+  for (const { shard, text } of await aws.stored()) shards[shard] = [...(shards[shard] ?? []), ...parseJsonl(text)];
+  return shards;
+}
+
+/** The records in order, under the shard that the service itself now picks for an empty record with the same key. */
+async function placedByKinesis(aws, records) {
+  const Records = records.map(({ k }) => ({ PartitionKey: String(k), Data: '' }));
+  const { Records: results } = await aws.direct('PutRecords', { StreamName: 's', Records });
+  const shards = {};
+  for (const [index, { ShardId }] of results.entries()) shards[ShardId] = [...(shards[ShardId] ?? []), records[index]];
+  return shards;
+}
+
+const FIRST_SHARD = 'shardId-000000000000';
+const split = (aws) => aws.change('SplitShard', { ShardToSplit: FIRST_SHARD, NewStartingHashKey: hashKeyAt(0.4) });
+
+const warnings = [];
+process.on('warning', ({ name, message }) => name === 'ShardlineWarning' && warnings.push(message));
+
 test.concurrent('records without a key are packed into one Kinesis record, in order, with big integers whole', async () => {
   const aws = await startServices(4);
   const producer = new Producer({ endpoint: aws.endpoint, stream: 's' });
   for (const record of [{ id: 2n ** 64n + 1n }, 'é\n', null]) await producer.send(record);
   await producer.flush();
   expect((await aws.stored()).map(({ text }) => text)).toEqual(['{"id":18446744073709551617}\n"é\\n"\nnull\n']);
+  expect(aws.requests('ListShards')).toEqual([]);
 });
 
 test.concurrent('a record goes out without a flush, and is sent as it was when it was given', async () => {
@@ -36,7 +65,8 @@ test.concurrent('a record goes out without a flush, and is sent as it was when i
 });
 
 test.concurrent('when entries 2 and 4 of 5 are throttled, only those are sent again', async () => {
-  const aws = await startServices();
+  // Of 32 shards, these five keys have one each.
+  const aws = await startServices(32);
   aws.faults.PutRecords = unreliable(aws, (_, index) => aws.requests('PutRecords').length === 1 && index % 2 === 1);
   const producer = new Producer({ endpoint: aws.endpoint, stream: 's', partitionBy: 'k' });
   for (const k of 'abcde') await producer.send({ k });
@@ -46,7 +76,7 @@ test.concurrent('when entries 2 and 4 of 5 are throttled, only those are sent ag
   expect(await aws.stored()).toHaveLength(5);
 });
 
-test.concurrent("each key's records are stored once and in order, though requests are reordered and partly refused", async () => {
+test.concurrent("each shard's records are stored once and in order, though requests are reordered and partly refused", async () => {
   const keys = fc.array(fc.integer({ min: 0, max: 7 }), { minLength: 60, maxLength: 120 });
   const property = fc.asyncProperty(keys, fc.infiniteStream(fc.nat(3)), async (drawn, dice) => {
     const aws = await startServices(2);
@@ -61,25 +91,103 @@ test.concurrent("each key's records are stored once and in order, though request
     const records = drawn.map((k, n) => ({ k, n }));
     for (const record of records) await producer.send(record);
     await producer.flush();
-    const byKey = (list) => list.toSorted((a, b) => a.k - b.k);
-    expect(byKey(parseJsonl(await textIn(aws)))).toEqual(byKey(records));
+    expect(await recordsByShard(aws)).toEqual(await placedByKinesis(aws, records));
   });
   await fc.assert(property, { seed: 5, numRuns: 4, endOnFailure: true });
 });
 
-test.concurrent('requests stay within 500 records and 5 MiB, and never hold a key twice', async () => {
+test.concurrent('the keys of a shard share one Kinesis record, and a big record keeps its place among them', async () => {
+  const aws = await startServices(3);
+  const records = [...keyed(0, 100), { k: 'ключ', pad: 'x'.repeat(2 ** 20 - 100) }, ...keyed(100, 200)];
+  await sendAll(new Producer({ endpoint: aws.endpoint, stream: 's', partitionBy: 'k', lingerMs: 60_000 }), records);
+  expect(aws.requests('PutRecords')[0].Records).toHaveLength(3);
+  expect(await recordsByShard(aws)).toEqual(await placedByKinesis(aws, records));
+});
+
+test.concurrent('while one shard is throttled, the others do not run ahead of it', async () => {
   const aws = await startServices(2);
-  const producer = new Producer({ endpoint: aws.endpoint, stream: 's', partitionBy: 'k', lingerMs: 60_000 });
-  for (const k of range(0, 8)) await producer.send({ k: k % 7, pad: 'é'.repeat(450_000) });
-  for (const k of range(10, 610)) await producer.send({ k });
+  aws.faults.PutRecords = unreliable(aws, (record) => record.PartitionKey === 'b');
+  const producer = new Producer({ endpoint: aws.endpoint, stream: 's', partitionBy: 'k' });
+  for (const k of 'ab') await producer.send({ k });
+  await until(() => aws.requests('PutRecords').length > 0);
+  await producer.send({ k: 'a', n: 2 });
+  const tries = aws.requests('PutRecords').length;
+  await until(() => aws.requests('PutRecords').length >= tries + 2);
+  expect(await textIn(aws)).toBe('{"k":"a"}\n');
+  aws.faults.PutRecords = undefined;
   await producer.flush();
-  const requests = aws.requests('PutRecords').map(({ Records }) => Records);
-  expect(requests.flat()).toHaveLength(608);
-  for (const records of requests) {
+  expect(await textIn(aws)).toBe('{"k":"a"}\n{"k":"a","n":2}\n{"k":"b"}\n');
+});
+
+test.concurrent('a listing that comes in pages, and fails at first, still places every key', async () => {
+  const aws = await startServices(4);
+  const { Shards } = await aws.direct('ListShards', { StreamName: 's' });
+  aws.faults.ListShards = ({ NextToken }) => {
+    if (aws.requests('ListShards').length <= 3) return jsonError(500, 'InternalFailure', 'oops');
+    return jsonResponse(
+      200,
+      NextToken ? { Shards: Shards.slice(2) } : { Shards: Shards.slice(0, 2), NextToken: 'more' },
+    );
+  };
+  await sendAll(new Producer({ endpoint: aws.endpoint, stream: 's', partitionBy: 'k' }), keyed(0, 60));
+  expect(await recordsByShard(aws)).toEqual(await placedByKinesis(aws, keyed(0, 60)));
+});
+
+test.concurrent('after a split and after a merge, each key goes to its new shard', async () => {
+  const aws = await startServices();
+  const producer = new Producer({ endpoint: aws.endpoint, stream: 's', partitionBy: 'k' });
+  const merge = () =>
+    aws.change('MergeShards', { ShardToMerge: 'shardId-000000000001', AdjacentShardToMerge: 'shardId-000000000002' });
+  const expected = {};
+  for (const [round, reshard] of [() => {}, split, merge].entries()) {
+    await reshard(aws);
+    const records = keyed(round * 40, round * 40 + 40);
+    await sendAll(producer, records);
+    Object.assign(expected, await placedByKinesis(aws, records));
+  }
+  expect(Object.keys(expected)).toHaveLength(4);
+  expect(await recordsByShard(aws)).toEqual(expected);
+});
+
+test.concurrent('a split under a request is reported, loses and repeats nothing, and misplaces no later record', async () => {
+  const aws = await startServices();
+  const producer = new Producer({ endpoint: aws.endpoint, stream: 's', partitionBy: 'k', lingerMs: 60_000 });
+  aws.faults.PutRecords = async () => {
+    aws.faults.PutRecords = undefined;
+    for (const record of keyed(20, 60)) await producer.send(record);
+    await split(aws);
+  };
+  await sendAll(producer, keyed(0, 20));
+  await producer.flush();
+
+  const stored = await recordsByShard(aws);
+  const expected = await placedByKinesis(aws, keyed(20, 60));
+  const [carrier] = Object.keys(await placedByKinesis(aws, keyed(0, 1)));
+  expect(stored).toEqual({ ...expected, [carrier]: [...keyed(0, 20), ...expected[carrier]] });
+  expect(warnings.filter((message) => message.includes('resharded'))).toEqual([
+    expect.stringContaining(`20 records were on their way to ${FIRST_SHARD}. They are all stored in ${carrier}`),
+  ]);
+});
+
+test.concurrent('denied ListShards, it warns once, keeps order for each key, and stays within 500 records and 5 MiB', async () => {
+  const aws = await startServices(2);
+  aws.faults.ListShards = () => jsonError(400, 'AccessDeniedException', 'not authorized');
+  const producer = new Producer({ endpoint: aws.endpoint, stream: 's', partitionBy: 'k', lingerMs: 60_000 });
+  const big = range(0, 8).map((n) => ({ k: n % 7, n, pad: 'é'.repeat(450_000) }));
+  const small = range(8, 1208).map((n) => ({ k: n % 600, n }));
+  await sendAll(producer, big);
+  await sendAll(producer, small);
+
+  expect(aws.requests('ListShards')).toHaveLength(1);
+  expect(warnings.filter((message) => message.includes('kinesis:ListShards is denied'))).toHaveLength(1);
+  for (const { Records: records } of aws.requests('PutRecords')) {
     expect(records.length).toBeLessThanOrEqual(500);
     expect(records.reduce((sum, it) => sum + Buffer.byteLength(it.Data, 'base64'), 0)).toBeLessThan(5 * 2 ** 20);
     expect(new Set(records.map((it) => it.PartitionKey)).size).toBe(records.length);
   }
+  const stored = (await aws.stored()).flatMap(({ key, text }) => parseJsonl(text).map(({ n }) => [Number(key), n]));
+  const byKey = (pairs) => pairs.toSorted(([a], [b]) => a - b);
+  expect(byKey(stored)).toEqual(byKey([...big, ...small].map(({ k, n }) => [k, n])));
 });
 
 test.concurrent('send waits while the buffer is full', async () => {
@@ -127,7 +235,7 @@ test.concurrent('a request that fails as a whole, for longer than the SDK retrie
 });
 
 test.concurrent('a producer that gives up hands back what is unsent, and lets nothing overtake it', async () => {
-  const aws = await startServices();
+  const aws = await startServices(2);
   aws.faults.PutRecords = unreliable(aws, (record) => record.PartitionKey === 'b');
   const producer = new Producer({ endpoint: aws.endpoint, stream: 's', partitionBy: 'k', retryForMs: 100 });
   for (const k of 'abb') await producer.send({ k });
@@ -153,10 +261,9 @@ test.concurrent('keys that Kinesis would refuse are hashed, and a missing key is
   const aws = await startServices();
   const producer = new Producer({ endpoint: aws.endpoint, stream: 's', partitionBy: 'k' });
   for (const record of [{ k: '' }, { k: 'x'.repeat(300) }, {}, { k: null }, { k: 'user-1' }])
-    await producer.send(record);
-  await producer.flush();
+    await sendAll(producer, [record]);
   const hash = expect.stringMatching(/^[0-9a-f]{64}$/);
-  expect((await aws.stored()).map(({ key }) => key)).toEqual([hash, hash, 'null', 'user-1']);
+  expect((await aws.stored()).map(({ key }) => key)).toEqual([hash, hash, 'null', 'null', 'user-1']);
 });
 
 test.concurrent('a record that cannot be sent is refused alone', async () => {
