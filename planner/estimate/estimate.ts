@@ -2,8 +2,9 @@ import { UsageError } from '../../pipeline/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
 import { isStateful, keyFieldsOf } from '../../pipeline/step.js';
 import type { Plan } from '../plan.js';
+import { type Inventory, inventoryOf, type MonthlyUsd, monthlyUsdOf } from './bill.js';
 import { sequencerBytes } from './payloads.js';
-import { KIB, PRICE_CAVEAT, PRICES, QUOTAS, sum, units } from './platform.js';
+import { KIB, PRICE_CAVEAT, QUOTAS, sum, units } from './platform.js';
 import { isSplit, type Sized, sizedSegments } from './sizing.js';
 import { REQUESTS, type Requests, type Usage, UsageModel } from './usage.js';
 import { Flows, type Workload } from './workload.js';
@@ -17,7 +18,8 @@ export interface Estimate {
   limits: Limit[];
   latencyS: number;
   requestsPerS: Requests;
-  monthlyUsd: Record<'kinesis' | 'lambda' | 'dynamodb' | 's3' | 'total' | 'inputStreams' | 'flinkFloor', number>;
+  inventory: Inventory;
+  monthlyUsd: MonthlyUsd;
   caveat: string;
 }
 
@@ -26,9 +28,6 @@ export interface Limit {
   load: number;
   remedy: string;
 }
-
-const HOURS_A_MONTH = 730;
-const SECONDS_A_MONTH = HOURS_A_MONTH * 3600;
 
 /** One tick a minute: it reads every head, lists the blobs, and makes an epoch. A list costs as much as a put. */
 const TICK: Partial<Requests> = {
@@ -57,6 +56,7 @@ export function estimate(plan: Plan, graph: Graph, workload: Workload): Estimate
     latencies.set(usage, Math.max(0, ...before) + usage.waitS + usage.durationS);
   }
   const latencyS = Math.max(...latencies.values());
+  const inventory = inventoryOf(plan, usages);
 
   return {
     assumed: { ...workload, cpuUs: Object.fromEntries(workload.cpuUs), yields: Object.fromEntries(workload.yields) },
@@ -68,7 +68,8 @@ export function estimate(plan: Plan, graph: Graph, workload: Workload): Estimate
     ),
     latencyS,
     requestsPerS,
-    monthlyUsd: costOf(usages, requestsPerS, workload),
+    inventory,
+    monthlyUsd: monthlyUsdOf({ plan, graph, workload, flows, usages, requestsPerS }, inventory),
     caveat: PRICE_CAVEAT,
   };
 }
@@ -113,26 +114,4 @@ function sinkLimits(plan: Plan, graph: Graph, flows: Flows): Limit[] {
     load: (flows.into(sink).perS * flows.into(sink).recordBytes) / QUOTAS.shardBytesPerS,
     remedy: 'give the sink type: s3',
   }));
-}
-
-function costOf(usages: readonly Usage[], requests: Requests, workload: Workload): Estimate['monthlyUsd'] {
-  const shardsUsd = (isInput: boolean) =>
-    sum(usages.filter(({ sized }) => isSplit(sized) === isInput).map(({ sized }) => sized.lanes)) *
-    PRICES.shardHour *
-    HOURS_A_MONTH;
-  const gbSeconds = sum(usages.map((usage) => (usage.perS.invocations * usage.durationS * usage.memoryMb) / 1024));
-  const services = {
-    kinesis: shardsUsd(false) + SECONDS_A_MONTH * requests.putUnits * PRICES.putUnit,
-    lambda: SECONDS_A_MONTH * (gbSeconds * PRICES.gbSecond + requests.invocations * PRICES.invocation),
-    dynamodb: SECONDS_A_MONTH * (requests.readUnits * PRICES.readUnit + requests.writeUnits * PRICES.writeUnit),
-    s3: SECONDS_A_MONTH * (requests.blobPuts * PRICES.blobPut + requests.blobGets * PRICES.blobGet),
-  };
-  const { rate, recordsPerPut, recordBytes } = workload;
-  const inputUnits = (rate / recordsPerPut) * units(recordsPerPut * recordBytes, 25 * KIB);
-  return {
-    ...services,
-    total: sum(Object.values(services)),
-    inputStreams: shardsUsd(true) + SECONDS_A_MONTH * inputUnits * PRICES.putUnit,
-    flinkFloor: PRICES.flinkFloorMonth,
-  };
 }

@@ -2,19 +2,29 @@
 
 export const KIB = 1024;
 export const MIB = 1024 * KIB;
+export const GIB = 1024 * MIB;
 
 export const PRICE_CAVEAT =
   'Prices are USD for us-east-1, from secondary sources of 2024-2026; check them before you rely on them.';
 
 export const PRICES = {
   shardHour: 0.015,
+  /** On top of `shardHour`, for a stream that keeps its records for more than a day and at most 7. */
+  longRetentionShardHour: 0.02,
   putUnit: 0.014e-6,
+  onDemandStreamHour: 0.04,
+  onDemandGb: 0.08,
+  onDemandRetainedGbMonth: 0.1,
   gbSecond: 0.0000133334,
   invocation: 0.2e-6,
   writeUnit: 0.625e-6,
   readUnit: 0.125e-6,
   blobPut: 5e-6,
   blobGet: 0.4e-6,
+  metricMonth: 0.3,
+  alarmMonth: 0.1,
+  dashboardMonth: 3,
+  logGb: 0.5,
   /** Managed Flink's smallest application: two KPUs and their storage. */
   flinkFloorMonth: 166,
 };

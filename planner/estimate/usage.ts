@@ -30,7 +30,8 @@ export interface Usage {
 
 const CONCURRENT_CALLS = 32;
 const EPOCHS_PER_TURN = 4;
-const MEMORY_MB = [512, 1024, QUOTAS.fullCpuMb];
+/** The first is the construct's default, which is what a stack is billed for unless it needs more. */
+const MEMORY_MB = [1024, QUOTAS.fullCpuMb];
 const BASE_MB = 200;
 /** Heap per byte of a batch's JSON, and per key held. */
 const HEAP = { perByte: 10, perKey: 500 };

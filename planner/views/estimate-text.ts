@@ -10,7 +10,7 @@ const row = (label: string, text: string) => wrapped(`   ${label.padEnd(12)}`, t
 
 /** What follows the plan's text under `--rate`. */
 export function estimateText(estimate: Estimate): string {
-  const { assumed, segments, limits, requestsPerS: requests, monthlyUsd: usd } = estimate;
+  const { assumed, segments, limits, inventory, requestsPerS: requests, monthlyUsd: usd } = estimate;
   const [bottleneck] = limits;
   const overloaded = limits.filter((limit) => limit.load >= 1);
   const named = (values: Record<string, number>) =>
@@ -42,13 +42,19 @@ export function estimateText(estimate: Estimate): string {
     ),
     ...row(
       'each month',
-      `${dollars(usd.total)}: Kinesis ${dollars(usd.kinesis)}, Lambda ${dollars(usd.lambda)}, DynamoDB ${dollars(usd.dynamodb)}, S3 ${dollars(usd.s3)}`,
+      `${dollars(usd.total)}: Kinesis ${dollars(usd.kinesis)}, Lambda ${dollars(usd.lambda)}, DynamoDB ${dollars(usd.dynamodb)}, S3 ${dollars(usd.s3)}, CloudWatch ${dollars(usd.cloudwatch)}`,
     ),
+    ...row('', `Kinesis is ${counted(inventory.shards.stage, 'shard')} between stages, with 7 days' retention.`),
+    ...row('', `CloudWatch is ${inventory.metrics} metrics, ${inventory.alarms} alarms, a dashboard and logs.`),
     ...row(
       '',
       `That is ${percent(usd.total / usd.flinkFloor)} of Managed Flink's floor of ${dollars(usd.flinkFloor)}.`,
     ),
-    ...row('', `Neither counts the input streams (${dollars(usd.inputStreams)}), sinks' destinations or CloudWatch.`),
+    ...row(
+      '',
+      `Neither counts the input streams (${dollars(usd.inputStreams)}) or new sink streams (${dollars(usd.sinkStreams)}). ` +
+        `With them it is ${dollars(usd.total + usd.inputStreams + usd.sinkStreams)}, before storage, HTTP sources, and sinks' tables and functions.`,
+    ),
     ...row(
       'assuming',
       `--record-bytes ${assumed.recordBytes}, --records-per-put ${assumed.recordsPerPut}, --keys ${assumed.keys} (equally busy), ` +

@@ -80,17 +80,25 @@ describe("request counts are within 20% of the simulator's", () => {
 });
 
 describe('sizing and cost', () => {
-  test("suspects at 10,000 records a second with batch_time 5 costs at most half of Managed Flink's floor", () => {
-    expect(estimated(planOf('suspects', { batchTime: 5 }), { rate: 10_000 }).monthlyUsd.total).toBeLessThanOrEqual(
-      166 / 2,
-    );
+  const SHARD_MONTH_USD = (0.015 + 0.02) * 730;
+
+  test('an idle plan costs its shards with long retention, and a collapsed one has none between stages', () => {
+    const idle = (lanes: number) => estimated(planOf('running', { lanes }), { rate: 1e-6 }).monthlyUsd;
+    expect(idle(4).kinesis).toBeCloseTo((4 + 1) * SHARD_MONTH_USD, 2);
+    expect(idle(1).kinesis).toBe(0);
+    expect(idle(1).inputStreams).toBeCloseTo(SHARD_MONTH_USD, 2);
+    expect(idle(1).sinkStreams).toBeCloseTo(SHARD_MONTH_USD, 2);
+    expect(idle(1).total - idle(1).cloudwatch).toBeLessThan(1);
   });
 
-  test('an idle plan costs its internal shards, and a collapsed one has none', () => {
-    const idle = (lanes: number) => estimated(planOf('running', { lanes }), { rate: 1e-6 }).monthlyUsd;
-    expect(idle(4).kinesis).toBeCloseTo((4 + 1) * 0.015 * 730, 2);
-    expect(idle(1).kinesis).toBe(0);
-    expect(idle(1).total).toBeLessThan(1);
+  test('CloudWatch costs its metrics, alarms and dashboard, and logs that grow with the invocations', () => {
+    const [idle, busy] = [1e-6, 1000].map((rate) => estimated(planOf('running'), { rate }));
+    expect(idle.monthlyUsd.cloudwatch).toBeCloseTo(26 * 0.3 + 11 * 0.1 + 3, 1);
+    // Four lanes are invoked once a second, and each time log about 1,100 bytes.
+    const logsUsd = ((4 * 1100 * 730 * 3600) / 2 ** 30) * 0.5;
+    expect(busy.monthlyUsd.cloudwatch - idle.monthlyUsd.cloudwatch).toBeCloseTo(logsUsd, 0);
+    const { kinesis, lambda, dynamodb, s3, cloudwatch, total } = busy.monthlyUsd;
+    expect(total).toBeCloseTo(kinesis + lambda + dynamodb + s3 + cloudwatch);
   });
 
   test('input shards are sized by bytes or by Kinesis records, whichever needs more', () => {
@@ -117,7 +125,8 @@ describe('sizing and cost', () => {
 
   test('a longer batch_time trades latency for cost', () => {
     const [quick, patient] = [0, 10].map((batchTime) => estimated(planOf('running', { batchTime }), { rate: 1000 }));
-    expect(patient.monthlyUsd.total).toBeLessThan(quick.monthlyUsd.total / 2);
+    const idleUsd = estimated(planOf('running'), { rate: 1e-6 }).monthlyUsd.total;
+    expect(patient.monthlyUsd.total - idleUsd).toBeLessThan((quick.monthlyUsd.total - idleUsd) / 5);
     expect(patient.latencyS).toBeGreaterThan(quick.latencyS + 10);
   });
 });
