@@ -1,4 +1,5 @@
 import { RunError } from '../../pipeline/errors.js';
+import { throwSiteOf } from '../../pipeline/throw-site.js';
 import { Inbox } from '../lane/inbox.js';
 import type { Batch } from '../ports.js';
 import { hasFormat, pack, unpack } from './container.js';
@@ -117,8 +118,20 @@ async function runEpochs(
   } catch (error) {
     if (production.epochs === 0) throw error;
     // The epochs before a failure still count. The operators have gone past them, so they are run again.
+    const { name } = runtime.layout.stages[step.place.stage];
+    runtime.ports.telemetry.warn(
+      `"${name}" stopped at epoch ${epochs[production.epochs].epoch} with ${causeOf(error)}, so it runs ` +
+        `the ${production.epochs} before it again, to commit them.`,
+    );
     return runEpochs(runtime, step, epochs.slice(0, production.epochs), isolation, deadline);
   }
+}
+
+/** Leaves out the error's message, which may quote a record. */
+function causeOf(error: unknown): string {
+  if (error instanceof RunError && error.step) return `a failure of step "${error.step}"`;
+  const site = throwSiteOf(error);
+  return `${error instanceof Error ? error.name : 'an error'}${site ? ` (${site})` : ''}`;
 }
 
 /** Whether the frame has anything that the inbox had not seen. */

@@ -138,7 +138,9 @@ describe.each([
   });
 
   it('refuse an item over 400 KB', async () => {
-    await expect(aws.table.write('big', 0, 1, Buffer.alloc(410 * 1024))).rejects.toThrow();
+    await expect(aws.table.write('big', 0, 1, Buffer.alloc(410 * 1024))).rejects.toThrow(
+      /size of an item .* over the limit|Item size .* exceeded the maximum/,
+    );
   });
 
   it('store, slice, list and remove blobs, whatever their names hold', async () => {
@@ -164,7 +166,9 @@ describe.each([
 
   it('refuse more than 500 records in one put', async () => {
     const records = Array(501).fill({ data: bytes('x'), partitionKey: 'k' });
-    await expect(aws.log.put({ stage: 'worker' }, records)).rejects.toThrow();
+    await expect(aws.log.put({ stage: 'worker' }, records)).rejects.toThrow(
+      /number of records in a call is 501|length less than or equal to 500/,
+    );
   });
 
   it('tell whether a shard is read to its end, before and after it is split', async () => {

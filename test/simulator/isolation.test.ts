@@ -92,6 +92,9 @@ test('a failure lets the epochs before it through, and a fix deployed in place t
   pause(simulation, 'sum');
   await simulation.run(10_000);
   expect(sumsOf(simulation)).toEqual([1, 3]);
+  expect(simulation.world.warnings).toEqual([
+    '"sum" stopped at epoch 3 with a failure of step "sum", so it runs the 2 before it again, to commit them.',
+  ]);
   simulation.deploy(topologyOf(refusing(0), { on_error: 'fail' }));
   await simulation.drain();
   expect(sumsOf(simulation)).toEqual([1, 3, 6, 10]);
