@@ -13,8 +13,22 @@ chmodSync('dist/cli/main.js', 0o755);
 
 // Node takes a millisecond to load a module and a local run needs about two hundred, so its entries are bundled in
 // place. Left outside is whatever must exist once in a process, or goes by its own path.
-const ENTRIES = ['cli/commands/run.js', 'local/run/job.js', 'local/run/worker.js', 'pipeline/index.js'];
-const OUTSIDE = [...ENTRIES, 'cli/threads.js', 'cli/report/terminal.js', 'local/run/pool.js', 'pipeline/errors.js'];
+const ENTRIES = [
+  'cli/commands/run.js',
+  'cli/watchdog.js',
+  'local/run/job.js',
+  'local/run/worker.js',
+  'pipeline/index.js',
+];
+const OUTSIDE = [
+  ...ENTRIES,
+  'cli/exit.js',
+  'cli/threads.js',
+  'local/files/stdout.js',
+  'cli/report/terminal.js',
+  'local/run/pool.js',
+  'pipeline/errors.js',
+];
 for (const entry of ENTRIES) {
   buildSync({
     entryPoints: [`dist/${entry}`],

@@ -1,12 +1,23 @@
 import { Console } from 'node:console';
 import { readFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { divertStdout, undiverted } from '../local/files/stdout.js';
+import { noRoom } from '../local/files/system-error.js';
 import { messageOf, ShardlineError, UsageError } from '../pipeline/errors.js';
+import { strayMessage } from '../pipeline/stray.js';
 import { throwSiteOf } from '../pipeline/throw-site.js';
 import { Command, CommanderError } from './commander.js';
+import { exitWith, guardExit } from './exit.js';
 import { paint, printable, say } from './report/terminal.js';
+import { INTERRUPTED } from './signals.js';
 
 /** In the order that help lists them. */
 const MODULES = ['run', 'plan', 'verify', 'emulate', 'init', 'operate', 'upgrade'];
+
+/** These let a pipeline print to standard output when no sink uses it. */
+const DIRECT_PRINTING = ['run', 'emulate'];
+/** A process that is still busy this long after its event loop ran empty was not stuck. */
+const REVIVED_MS = 1000;
 
 const EXAMPLES = `
 Examples:
@@ -22,7 +33,12 @@ async function main(): Promise<void> {
     .description('Run a sequential pipeline in parallel, on threads or on Lambda, with the same output.')
     .version(version)
     .addHelpText('after', EXAMPLES)
-    .exitOverride();
+    .exitOverride()
+    .hook('preAction', (_, command) => {
+      // Standard output is for data, and what a pipeline prints must not mix with that.
+      if (['plan', 'status'].includes(command.name())) globalThis.console = new Console(process.stderr);
+      else if (!DIRECT_PRINTING.includes(command.name())) divertStdout();
+    });
   // Loading only the command at hand keeps start-up short.
   for (const name of MODULES.includes(process.argv[2]) ? [process.argv[2]] : MODULES) {
     (await import(`./commands/${name}.js`)).register(program);
@@ -37,26 +53,49 @@ function report(error: unknown): number {
   const isOurFault = error instanceof Error && !(error instanceof ShardlineError) && !site;
   const text = isOurFault ? String(error.stack) : `${messageOf(error)}${site ? ` (${site})` : ''}`;
   say(`${paint('red', 'error:')} ${printable(text)}`);
+  if (error instanceof ShardlineError && 'isAbandoned' in error) return INTERRUPTED;
   return error instanceof UsageError ? 2 : 1;
 }
 
 /** Does not wait for the event loop, which a client in the user's code may keep busy for ever. */
-async function exit(): Promise<never> {
+async function exit(status: number): Promise<never> {
   for (const stream of [process.stdout, process.stderr]) {
-    if (stream.writableLength > 0) await new Promise((resolve) => stream.on('error', resolve).write('', resolve));
+    if (stream.writableLength === 0) continue;
+    await new Promise((resolve) => undiverted(() => stream.on('error', resolve).write('', resolve)));
   }
-  process.exit();
+  exitWith(status);
 }
 
-function fail(error: unknown): Promise<never> {
-  process.exitCode = report(error);
-  return exit();
+let hasFailed = false;
+
+/** The first failure is the cause of any others, and no later success undoes it. */
+function fail(error: unknown): void {
+  if (hasFailed) return;
+  hasFailed = true;
+  void exit(report(error));
 }
 
-// Standard output is for data, which commands write to it directly; what a pipeline logs must not mix with that.
-globalThis.console = new Console(process.stderr);
-process.on('uncaughtException', fail);
-process.on('beforeExit', () =>
-  fail(new ShardlineError('the run cannot go on: it waits for a promise that nothing will ever settle.')),
+/** The embedded services throw a failed write where nothing can catch it. */
+function explain(error: unknown): unknown {
+  return (!throwSiteOf(error) && noRoom(error, tmpdir())) || error;
+}
+
+guardExit();
+process.on('uncaughtException', (thrown) => {
+  const error = explain(thrown);
+  const isStray = !(error instanceof Error) || (!(error instanceof ShardlineError) && throwSiteOf(error));
+  fail(isStray ? new ShardlineError(strayMessage(error)) : error);
+});
+// A run that knows which step is waiting hears this event too, and is given one turn to fail first.
+let wasIdle = false;
+process.on('beforeExit', () => {
+  if (wasIdle) fail(new ShardlineError('the run cannot go on: it waits for a promise that nothing will ever settle.'));
+  wasIdle = true;
+  setImmediate(() => {});
+  // This fires only if the process has found more to do.
+  setTimeout(() => (wasIdle = false), REVIVED_MS).unref();
+});
+main().then(
+  () => hasFailed || exit(Number(process.exitCode ?? 0)),
+  (error) => fail(explain(error)),
 );
-main().then(exit, fail);

@@ -1,3 +1,4 @@
+import { exitWith } from './exit.js';
 import { say } from './report/terminal.js';
 
 /** The status of a run that a signal stopped before its input ended. */
@@ -8,7 +9,7 @@ export function stopOnSignal(stop: () => void): void {
   let isStopping = false;
   for (const signal of ['SIGINT', 'SIGTERM']) {
     process.on(signal, () => {
-      if (isStopping) process.exit(INTERRUPTED);
+      if (isStopping) exitWith(INTERRUPTED);
       isStopping = true;
       if (process.stderr.isTTY) say('Finishing what has been read. Press Ctrl-C again to stop at once.');
       stop();

@@ -1,4 +1,5 @@
 import { fileURLToPath } from 'node:url';
+import { track } from '../pipeline/activity.js';
 import { UsageError } from '../pipeline/errors.js';
 import type { Graph } from '../pipeline/graph.js';
 import { loadPipeline } from '../pipeline/module/load.js';
@@ -14,6 +15,7 @@ import { httpHandler } from './http/handler.js';
 import { Topology } from './lane/topology.js';
 import type { HandlerOptions } from './ports.js';
 import { createHandlers } from './protocol/handlers.js';
+import { hookRuntime } from './runtime-hooks.js';
 
 interface Context {
   getRemainingTimeInMillis(): number;
@@ -65,6 +67,7 @@ function handlerOf(topology: Topology): Handler {
   const telemetry = logTelemetry(deployment.name);
   const options = { ...memoryLimits(), ...JSON.parse(process.env[EMULATION_VARIABLE] ?? '{}') };
   const handlers = createHandlers(topology, { ...awsPorts(clients, deployment, plan), telemetry }, options);
+  hookRuntime(track(graph.steps), telemetry, handlers.acquit);
   const name = duty.kind === 'stage' ? stages[duty.stage].name : duty.kind;
   return async (event: KinesisEvent, context) => {
     const invocation = { remainingMs: () => context.getRemainingTimeInMillis() };

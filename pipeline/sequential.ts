@@ -1,3 +1,4 @@
+import { type Probe, probeOf } from './activity.js';
 import { type Signal, SourceClock } from './clock.js';
 import { type Counts, emptyCounts } from './counts.js';
 import { type DeadLetter, ErrorPolicy, unwritable } from './dead-letter.js';
@@ -49,6 +50,7 @@ class Collector extends Outlet {
 interface Node {
   outlet: Collector;
   operator: Operator | undefined;
+  probe: Probe;
   sources: number[];
   edges: Graph['edges'];
 }
@@ -69,7 +71,13 @@ export class SequentialRun {
     for (const step of graph.steps) {
       const outlet = new Collector(step, graph, this.counts[step.name], policy);
       const operator = createOperator(outlet);
-      this.#nodes.set(step, { outlet, operator, sources: graph.sourcesOf(step), edges: graph.edgesFrom(step) });
+      this.#nodes.set(step, {
+        outlet,
+        operator,
+        probe: probeOf(step),
+        sources: graph.sourcesOf(step),
+        edges: graph.edgesFrom(step),
+      });
     }
   }
 
@@ -116,7 +124,12 @@ export class SequentialRun {
       const clock = Math.min(...node.sources.map((number) => this.#clocks[number].now));
       if (clock <= node.outlet.clock) continue;
       node.outlet.clock = clock;
-      node.operator.advance();
+      const outer = node.probe.enter();
+      try {
+        node.operator.advance();
+      } finally {
+        node.probe.leave(outer);
+      }
       if (node.outlet.results.length > 0) await this.#passOn(node);
     }
   }
@@ -139,23 +152,32 @@ export class SequentialRun {
 
   async #process(step: Step, slot: number, item: Item): Promise<void> {
     const node = this.#nodes.get(step) as Node;
-    const { outlet } = node;
+    const { outlet, probe } = node;
     const number = outlet.counts.in++;
     try {
       if (step.kind === 'sink') this.#write(step, item.value);
       else if (step.kind === 'mapAsync') {
-        const outcome = await callMapAsync(step, item.value);
+        const outcome = await callMapAsync(step, item.value, probe);
         if ('thrown' in outcome) throw outcome.thrown;
         outlet.emit(outcome.result, item.time, item.origin);
       } else if (step.kind === 'forEach') {
-        const outcome = await callForEach(step, item.value, number, this.options.rules);
+        const outcome = await callForEach(step, item.value, number, this.options.rules, probe);
         if ('thrown' in outcome) throw outcome.thrown;
         outlet.counts.out++;
-      } else node.operator?.onRecord(item, slot);
+      } else this.#call(node, item, slot);
     } catch (thrown) {
       outlet.reject(thrown, item.value, item.origin);
     }
     if (outlet.results.length > 0) await this.#passOn(node);
+  }
+
+  #call({ operator, probe }: Node, item: Item, slot: number): void {
+    const outer = probe.enter();
+    try {
+      operator?.onRecord(item, slot);
+    } finally {
+      probe.leave(outer);
+    }
   }
 
   #write(sink: Step<'sink'>, record: unknown): void {

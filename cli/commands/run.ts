@@ -1,13 +1,15 @@
 import { isatty } from 'node:tty';
 import type { Command } from 'commander';
+import { writesStdout } from '../../local/run/destinations.js';
 import type { Graph } from '../../pipeline/graph.js';
+import { blameExitOn } from '../exit.js';
 import { addRunOptions, bindInputs, bindOutputs, type RunFlags } from '../options.js';
-import { directPrinting } from '../report/printing.js';
+import { holdStdout } from '../report/printing.js';
 import { showProgress } from '../report/progress.js';
 import { printSummary, recordsRead } from '../report/summary.js';
 import { counted, say, warn } from '../report/terminal.js';
 import { INTERRUPTED, stopOnSignal } from '../signals.js';
-import { pool, printTo } from '../threads.js';
+import { pool, startWatchdog } from '../threads.js';
 
 const EXAMPLES = `
 Examples:
@@ -27,18 +29,25 @@ async function runPipeline(file: string, flags: RunFlags): Promise<void> {
   const { Job } = await import('../../local/run/job.js');
   let bound: { graph: Graph; deadLettersPath: string; writesStdout: boolean } | undefined;
 
+  const directPrinting = holdStdout();
   const job = new Job(file, {
     ...flags,
     pool,
     warn,
+    beforeSteps(activity) {
+      blameExitOn(activity);
+      startWatchdog(activity);
+    },
     bind(graph) {
       const [inputs, bindings] = [bindInputs(graph, flags), bindOutputs(graph, flags)];
       bound = {
         graph,
         deadLettersPath: bindings.deadLetters,
-        writesStdout: Object.values(bindings.outputs).includes('-'),
+        writesStdout: writesStdout(bindings),
       };
-      printTo(directPrinting(bound.writesStdout));
+      directPrinting(bound.writesStdout);
+      // Not before, because a signal's listener cannot run while a module spins as it loads.
+      stopOnSignal(() => job.cancel());
       if (!flags.input && isatty(0))
         say('Reading records from the keyboard; Ctrl-D ends them. For a file, use --input.');
       if (flags.stateDir && bound.writesStdout)
@@ -46,7 +55,6 @@ async function runPipeline(file: string, flags: RunFlags): Promise<void> {
       return { inputs, ...bindings };
     },
   });
-  stopOnSignal(() => job.cancel());
   const records = () => (bound && job.tally ? recordsRead(bound.graph, job.tally) : 0);
   const hideProgress = showProgress(
     () => ({ ...job.progress, records: records() }),

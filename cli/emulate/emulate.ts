@@ -11,14 +11,15 @@ import { openStateFolder } from '../../local/emulator/state.js';
 import { Supervisor } from '../../local/emulator/supervisor.js';
 import type { Input } from '../../local/files/input.js';
 import { checkPaths } from '../../local/files/paths.js';
+import { noRoom } from '../../local/files/system-error.js';
 import { openProject } from '../../local/project.js';
-import { boundPaths } from '../../local/run/destinations.js';
+import { boundPaths, writesStdout } from '../../local/run/destinations.js';
 import { UsageError } from '../../pipeline/errors.js';
 import { Graph } from '../../pipeline/graph.js';
 import { refuseHiddenState } from '../../planner/planner.js';
 import type { EmulateFlags } from '../commands/emulate.js';
 import { bindInputs, bindOutputs } from '../options.js';
-import { directPrinting } from '../report/printing.js';
+import { holdStdout } from '../report/printing.js';
 import { showProgress } from '../report/progress.js';
 import { recordsRead } from '../report/summary.js';
 import { printable, say, warn } from '../report/terminal.js';
@@ -40,10 +41,12 @@ export async function emulate(file: string, flags: EmulateFlags): Promise<void> 
   const env = { ...process.env };
   const refusing = await openGateway(async () => jsonError(403, 'AccessDeniedException', NO_AWS), 0);
   const recompile = () => compile(file, flags, offlineEnvironment(env, refusing.url));
+  const directPrinting = holdStdout();
   let build = await recompile();
   const { inputs, bindings } = build;
-  const writesStdout = Object.values(bindings.outputs).includes('-');
-  if (flags.stateDir && writesStdout)
+  const stdoutIsForData = writesStdout(bindings);
+  directPrinting(stdoutIsForData);
+  if (flags.stateDir && stdoutIsForData)
     warn('Standard output cannot be cut back, so a resumed run may repeat lines. Use --output.');
 
   const entrances = new Entrances(flags);
@@ -58,7 +61,7 @@ export async function emulate(file: string, flags: EmulateFlags): Promise<void> 
     files: inputs?.map(({ path }) => path),
     endpoint: flags.endpoint,
     env,
-    stdout: directPrinting(writesStdout),
+    stdout: stdoutIsForData ? process.stderr : process.stdout,
     timeoutMs: flags.timeout * 1000,
     chaos,
     watch: flags.watch ?? false,
@@ -75,7 +78,7 @@ export async function emulate(file: string, flags: EmulateFlags): Promise<void> 
   stopOnSignal(() => entrances.close().then(() => supervisor.stop()));
   const hideProgress = showProgress(
     () => ({ ...supervisor.progress, records: recordsRead(build.topology.graph, tallyOf(build, supervisor.status)) }),
-    () => writesStdout,
+    () => stdoutIsForData,
   );
   try {
     await emulator.start(build);
@@ -88,6 +91,9 @@ export async function emulate(file: string, flags: EmulateFlags): Promise<void> 
       );
     await entrances.open(emulator);
     await (inputs ? supervisor.runFiles(build, inputs, flags.follow ?? false) : supervisor.serve());
+  } catch (error) {
+    // Once the emulator has failed, whatever else goes wrong is a consequence.
+    throw emulator.failure ?? noRoom(error, emulator.options.folder.directory) ?? error;
   } finally {
     hideProgress();
     await entrances.close();

@@ -1,12 +1,18 @@
-import { Console } from 'node:console';
+import { divertStdout } from '../../local/files/stdout.js';
 import { cannot } from '../../local/files/system-error.js';
 import { RunError } from '../../pipeline/errors.js';
 
-/** Where the pipeline's own printing goes from now on: to standard output, unless that is for data. */
-export function directPrinting(stdoutIsForData: boolean): NodeJS.WritableStream {
-  if (stdoutIsForData) return process.stderr;
-  globalThis.console = new Console(process.stdout, process.stderr);
-  return process.stdout.once('error', (error) => {
-    throw new RunError(cannot('write', '-', error));
-  });
+/**
+ * Sends the pipeline's own printing to standard error while it loads, when nobody knows yet whether standard output
+ * is for data. Returns what to call once that is known.
+ */
+export function holdStdout(): (isForData: boolean) => void {
+  const release = divertStdout();
+  return (isForData) => {
+    if (isForData) return;
+    release();
+    process.stdout.once('error', (error) => {
+      throw new RunError(cannot('write', '-', error));
+    });
+  };
 }

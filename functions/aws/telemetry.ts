@@ -1,4 +1,5 @@
 import type { RunError } from '../../pipeline/errors.js';
+import { throwSiteOf } from '../../pipeline/throw-site.js';
 import type { Telemetry } from '../ports.js';
 import { METRIC_NAMESPACE, METRIC_UNITS, type MetricName } from './metrics.js';
 
@@ -15,6 +16,10 @@ export interface LogLine {
 export interface FunctionTelemetry extends Telemetry {
   /** An invocation of a stage, or of `tick`, is about to fail. */
   threw(stage: string, error: unknown): void;
+  /** An error that no call was there to catch is about to end the process. */
+  stray(error: unknown): void;
+  /** The user's code has called `process.exit`, or waits for what can never come. */
+  exiting(ending: 'exit' | 'unsettled', message: string): void;
 }
 
 /** One JSON line per event on stdout, where CloudWatch finds the metrics in it. No line holds anything of a record. */
@@ -58,5 +63,10 @@ export function logTelemetry(deployment: string): FunctionTelemetry {
       // Its message may come from the user's code, and quote a record.
       else write({ level: 'error', message: 'failed', Stage, error: name, step }, { Failures: 1 });
     },
+    stray(error) {
+      const cause = { error: error instanceof Error ? error.name : typeof error, site: throwSiteOf(error) };
+      write({ level: 'error', message: 'nothing caught an error', ...cause }, { Failures: 1 });
+    },
+    exiting: (ending, message) => write({ level: 'error', message, ending }),
   };
 }

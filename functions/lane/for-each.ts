@@ -32,7 +32,9 @@ export async function callNow(calls: readonly Call[], work: Work, rules: Rules, 
     const step = station.step as Step<'forEach'>;
     const number = draw(step.name);
     station.outlet.counts.in++;
-    const outcome = (await station.admits(row)) ? await callForEach(step, row.value, number, rules) : { thrown: CRASH };
+    const outcome = (await station.admits(row))
+      ? await callForEach(step, row.value, number, rules, station.probe)
+      : { thrown: CRASH };
     if ('thrown' in outcome) station.reject(row, outcome.thrown);
     else station.outlet.counts.out++;
   }
@@ -46,7 +48,7 @@ export function callLater(calls: readonly Call[], work: Work, rules: Rules, draw
   return async () => {
     for (const { station, row, number } of numbered) {
       const { counts } = station.outlet;
-      const outcome = await callForEach(station.step as Step<'forEach'>, row.value, number, rules);
+      const outcome = await callForEach(station.step as Step<'forEach'>, row.value, number, rules, station.probe);
       counts.in++;
       counts['thrown' in outcome ? 'skipped' : 'out']++;
       if ('thrown' in outcome)

@@ -1,3 +1,4 @@
+import { type Probe, probeOf } from '../../pipeline/activity.js';
 import { noCounts } from '../../pipeline/counts.js';
 import { type ErrorPolicy, Rejection } from '../../pipeline/dead-letter.js';
 import type { Edge, Graph } from '../../pipeline/graph.js';
@@ -26,6 +27,7 @@ const callId = (step: Step, { index, path }: Position): string => `${step.name}@
 export class Station {
   readonly outlet: LaneOutlet;
   readonly operator: Operator | undefined;
+  readonly probe: Probe;
   readonly inputs: Edge[];
   readonly hotKeys: HotKeyFinder | undefined;
 
@@ -38,6 +40,7 @@ export class Station {
     this.outlet = new LaneOutlet(step, graph, noCounts(), policy);
     this.operator = createOperator(this.outlet);
     this.outlet.many = this.operator?.many ?? false;
+    this.probe = probeOf(step);
     this.inputs = graph.edgesInto(step);
     this.hotKeys = keyFieldsOf(step).length > 0 ? new HotKeyFinder(step) : undefined;
   }
@@ -105,18 +108,25 @@ export class Station {
 
   #call(row: Row): void {
     this.outlet.at(row);
+    const outer = this.probe.enter();
     try {
       this.operator?.onRecord(row, row.slot);
     } catch (thrown) {
       this.outlet.reject(thrown, row.value, row.origin);
     }
+    this.probe.leave(outer);
   }
 
   #advance({ indexes, clocks }: Moves, from: number, before: number): number {
     let at = from;
     for (; at < indexes.length && indexes[at] < before; at++) {
       this.outlet.atMark(indexes[at], clocks[at]);
-      this.operator?.advance?.();
+      const outer = this.probe.enter();
+      try {
+        this.operator?.advance?.();
+      } finally {
+        this.probe.leave(outer);
+      }
     }
     return at;
   }
@@ -126,7 +136,9 @@ export class Station {
     let next = 0;
     const callInTurn = async () => {
       for (let at = next++; at < rows.length; at = next++) {
-        outcomes[at] = (await this.admits(rows[at])) ? await callMapAsync(step, rows[at].value) : { thrown: CRASH };
+        outcomes[at] = (await this.admits(rows[at]))
+          ? await callMapAsync(step, rows[at].value, this.probe)
+          : { thrown: CRASH };
       }
     };
     // Overlapping calls would hide which of them is to blame.

@@ -4,6 +4,7 @@ import type { HandlerOptions, Handlers, Ports } from '../ports.js';
 import { collect } from './collect.js';
 import { claimPlan } from './control.js';
 import { reportHealth } from './health.js';
+import { acquitAll } from './isolation.js';
 import { createRuntime, Deadline } from './runtime.js';
 import { runSplit } from './split.js';
 import { runStage } from './stage.js';
@@ -17,9 +18,15 @@ function placeIn(things: readonly { name: string }[], kind: string, name: string
 }
 
 /** The handlers of one container. Any container of a function may be given any of its shards. */
-export function createHandlers(topology: Topology, ports: Ports, options: HandlerOptions = {}): Handlers {
+export function createHandlers(
+  topology: Topology,
+  ports: Ports,
+  options: HandlerOptions = {},
+): Handlers & { acquit(): Promise<void> } {
   const runtime = createRuntime(topology, ports, options);
   return {
+    acquit: () => acquitAll(runtime),
+
     split: async (source, batch, invocation) =>
       runSplit(runtime, placeIn(topology.graph.sources, 'source', source), batch, new Deadline(invocation)),
 

@@ -24,6 +24,14 @@ const STARTS_BEFORE_TRACING = 3;
 const DEATHS_TO_CONVICT = 4;
 const STRIDE = 128;
 
+/** By process, the isolations whose calls are being noted. */
+const watching = new WeakMap<Runtime, Set<Isolation>>();
+
+/** Call when the process is about to end for a reason that is not the fault of the record under way. */
+export async function acquitAll(runtime: Runtime): Promise<void> {
+  await Promise.allSettled([...(watching.get(runtime) ?? [])].map((isolation) => isolation.acquit()));
+}
+
 export const triesKey = (headKey: string): string => `tries:${headKey}`;
 
 /**
@@ -36,6 +44,7 @@ export class Isolation {
   #version = 0;
   #ordinal = 0;
   #interruption: { error: unknown } | undefined;
+  #lastRequest = Promise.resolve();
   /** Stays on for the rest of the invocation, because the record may lie further on in the batch. */
   tracing = false;
 
@@ -108,11 +117,30 @@ export class Isolation {
   /** Runs user code. If the process outlives it, for better or worse, no record is left under suspicion. */
   async watch<T>(run: () => Promise<T>): Promise<T> {
     if (!this.tracing) return run();
+    const watched = watching.get(this.runtime) ?? new Set();
+    watching.set(this.runtime, watched.add(this));
+    try {
+      return await this.#trace(run);
+    } finally {
+      watched.delete(this);
+    }
+  }
+
+  /** Clears the note of the call under way, and lets no other call begin. */
+  async acquit(): Promise<void> {
+    this.#interruption ??= { error: new Waiting('the process is ending.') };
+    (this.#note as Note).suspect = null;
+    await this.#write(null);
+  }
+
+  async #trace<T>(run: () => Promise<T>): Promise<T> {
     const [outcome] = await Promise.allSettled([run()]);
     if (this.#interruption) {
-      // The write that failed may have landed.
-      const [item] = await this.runtime.ports.table.read([this.key]);
-      this.#version = item?.version ?? 0;
+      await this.#inTurn(async () => {
+        // The write that failed may have landed.
+        const [item] = await this.runtime.ports.table.read([this.key]);
+        this.#version = item?.version ?? 0;
+      });
     } else {
       (this.#note as Note).suspect = null;
     }
@@ -122,10 +150,19 @@ export class Isolation {
     return outcome.value;
   }
 
-  async #write(running: Note['running']): Promise<void> {
-    const data = pack('tries', { ...this.#note, running });
-    if (!(await this.runtime.ports.table.write(this.key, this.#version, ++this.#version, data))) {
-      throw new Waiting('another invocation is working on this lane.');
-    }
+  /** An acquittal can come at any moment, and must not use a version that a request under way is about to change. */
+  #inTurn(request: () => Promise<void>): Promise<void> {
+    const result = this.#lastRequest.then(request);
+    this.#lastRequest = result.catch(() => {});
+    return result;
+  }
+
+  #write(running: Note['running']): Promise<void> {
+    return this.#inTurn(async () => {
+      const data = pack('tries', { ...this.#note, running });
+      if (!(await this.runtime.ports.table.write(this.key, this.#version, ++this.#version, data))) {
+        throw new Waiting('another invocation is working on this lane.');
+      }
+    });
   }
 }

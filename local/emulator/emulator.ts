@@ -5,6 +5,7 @@ import type { Deployment } from '../../functions/deployment.js';
 import type { Ports } from '../../functions/ports.js';
 import { debug } from '../../pipeline/debug.js';
 import type { Plan } from '../../planner/plan.js';
+import { StallPolicy } from '../run/stalls.js';
 import { Bell } from './bell.js';
 import type { Chaos } from './chaos.js';
 import { type Build, Deployer } from './deployer.js';
@@ -51,6 +52,10 @@ export class Emulator {
   readonly service: Service;
   /** Rung whenever the run may have come further. */
   readonly bell = new Bell();
+  readonly stalls = new StallPolicy(
+    (message) => this.options.warn(message),
+    (error) => this.fail(error),
+  );
   /** What has made it impossible to go on. */
   failure: Error | undefined;
   // Set by `start`.
@@ -68,12 +73,17 @@ export class Emulator {
     this.#backend =
       endpoint !== undefined
         ? remoteBackend(endpoint, env)
-        : embeddedBackend(folder.directory, save !== undefined, {
-            bytesPerStream: RETAINED_BYTES[files ? 'files' : 'serving'],
-            mayDrop: (stream, shard, sequence) =>
-              !Object.hasOwn(state.checkpoints, stream) ||
-              BigInt(state.checkpoints[stream][shard] ?? 0) >= BigInt(sequence),
-          });
+        : embeddedBackend(
+            folder.directory,
+            save !== undefined,
+            {
+              bytesPerStream: RETAINED_BYTES[files ? 'files' : 'serving'],
+              mayDrop: (stream, shard, sequence) =>
+                !Object.hasOwn(state.checkpoints, stream) ||
+                BigInt(state.checkpoints[stream][shard] ?? 0) >= BigInt(sequence),
+            },
+            (error) => this.fail(error),
+          );
     this.#outputs = new Outputs({ ...options, progress: state.outputs, save });
     this.#resources = new Resources(this.#backend.service, this.deployment);
     this.service = frontOf(this.#backend.service, {
@@ -145,6 +155,7 @@ export class Emulator {
         ready: () => this.#outputs.written(),
         onLog: (line) =>
           line.level === 'warn' ? warn(line.message) : debug(JSON.stringify({ ...line, _aws: undefined })),
+        onStall: (stall) => this.stalls.see(stall),
         onProgress: () => this.bell.ring(),
         onTrouble: troubleHandler({
           givesUpOn: watch ? 'nothing' : files ? 'anything' : 'pipeline errors',

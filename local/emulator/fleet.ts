@@ -14,6 +14,7 @@ import type { Layout } from '../../functions/protocol/layout.js';
 import { messageOf } from '../../pipeline/errors.js';
 import { LAMBDA_MAX_BATCH } from '../../planner/batching.js';
 import type { Segment } from '../../planner/plan.js';
+import type { Stall } from '../run/stalls.js';
 import type { Chaos, Invoke } from './chaos.js';
 import { type EntryFunction, eventOf } from './lambda/api.js';
 import type { Outcome } from './lambda/container.js';
@@ -50,6 +51,7 @@ export interface FleetOptions {
   /** Awaited before each invocation, so that a slow reader of the output holds the functions back. */
   ready(): Promise<void>;
   onLog(line: LogLine): void;
+  onStall(stall: Stall): void;
   onTrouble(trouble: Trouble): void;
   /** A checkpoint or `caughtUp` may have changed. */
   onProgress(): void;
@@ -106,6 +108,9 @@ export class Fleet {
         env: offlineEnvironment({ ...options.env, ...this.#variables(duty) }, options.endpoint),
         stdout: options.stdout,
         onLog: options.onLog,
+        onStall: options.onStall,
+        onFatal: (message) =>
+          options.onTrouble({ where: 'a function', outcome: { kind: 'threw', name: 'Fatal', message }, inARow: 1 }),
         timeoutMs: options.timeoutMs,
         // Lambda would start one for each shard. More threads than cores cost memory and gain nothing.
         maxContainers: maxRunners || Math.max(2, availableParallelism()),

@@ -38,6 +38,7 @@ export class Supervisor {
   /** Takes no more input. What has been taken is still processed. */
   stop(): void {
     this.#stoppedAtMs = Date.now();
+    this.emulator.stalls.stop();
     this.#stopping.abort();
     for (const mapping of this.emulator.deployer?.fleet?.mappings.values() ?? []) mapping.flush();
     this.emulator.bell.ring();

@@ -31,6 +31,8 @@ function judge({ where, outcome }: Trouble): Verdict {
       const text = `${message}\nIt was loading in a function, which has the modules that it imports and no other file.`;
       return { text, isPipelineError: true, tellAt: 1, giveUpAt: 1 };
     }
+    case 'Fatal':
+      return { text: message, isPipelineError: true, tellAt: 1, giveUpAt: 1 };
     case 'RunError':
       return { text: message, isPipelineError: true, tellAt: 4, giveUpAt: 4 };
     // After an upgrade the old functions refuse their input, for the moment until they are replaced.

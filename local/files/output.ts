@@ -3,6 +3,7 @@ import { promisify } from 'node:util';
 import { RunError, ShardlineError, UsageError } from '../../pipeline/errors.js';
 import type { CsvEncoder } from '../../pipeline/formats/csv/encoder.js';
 import { EMPTY_PREFIX, type Prefix, prefixOf, samePrefix } from './checksum.js';
+import { isStdout, undiverted } from './stdout.js';
 import { cannot, codeOf } from './system-error.js';
 
 /** How much of an output is durable. Plain JSON. */
@@ -35,7 +36,7 @@ function writeFailure(path: string, error: unknown): Error {
 /** '-' is standard output. A `.csv` or `.tsv` file is converted from the JSON lines that it is given. */
 export async function openOutput(path: string, options: OutputOptions): Promise<Output> {
   // Opened by name, these would be truncated if they are files, and refused if they are sockets.
-  if (path === '-' || path === '/dev/stdout') return standardOutput(path, process.stdout);
+  if (isStdout(path)) return standardOutput(path, process.stdout);
   if (path === '/dev/stderr') return standardOutput(path, process.stderr);
   const table = /\.([ct])sv$/i.exec(path);
   let encoder: CsvEncoder | undefined;
@@ -144,8 +145,8 @@ function standardOutput(path: string, stream: NodeJS.WriteStream & { fd: number 
   if (!stream.listeners('error').includes(ignore)) stream.on('error', ignore);
   // Redirected to a file, Node's stream takes no notice when a full disk accepts only part of a write.
   const send = fstatSync(stream.fd).isFile()
-    ? async (bytes: Uint8Array) => writeAll(stream.fd, bytes)
-    : promisify<Uint8Array, void>((bytes, done) => stream.write(bytes, done));
+    ? async (bytes: Uint8Array) => undiverted(() => writeAll(stream.fd, bytes))
+    : promisify<Uint8Array, void>((bytes, done) => undiverted(() => stream.write(bytes, done)));
   let failure: Error | undefined;
   let last = Promise.resolve();
   return {

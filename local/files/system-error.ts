@@ -1,4 +1,4 @@
-import { messageOf } from '../../pipeline/errors.js';
+import { messageOf, RunError } from '../../pipeline/errors.js';
 
 const CAUSES: Record<string, string> = {
   ENOENT: 'there is no such file or directory. Check the path.',
@@ -15,6 +15,18 @@ const CAUSES: Record<string, string> = {
 };
 
 export const codeOf = (error: unknown) => (error as NodeJS.ErrnoException | undefined)?.code;
+
+/** LevelDB, which keeps the emulator's streams and table, gives the system's words and no code. */
+const NO_ROOM = { ENOSPC: 'No space left on device', EDQUOT: 'quota exceeded', EFBIG: 'File too large' };
+
+/** The error as one sentence if it means that a disk has no room. `place` is named when it does not say where. */
+export function noRoom(error: unknown, place: string): RunError | undefined {
+  const [, file, words] = /IO error: (.*): (.*)$/.exec(messageOf(error)) ?? [];
+  const [code] = Object.entries(NO_ROOM).find(([code, text]) => code === codeOf(error) || words?.endsWith(text)) ?? [];
+  return code
+    ? new RunError(cannot('write', file ?? (error as NodeJS.ErrnoException).path ?? place, { code }))
+    : undefined;
+}
 
 /** A sentence for a failed system call, such as `Cannot write out.csv: the disk is full. ...`. */
 export function cannot(verb: 'read' | 'write', path: string, error: unknown): string {

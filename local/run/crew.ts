@@ -1,11 +1,14 @@
 import { MessageChannel, type MessagePort, type Worker } from 'node:worker_threads';
+import { newActivity } from '../../pipeline/activity.js';
 import { RunError } from '../../pipeline/errors.js';
 import type { Chunk } from '../../pipeline/input.js';
+import type { Step } from '../../pipeline/step.js';
 import { type FromWorker, problemOf, type Start, type ToWorker } from './messages.js';
+import type { Monitor } from './monitor.js';
 import { Slabs } from './slabs.js';
 
 type Answer = Extract<FromWorker, { kind: 'answer' }>;
-export type Briefing = Omit<Start, 'kind' | 'thread' | 'peers' | 'backlog'>;
+export type Briefing = Omit<Start, 'kind' | 'thread' | 'peers' | 'backlog' | 'activity'>;
 
 /** The main thread's side of its workers, each of which has a channel to every other. */
 export class Crew {
@@ -16,6 +19,8 @@ export class Crew {
   constructor(
     private readonly workers: readonly Worker[],
     briefing: Briefing,
+    steps: readonly Step[],
+    monitor: Monitor,
     hear: (message: FromWorker) => void,
   ) {
     this.#backlog = new Int32Array(new SharedArrayBuffer(4 * workers.length));
@@ -25,7 +30,16 @@ export class Crew {
       for (let other = thread + 1; other < workers.length; other++) {
         ({ port1: peers[thread][other], port2: peers[other][thread] } = new MessageChannel());
       }
-      const start: Start = { ...briefing, kind: 'start', thread, peers: peers[thread], backlog: this.#backlog };
+      const activity = newActivity(steps);
+      monitor.watchWorker(worker, activity);
+      const start: Start = {
+        ...briefing,
+        kind: 'start',
+        thread,
+        peers: peers[thread],
+        backlog: this.#backlog,
+        activity,
+      };
       worker.postMessage(
         start,
         peers[thread].filter((port) => port !== undefined),
@@ -36,9 +50,7 @@ export class Crew {
       });
       const lost = (error: unknown) => hear({ kind: 'failed', problem: problemOf(error) });
       worker.on('error', lost);
-      worker.on('exit', (code) =>
-        lost(new RunError(`a worker thread exited with status ${code}. Does a step call process.exit()?`)),
-      );
+      worker.on('exit', (code) => lost(new RunError(`a worker thread exited with status ${code}.`)));
     });
   }
 

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { bufferOf } from '../../pipeline/source.js';
 import { type Output, type OutputCursor, openOutput } from '../files/output.js';
+import { isStdout } from '../files/stdout.js';
 import type { Results } from './engine.js';
 
 /** Where results go. Whatever has no path is kept in memory. '-' is standard output. */
@@ -19,6 +20,8 @@ const pathsOf = ({ outputs, deadLetters }: Bindings): [name: string, path: strin
   ...Object.entries(outputs),
   ...(deadLetters === undefined ? [] : [['', deadLetters] as [string, string]]),
 ];
+
+export const writesStdout = (bindings: Bindings): boolean => pathsOf(bindings).some(([, path]) => isStdout(path));
 
 /** Absolute, in the form of `OutputCursors`. */
 export function boundPaths(bindings: Bindings): Record<string, string> {

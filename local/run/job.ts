@@ -1,5 +1,7 @@
 import { availableParallelism } from 'node:os';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Topology } from '../../functions/lane/topology.js';
+import { type Activity, track } from '../../pipeline/activity.js';
 import { addCounts } from '../../pipeline/counts.js';
 import { UsageError } from '../../pipeline/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
@@ -10,11 +12,13 @@ import { checkResumable } from '../checkpoint/resume.js';
 import { CheckpointStore } from '../checkpoint/store.js';
 import { type Input, readInputs } from '../files/input.js';
 import { checkPaths } from '../files/paths.js';
+import { divertStdout } from '../files/stdout.js';
 import { type Opened, type OpenedFile, openFile, openPipeline, type PlanFlags, planFor } from '../project.js';
-import { type Bindings, boundPaths, Destinations } from './destinations.js';
+import { type Bindings, boundPaths, Destinations, writesStdout } from './destinations.js';
 import type { Engine } from './engine.js';
 import { planIfSafe } from './hidden-state.js';
 import { LaneEngine } from './lane-engine.js';
+import { Monitor } from './monitor.js';
 import { mostEpochBytes } from './pacer.js';
 import { Pool } from './pool.js';
 import { pump } from './pump.js';
@@ -28,6 +32,8 @@ export interface JobOptions extends PlanFlags {
   /** Its threads may have been started already. The run ends them. */
   pool?: Pool;
   bind(graph: Graph): { inputs: Input[] } & Bindings;
+  /** Called before the user's functions first run on this thread. It is not if only workers call them. */
+  beforeSteps?(activity: Activity): void;
   warn(message: string): void;
 }
 
@@ -40,6 +46,7 @@ export class Job {
   threads = 1;
   isResumed = false;
   readonly #reading = new AbortController();
+  readonly #monitor = new Monitor((message) => this.options.warn(message));
   #isCancelled = false;
 
   constructor(
@@ -47,9 +54,10 @@ export class Job {
     private readonly options: JobOptions,
   ) {}
 
-  /** Stops reading. What has been read is still processed, written and checkpointed. */
+  /** Stops reading. What has been read is still processed, written and checkpointed, unless a step stalls. */
   cancel(): void {
     this.#isCancelled = true;
+    this.#monitor.stop();
     this.#reading.abort();
   }
 
@@ -70,8 +78,11 @@ export class Job {
         ? openFile(pipeline, options, false)
         : openPipeline(pipeline, undefined, options, false));
       await this.#run(opened, pool, store);
+      // Node reports a promise that the last record left rejected only at the next turn.
+      await nextTurn();
       return this.#isCancelled ? 'cancelled' : 'done';
     } finally {
+      this.#monitor.close();
       pool.resize(0);
       store?.close();
       await this.destinations.close();
@@ -116,29 +127,51 @@ export class Job {
     });
     const onFailure = () => this.#reading.abort();
     let checkpointer: Checkpointer | undefined;
+    const monitor = this.#monitor;
+    const activity = track(graph.steps);
+    monitor.watchThisThread(activity);
+    const stdoutIsForData = writesStdout(bindings);
+    const restoreStdout = stdoutIsForData ? divertStdout() : undefined;
     try {
       const { write } = destinations;
       if (plan) {
-        const threads = 'modulePath' in opened ? { pool, file: opened.file, modulePath: opened.modulePath } : undefined;
+        const threads =
+          'modulePath' in opened
+            ? { pool, file: opened.file, modulePath: opened.modulePath, stdoutIsForData }
+            : undefined;
         const from = { epoch: stored?.checkpoint.epoch ?? 0, state: stored?.state ?? [], commits: store !== undefined };
-        const lanes = new LaneEngine(new Topology(graph, plan), { ...from, threads, files, tally, write, onFailure });
+        const lanes = new LaneEngine(new Topology(graph, plan), {
+          ...from,
+          threads,
+          files,
+          monitor,
+          tally,
+          write,
+          onFailure,
+        });
         this.threads = lanes.threads;
         checkpointer = store && new Checkpointer(store, graph.name, { engine: lanes, destinations, tally, onFailure });
         engine = lanes;
+        if (lanes.callsStepsHere) options.beforeSteps?.(activity);
       } else {
         pool.resize(0);
         engine = sequentialEngine(graph, rulesOf(config, graph), files, tally, write);
+        options.beforeSteps?.(activity);
       }
-      await pump(epochs, engine, {
+      const pumping = pump(epochs, engine, {
         checkpointer,
         follow: options.follow ?? false,
         signal: this.#reading.signal,
         openOutputs: () => destinations.open(bindings, stored?.checkpoint.outputs, options.warn),
         onRead: ({ bytesRead, bytesTotal }) => Object.assign(this.progress, { bytesRead, bytesTotal }),
       });
+      await monitor.race(pumping);
     } finally {
+      // A run that was given up may still be waiting for input.
+      this.#reading.abort();
       await engine?.close();
-      await checkpointer?.written().catch(() => {});
+      if (checkpointer) await monitor.race(checkpointer.written()).catch(() => {});
+      restoreStdout?.();
       await epochs.return(undefined);
     }
   }

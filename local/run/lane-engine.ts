@@ -1,10 +1,11 @@
-import type { Topology } from '../../functions/lane/topology.js';
+import type { Stage, Topology } from '../../functions/lane/topology.js';
 import { RunError } from '../../pipeline/errors.js';
 import type { Chunk } from '../../pipeline/input.js';
 import { Crew } from './crew.js';
 import type { Engine, Results, Write } from './engine.js';
 import { Host } from './host.js';
 import type { FromWorker, Problem } from './messages.js';
+import type { Monitor } from './monitor.js';
 import { Pacer } from './pacer.js';
 import { MAIN, Placement } from './placement.js';
 import type { Pool } from './pool.js';
@@ -15,12 +16,13 @@ const EPOCHS_PER_WORKER = 2;
 
 export interface LaneEngineOptions {
   /** Without it, every lane runs on this thread. */
-  threads: { pool: Pool; file: string; modulePath: string } | undefined;
+  threads: { pool: Pool; file: string; modulePath: string; stdoutIsForData: boolean } | undefined;
   files: readonly string[];
   /** The last epoch that `state` covers, or 0. */
   epoch: number;
   state: readonly Uint8Array[];
   commits: boolean;
+  monitor: Monitor;
   tally: Tally;
   write: Write;
   /** Called once, so that a wait for input can be ended. */
@@ -56,9 +58,10 @@ export class LaneEngine implements Engine {
     this.threads = Math.max(1, this.#placement.workers);
     const workers = threads?.pool.hire(this.#placement.workers) ?? [];
     if (threads && workers.length > 0) {
-      const { plan } = topology;
-      const briefing = { ...shared, file: threads.file, modulePath: threads.modulePath, plan, env: plan.env };
-      this.#crew = new Crew(workers, briefing, (message) => this.#hear(message));
+      const { plan, graph } = topology;
+      const { file, modulePath, stdoutIsForData } = threads;
+      const briefing = { ...shared, file, modulePath, stdoutIsForData, plan, env: plan.env };
+      this.#crew = new Crew(workers, briefing, graph.steps, options.monitor, (message) => this.#hear(message));
     }
     this.#host = new Host(topology, this.#placement, {
       ...shared,
@@ -72,6 +75,13 @@ export class LaneEngine implements Engine {
       },
       fail: (error) => this.#fail(error),
     });
+  }
+
+  /** Whether any of the user's functions are called on this thread. */
+  get callsStepsHere(): boolean {
+    const isHere = ({ id }: Stage) => this.#placement.threadOf({ stage: id, lane: 0 }) === MAIN;
+    const steps = this.topology.stages.filter(isHere).flatMap((stage) => stage.steps);
+    return steps.some(({ kind }) => kind !== 'sink' && kind !== 'union');
   }
 
   get appetite(): number {

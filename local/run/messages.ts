@@ -1,4 +1,5 @@
 import type { MessagePort, TransferListItem } from 'node:worker_threads';
+import type { Activity } from '../../pipeline/activity.js';
 import { messageOf, RunError, ShardlineError } from '../../pipeline/errors.js';
 import type { Chunk } from '../../pipeline/input.js';
 import { throwSiteOf } from '../../pipeline/throw-site.js';
@@ -21,6 +22,9 @@ export interface Start {
   peers: (MessagePort | undefined)[];
   /** Shared, by thread: the epochs that it has been given and has not yet read. */
   backlog: Int32Array;
+  /** Shared: where it notes which steps it is in. */
+  activity: Activity;
+  stdoutIsForData: boolean;
 }
 
 /** A `RunError`, which would lose its class between threads. */
@@ -32,6 +36,8 @@ export interface Problem {
 export type ToWorker =
   | Start
   | { kind: 'read'; epoch: number; chunks: Chunk[] }
+  /** Its calls have made no progress for a while. */
+  | { kind: 'stalled'; progress: number }
   /** Each is answered by one `answer`. */
   | { kind: 'ask'; save?: 'all' | 'changes' };
 

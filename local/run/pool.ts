@@ -7,7 +7,7 @@ const YOUNG_GENERATION_MB = 24;
 export class Pool {
   readonly #workers: Worker[] = [];
 
-  /** `print` can keep the user's `console.log` out of data that goes to standard output. */
+  /** `print` takes what the threads print, which otherwise goes to this process's standard output. */
   constructor(private readonly print?: (bytes: Uint8Array) => void) {}
 
   /** Exactly `count` workers. Any others are ended. Until they are hired, they do not keep the process alive. */

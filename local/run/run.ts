@@ -1,11 +1,14 @@
+import { type Activity, exitMessage, runningStep } from '../../pipeline/activity.js';
 import { type Counts, countsOf } from '../../pipeline/counts.js';
 import { UsageError } from '../../pipeline/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
+import { isInsideAsyncStep } from '../../pipeline/operators/calls.js';
 import type { Pipeline } from '../../pipeline/pipeline.js';
 import { notesOf } from '../../planner/views/notes.js';
 import type { Input } from '../files/input.js';
 import { Job } from './job.js';
 import { findNamed } from './names.js';
+import { onProcess } from './process-events.js';
 
 /** A file, several to be read in turn, or records. */
 export type RunInput = string | readonly string[] | { records: Iterable<unknown> | AsyncIterable<unknown> };
@@ -47,7 +50,10 @@ export interface Run {
   readonly state: RunState;
   /** So far, by step name. */
   counts(): Counts;
-  /** Stops reading. What has been read is still processed and written; open windows stay open. */
+  /**
+   * Stops reading. What has been read is still processed and written; open windows stay open. The run fails
+   * if a call of a step then keeps it waiting for 5 seconds.
+   */
   cancel(): void;
   /** Never rejects: a failure is in the result. */
   wait(): Promise<RunResult>;
@@ -65,6 +71,16 @@ function inputsOf(graph: Graph, given: RunOptions['inputs']): Input[] {
   });
 }
 
+/** A step on this thread can end the caller's process, which must not then look like a success. */
+function guardExit(activity: Activity): () => void {
+  return onProcess('exit', (status) => {
+    // The caller's own exit is its own business.
+    if (runningStep(activity) === undefined && !isInsideAsyncStep()) return;
+    process.stderr.write(`error: ${exitMessage(status, activity)}\n`);
+    process.exitCode = 1;
+  });
+}
+
 /**
  * Starts a pipeline. Given its file, it runs on worker threads. Given the object, which cannot be sent to another
  * thread, the same lanes run on this one.
@@ -73,9 +89,13 @@ export function run(pipeline: Pipeline | string, options: RunOptions): Run {
   const { outputs = {}, deadLetters } = options;
   const warnings: string[] = [];
   let unbound: string[] = [];
+  let unguard = () => {};
   const job = new Job(pipeline, {
     ...options,
     warn: (message) => warnings.push(message),
+    beforeSteps(activity) {
+      unguard = guardExit(activity);
+    },
     bind(graph) {
       for (const option of ['parallelism', 'batchSize'] as const) {
         const value = options[option] ?? 1;
@@ -92,6 +112,7 @@ export function run(pipeline: Pipeline | string, options: RunOptions): Run {
   const counts = () => countsOf(job.tally?.counts ?? {});
   const end = (ended: RunResult['state'], error?: Error): RunResult => {
     state = ended;
+    unguard();
     const kept = Object.fromEntries(unbound.map((name) => [name, job.destinations.kept(name)]));
     return {
       state,

@@ -1,5 +1,17 @@
 import { type MessagePort, parentPort } from 'node:worker_threads';
 import { Topology } from '../../functions/lane/topology.js';
+import {
+  type Activity,
+  activeSteps,
+  awaitedSteps,
+  exitMessage,
+  progressOf,
+  track,
+  unsettledMessage,
+} from '../../pipeline/activity.js';
+import { RunError } from '../../pipeline/errors.js';
+import { strayMessage } from '../../pipeline/stray.js';
+import { divertStdout } from '../files/stdout.js';
 // Loaded now, while the main thread compiles the pipeline that will import it.
 import '../../pipeline/index.js';
 import { loadPipeline } from '../../pipeline/module/load.js';
@@ -14,9 +26,33 @@ const main = parentPort as MessagePort;
 const tell = (message: FromWorker, moved: readonly unknown[] = []) => main.postMessage(message, buffersOf(moved));
 const fail = (error: unknown) => tell({ kind: 'failed', problem: problemOf(error) });
 
-async function start({ thread, peers, backlog, plan, ...given }: Start): Promise<Host> {
+/** What keeps this thread alive. */
+const ports = [main];
+let stalledAt: number | undefined;
+
+/** Tells the main thread why, whenever the user's code ends this one or leaves it with nothing to wait for. */
+function reportEndings(activity: Activity): void {
+  process.on('exit', (status) => fail(new RunError(exitMessage(status, activity), activeSteps(activity)[0])));
+  process.on('uncaughtException', (error) => {
+    // A pipeline that listens for these has chosen to go on after them.
+    if (process.listenerCount('uncaughtException') > 1) return;
+    fail(new RunError(strayMessage(error)));
+    process.exit(1);
+  });
+  process.on('beforeExit', () => {
+    const steps = awaitedSteps(activity);
+    if (steps.length > 0 && progressOf(activity) === stalledAt) fail(new RunError(unsettledMessage(steps), steps[0]));
+    for (const port of ports) port.ref();
+  });
+}
+
+async function start({ thread, peers, backlog, plan, activity, ...given }: Start): Promise<Host> {
   Object.assign(process.env, given.env);
+  if (given.stdoutIsForData) divertStdout();
+  reportEndings(activity);
+  ports.push(...peers.filter((peer) => peer !== undefined));
   const topology = new Topology(graphOf(await loadPipeline(given.modulePath, given.file)), plan);
+  track(topology.graph.steps, activity);
   const host = new Host(topology, new Placement(topology, true), {
     ...given,
     thread,
@@ -38,7 +74,7 @@ async function start({ thread, peers, backlog, plan, ...given }: Start): Promise
       for (const one of mail) host.deliver(one);
     });
   }
-  setInterval(() => tell({ kind: 'progress', reports: host.reports() }), PROGRESS_MS);
+  setInterval(() => tell({ kind: 'progress', reports: host.reports() }), PROGRESS_MS).unref();
   return host;
 }
 
@@ -51,6 +87,11 @@ async function flushLogs(): Promise<void> {
 
 async function handle(host: Host, message: Exclude<ToWorker, Start>): Promise<void> {
   if (message.kind === 'read') return host.read(message.epoch, message.chunks);
+  if (message.kind === 'stalled') {
+    stalledAt = message.progress;
+    for (const port of ports) port.unref();
+    return;
+  }
   const state = message.save ? host.save(message.save === 'all') : [];
   await flushLogs();
   tell({ kind: 'answer', reports: host.reports(), state }, state);

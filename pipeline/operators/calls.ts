@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Probe } from '../activity.js';
 import type { Rules } from '../rules.js';
 import type { Step } from '../step.js';
 import { checkForwards } from './forwards.js';
@@ -8,12 +9,33 @@ const LONGEST_PAUSE_MS = 1000;
 
 export type Outcome = { result: unknown } | { thrown: unknown };
 
-async function attempt(call: () => unknown, retries: number): Promise<Outcome> {
+/** Whether the code that asks was called, or is awaited, by a `mapAsync` or `forEach` step. */
+export function isInsideAsyncStep(): boolean {
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = Infinity;
+  const { stack = '' } = new Error();
+  Error.stackTraceLimit = stackTraceLimit;
+  return stack.includes(` ${attemptStepCall.name} (`);
+}
+
+function begin(call: () => unknown, probe: Probe): unknown {
+  const outer = probe.enter();
+  try {
+    return call();
+  } finally {
+    probe.leave(outer);
+  }
+}
+
+async function attemptStepCall(call: () => unknown, retries: number, probe: Probe): Promise<Outcome> {
   for (let tried = 0; ; tried++) {
+    probe.beginWait();
     try {
-      return { result: await call() };
+      return { result: await begin(call, probe) };
     } catch (thrown) {
       if (tried >= retries) return { thrown };
+    } finally {
+      probe.endWait();
     }
     // The first retry is at once: most faults are a dropped connection.
     if (tried > 0) await sleep(Math.min(FIRST_PAUSE_MS * 2 ** (tried - 1), LONGEST_PAUSE_MS));
@@ -21,8 +43,12 @@ async function attempt(call: () => unknown, retries: number): Promise<Outcome> {
 }
 
 /** A `mapAsync` step's call for one record, with its retries. */
-export async function callMapAsync({ fn, retries, forwards }: Step<'mapAsync'>, record: unknown): Promise<Outcome> {
-  const outcome = await attempt(() => fn(record), retries);
+export async function callMapAsync(
+  { fn, retries, forwards }: Step<'mapAsync'>,
+  record: unknown,
+  probe: Probe,
+): Promise<Outcome> {
+  const outcome = await attemptStepCall(() => fn(record), retries, probe);
   try {
     if ('result' in outcome) checkForwards(forwards, record, outcome.result);
     return outcome;
@@ -37,6 +63,7 @@ export function callForEach(
   record: unknown,
   number: number,
   rules: Rules,
+  probe: Probe,
 ): Promise<Outcome> {
-  return attempt(() => fn(record, number), rules.delivery === 'at_most_once' ? 0 : retries);
+  return attemptStepCall(() => fn(record, number), rules.delivery === 'at_most_once' ? 0 : retries, probe);
 }

@@ -102,7 +102,7 @@ test('results come out while standard input is still open', async () => {
 });
 
 test.each([
-  ['exits', `.map('m', () => process.exit(5))`, 'exited with status 5'],
+  ['exits', `.map('m', () => process.exit(5))`, 'step "m" exited with status 5'],
   [
     'throws outside any call',
     `.mapAsync('m', () => new Promise(() => setTimeout(() => { throw new Error('stray'); })))`,

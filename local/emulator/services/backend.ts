@@ -24,13 +24,18 @@ function joined(parts: Record<Api, Part>): Backend {
 }
 
 /** Blobs are always files in `directory`; streams and tables only if they must outlast the process. */
-export function embeddedBackend(directory: string, persistent: boolean, retention: Retention): Backend {
+export function embeddedBackend(
+  directory: string,
+  persistent: boolean,
+  retention: Retention,
+  onNoRoom?: (error: RunError) => void,
+): Backend {
   const folder = (name: string) => (persistent ? join(directory, name) : undefined);
   try {
     return joined({
       kinesis: embeddedKinesis(folder('kinesis'), retention),
       dynamodb: embeddedDynamoDb(folder('dynamodb')),
-      s3: { service: diskS3(join(directory, 's3')) },
+      s3: { service: diskS3(join(directory, 's3'), onNoRoom) },
       lambda: { service: async () => jsonResponse(200, null) },
     });
   } catch (error) {

@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, open, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { RunError } from '../../../pipeline/errors.js';
+import { noRoom } from '../../files/system-error.js';
 import type { Request, Response, Service } from './service.js';
 
 const MAX_PAGE_KEYS = 1000;
@@ -10,7 +12,7 @@ const OBJECT = '_';
 const ENTITIES: Record<string, string> = { amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" };
 
 /** The S3 calls that the functions and commands make, path-style: a directory per bucket, a file per object. */
-export function diskS3(root: string): Service {
+export function diskS3(root: string, onNoRoom?: (error: RunError) => void): Service {
   return async (request) => {
     const [path, search] = request.url.split('?');
     const [, name, ...segments] = path.split('/');
@@ -22,6 +24,8 @@ export function diskS3(root: string): Service {
       return (await response) ?? s3Error(501, 'NotImplemented', 'The emulator does not have this call.');
     } catch (error) {
       const { code, message } = error as NodeJS.ErrnoException;
+      const full = noRoom(error, root);
+      if (full) onNoRoom?.(full);
       if (error instanceof URIError) return s3Error(400, 'InvalidURI', message);
       if (code === 'ENAMETOOLONG') return s3Error(400, 'KeyTooLongError', 'The key is too long for a file name.');
       if (code !== 'ENOENT') return s3Error(500, 'InternalError', message);
@@ -43,8 +47,12 @@ async function onObject({ method, headers, body }: Request, bucket: string, key:
   if (method === 'DELETE') return rm(file, { force: true }).then(() => empty(204));
   if (method !== 'PUT' || headers['x-amz-copy-source'] || headers['x-amz-decoded-content-length']) return undefined;
   const partial = join(bucket, randomUUID());
-  await writeFile(partial, body);
-  await rename(partial, file).finally(() => rm(partial, { force: true }));
+  try {
+    await writeFile(partial, body);
+    await rename(partial, file);
+  } finally {
+    await rm(partial, { force: true });
+  }
   return empty(200);
 }
 

@@ -1,0 +1,58 @@
+import { type Activity, activeSteps, nameSteps, progressOf } from '../../pipeline/activity.js';
+import { RunError } from '../../pipeline/errors.js';
+
+/** How long a call may take before it is mentioned, and how long a stop then waits for it. */
+const STALL_MS = 5000;
+const LOOK_EVERY_MS = 250;
+
+/** A thread that has been in the same call for `STALL_MS`. */
+export interface Stall {
+  steps: string[];
+  progress: number;
+}
+
+/** Tells of a thread's stall at every look, for as long as it lasts. Returns what ends the watch. */
+export function watchForStalls(activity: Activity, onStall: (stall: Stall) => void): () => void {
+  let last: number | undefined;
+  // Looks are counted instead of time, so that a process that was suspended does not wake up to a stall.
+  let looks = 0;
+  const timer = setInterval(() => {
+    const [progress, steps] = [progressOf(activity), activeSteps(activity)];
+    looks = progress === last && steps.length > 0 ? looks + 1 : 0;
+    last = progress;
+    if (looks * LOOK_EVERY_MS >= STALL_MS) onStall({ steps, progress });
+  }, LOOK_EVERY_MS).unref();
+  return () => clearInterval(timer);
+}
+
+/** A run was asked to stop, and ended without waiting any longer for a step. */
+export class Abandoned extends RunError {
+  /** Bundling copies this class, so `instanceof` cannot be relied on. */
+  readonly isAbandoned = true;
+}
+
+/** A slow step is no error, so a stall is only mentioned, unless it holds up a stop. */
+export class StallPolicy {
+  readonly #mentioned = new Set<string>();
+  #stoppedAtMs = Infinity;
+
+  constructor(
+    private readonly warn: (message: string) => void,
+    private readonly abandon: (error: Abandoned) => void,
+  ) {}
+
+  stop(): void {
+    this.#stoppedAtMs = Math.min(this.#stoppedAtMs, performance.now());
+  }
+
+  see({ steps }: Stall): void {
+    const who = nameSteps(steps);
+    if (!this.#mentioned.has(who)) {
+      this.#mentioned.add(who);
+      this.warn(`${who} has spent over ${STALL_MS / 1000} s in one call.`);
+    }
+    if (performance.now() < this.#stoppedAtMs + STALL_MS) return;
+    const message = `stopped without waiting for ${who}, which has not returned. The output is incomplete.`;
+    this.abandon(new Abandoned(message, steps[0]));
+  }
+}
