@@ -1,4 +1,3 @@
-import { Console } from 'node:console';
 import { readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { divertStdout, undiverted } from '../local/files/stdout.js';
@@ -36,8 +35,7 @@ async function main(): Promise<void> {
     .exitOverride()
     .hook('preAction', (_, command) => {
       // Standard output is for data, and what a pipeline prints must not mix with that.
-      if (['plan', 'status'].includes(command.name())) globalThis.console = new Console(process.stderr);
-      else if (!DIRECT_PRINTING.includes(command.name())) divertStdout();
+      if (!DIRECT_PRINTING.includes(command.name())) divertStdout();
     });
   // Loading only the command at hand keeps start-up short.
   for (const name of MODULES.includes(process.argv[2]) ? [process.argv[2]] : MODULES) {

@@ -1,5 +1,6 @@
 import { isAscii } from 'node:buffer';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { type Probe, probeOf } from './activity.js';
 import { noCounts, type StepCounts } from './counts.js';
 import { Rejection, type Trouble } from './dead-letter.js';
 import { messageOf } from './errors.js';
@@ -41,14 +42,30 @@ export const clockTimeOf = ({ arrivalMs = Infinity }: Entry, time: number): numb
 
 /** Turns a source's raw entries into records: JSON, then `parse`, `schema` and `eventTime`. */
 export class SourceReader {
+  /** Undefined for a source that calls none of the user's functions. */
+  readonly #probe: Probe | undefined;
+
   constructor(
     private readonly step: Step<'source'>,
     private readonly rules: Rules,
     private readonly counts: StepCounts = noCounts(),
-  ) {}
+  ) {
+    if (step.parse || step.schema || typeof step.eventTime === 'function') this.#probe = probeOf(step);
+  }
 
   /** A promise only when the schema is asynchronous. */
   read(entry: Entry): Reading | Promise<Reading> {
+    const probe = this.#probe;
+    if (!probe) return this.#read(entry);
+    const outer = probe.enter();
+    const reading = this.#read(entry);
+    probe.leave(outer);
+    if (!(reading instanceof Promise)) return reading;
+    probe.beginWait();
+    return reading.finally(() => probe.endWait());
+  }
+
+  #read(entry: Entry): Reading | Promise<Reading> {
     const { origin } = entry;
     const { parse, schema } = this.step;
     let record: unknown;
@@ -104,10 +121,13 @@ export class SourceReader {
 
   /** The time of a file's record, or NaN where `read` would find trouble. */
   timeIfValid(record: unknown): number {
+    const outer = this.#probe?.enter() ?? 0;
     try {
       return this.#eventTime(record) ?? 0;
     } catch {
       return Number.NaN;
+    } finally {
+      this.#probe?.leave(outer);
     }
   }
 

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { undiverted } from '../../local/files/stdout.js';
 import type { Project } from '../../local/project.js';
 import { UsageError } from '../../pipeline/errors.js';
 import type { Estimate } from '../../planner/estimate/estimate.js';
@@ -70,7 +71,8 @@ async function showPlan(file: string, flags: Flags): Promise<void> {
   }
   const { openProject } = await import('../../local/project.js');
   const project = await openProject(file, flags, { target: flags.target, live: true });
-  process.stdout.write(await render(project, flags.format, await estimateFor(project, flags)));
+  const text = await render(project, flags.format, await estimateFor(project, flags));
+  undiverted(() => process.stdout.write(text));
 }
 
 async function estimateFor({ plan, graph }: Project, flags: Flags): Promise<Estimate | undefined> {

@@ -1,4 +1,5 @@
 import { makeReport } from '../../infra/operations/report.js';
+import { undiverted } from '../../local/files/stdout.js';
 import { printable } from '../report/terminal.js';
 import type { TargetFlags } from './options.js';
 import { statusText } from './status-text.js';
@@ -12,6 +13,6 @@ export function status(pipeline: string, flags: StatusFlags): Promise<void> {
   return withDeployment(pipeline, flags, async (found) => {
     const report = await makeReport(found);
     const lines = flags.format === 'json' ? JSON.stringify(report, null, 2).split('\n') : statusText(report);
-    process.stdout.write(`${lines.map(printable).join('\n')}\n`);
+    undiverted(() => process.stdout.write(`${lines.map(printable).join('\n')}\n`));
   });
 }

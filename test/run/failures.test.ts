@@ -34,6 +34,7 @@ export default pipeline;`,
 
 const SOURCE = `pipeline.source('in', { eventTime: 't' })`;
 const STEPS = {
+  parse: `pipeline.source('bad', { parse: (it) => (at10(it), it) }).sink('out')`,
   map: `${SOURCE}.map('bad', (it) => (at10(it), it)).map('next', (it) => it).sink('out')`,
   timer: `${SOURCE}.process('bad', { partitionBy: 'k', init: () => 0, onRecord: (it, c) => c.setTimer(it.t + 1), onTimer: act }).sink('out')`,
   mapAsync: `${SOURCE}.mapAsync('bad', async (it) => { await null; await at10(it); return it; }).sink('out')`,
@@ -103,6 +104,7 @@ describe.concurrent('process.exit(0)', () => {
   test.for([
     ['sequential', 'map'],
     ['sequential', 'timer'],
+    ['workers', 'parse'],
     ['one thread', 'mapAsync'],
     ['workers', 'timer'],
     ['workers', 'forEach'],
@@ -162,6 +164,12 @@ describe.concurrent('what a pipeline writes to standard output', () => {
     const cwd = projectWith(PRINTS, `writeSync(1, 'Loading\\n'); ${STEPS.mapAsync}`);
     const { code, stdout, stderr } = await shardline(argsOf(way), { cwd });
     expect([code, stdout, printedIn(stderr)]).toEqual([0, INPUT, PRINTED]);
+  });
+
+  test('goes to standard error under plan', async ({ expect }) => {
+    const cwd = projectWith(PRINTS, `await act(); ${STEPS.map}`);
+    const { stdout, stderr } = await shardline(['plan', 'p.ts', '--format', 'json'], { cwd });
+    expect([JSON.parse(stdout).pipeline, printedIn(stderr)]).toEqual(['p', PRINTED]);
   });
 
   test.for(['one thread', 'workers'])('%s: stays there when no sink is', async (way, { expect }) => {
