@@ -86,6 +86,9 @@ export class SourceClock {
         return this.#lowestActive() ?? state.now;
       }
       case 'read':
+        // After a silence, shards tend to wake together and are read in any order. The first must not move the clock
+        // alone, so the other idle ones count again until the next tick has looked at them.
+        if (this.#shard(signal.shard).status === 'idle') this.#wakeAll();
         Object.assign(this.#shard(signal.shard), { sequence: signal.sequence, status: 'active' });
         state.quietSinceMs = Math.max(state.quietSinceMs, signal.atMs);
         return state.now;
@@ -99,10 +102,14 @@ export class SourceClock {
         for (const end of signal.closed) this.#mark(end, 'closed');
         return this.#lowestActive() ?? state.now;
       case 'tick':
-        for (const shard of state.shards.values()) if (shard.status === 'idle') shard.status = 'active';
+        this.#wakeAll();
         for (const end of signal.idle) this.#mark(end, 'idle');
         return this.#lowestActive() ?? this.#passSilence(signal.atMs);
     }
+  }
+
+  #wakeAll(): void {
+    for (const shard of this.state.shards.values()) if (shard.status === 'idle') shard.status = 'active';
   }
 
   #shard(id: string): ShardState {

@@ -136,6 +136,23 @@ test('a shard that gets no records holds the clock only for the idle time', asyn
   await checkOutput(simulation);
 });
 
+test('when shards wake together after a silence, the first to be read does not make the others late', async () => {
+  const timing = { tickMs: 5000 };
+  const simulation = simulate(windows(), { runner_idle_time: 10 }, { in: { parallelism: 2 } }, { timing });
+  for (const shard of [0, 1]) sendTo(simulation, shard, at(1));
+  await simulation.run(20_000);
+  pause(simulation, 'in', 1);
+  for (const shard of [0, 1]) sendTo(simulation, shard, at(100, 200));
+  await simulation.run(3000);
+  pause(simulation, 'in');
+  await simulation.drain();
+  expect(deadLetters(simulation)).toEqual([]);
+  expect(counts(simulation)).toEqual([
+    [0, 2],
+    [100, 2],
+  ]);
+});
+
 test('a record dated next year is a dead letter, and the others count', async () => {
   const simulation = simulate(windows());
   const now = START_MS / 1000;
