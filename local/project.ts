@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import type { Graph } from '../pipeline/graph.js';
-import { compilePipeline } from '../pipeline/module/compile.js';
+import { type Compiled, compilePipeline } from '../pipeline/module/compile.js';
 import { loadPipeline } from '../pipeline/module/load.js';
 import { graphOf, type Pipeline } from '../pipeline/pipeline.js';
 import type { Config } from '../planner/config/config.js';
@@ -12,6 +12,8 @@ export interface PlanFlags {
   config?: string | object;
   parallelism?: number;
   batchSize?: number;
+  /** See `PlanOptions`. */
+  trustHelpers?: boolean;
 }
 
 /** A pipeline with its graph and config. */
@@ -21,12 +23,8 @@ export interface Opened {
   config: Config;
 }
 
-export interface OpenedFile extends Opened {
+export interface OpenedFile extends Opened, Compiled {
   file: string;
-  /** The compiled module, which other threads can import. */
-  modulePath: string;
-  /** The source files that went into it. */
-  inputs: string[];
 }
 
 export interface Project extends OpenedFile {
@@ -57,13 +55,19 @@ export async function openFile(file: string, flags: PlanFlags, live: boolean): P
   };
 }
 
-export async function planFor({ graph, config }: Opened, flags: PlanFlags, target: Plan['target']): Promise<Plan> {
+export async function planFor(
+  { graph, config, isOwnCode }: Opened & Partial<Compiled>,
+  flags: PlanFlags,
+  target: Plan['target'],
+): Promise<Plan> {
   const { makePlan } = await import('../planner/planner.js');
   return makePlan(graph, config, {
     target,
     cores: availableParallelism(),
     parallelism: flags.parallelism,
     batchSize: flags.batchSize,
+    trustHelpers: flags.trustHelpers,
+    isOwnCode,
   });
 }
 

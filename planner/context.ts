@@ -1,9 +1,11 @@
 import { UsageError } from '../pipeline/errors.js';
 import type { Graph } from '../pipeline/graph.js';
+import type { IsOwnCode } from '../pipeline/module/own-code.js';
 import type { Step } from '../pipeline/step.js';
 import type { Config, StepConfig } from './config/config.js';
-import type { Plan } from './plan.js';
+import type { HelperState, Plan } from './plan.js';
 import { type Confinement, confinementOf, type Traits, traitsOf } from './traits.js';
+import { HIDDEN_STATE_FIX, whyHidden } from './warnings.js';
 
 export interface PlanOptions {
   target: Plan['target'];
@@ -12,6 +14,10 @@ export interface PlanOptions {
   /** These two replace the config's pipeline-wide settings; a step's own still win. */
   parallelism?: number;
   batchSize?: number;
+  /** Given for a bundled pipeline. Without it, the user's code is what lies in a file outside node_modules. */
+  isOwnCode?: IsOwnCode;
+  /** Does not follow calls, so that a run on threads has the lanes that a deployment would. */
+  trustHelpers?: boolean;
 }
 
 const DEFAULT_LANES = 2;
@@ -26,6 +32,8 @@ export class Context {
     readonly graph: Graph,
     readonly config: Config,
     readonly options: PlanOptions,
+    /** Steps to keep in one lane whatever the config says. Given only once the config is known to be valid. */
+    private readonly narrowed: readonly HelperState[] = [],
   ) {
     const cores = options.target === 'threads' ? options.cores : undefined;
     this.lanes = options.parallelism ?? config.parallelism?.lanes ?? cores ?? DEFAULT_LANES;
@@ -41,13 +49,14 @@ export class Context {
   }
 
   confinement(step: Step): Confinement | undefined {
-    return confinementOf(step, this.traits(step));
+    const state = this.narrowed.find((it) => it.step === step.name);
+    return confinementOf(step, this.traits(step)) ?? (state && { why: whyHidden(state), fix: HIDDEN_STATE_FIX });
   }
 
   /** Throws if the config gives a step that must stay in one lane more than one. */
   refuseWidening(step: Step, { why, fix }: Confinement): void {
     const { at, lanes = 1 } = this.settings(step).parallelism ?? {};
-    if (lanes === 1) return;
+    if (lanes === 1 || this.narrowed.length > 0) return;
     throw new UsageError(
       `${at}: step "${step.name}" cannot run at parallelism ${lanes}: ${why}.\n${fix}, or remove its parallelism.`,
     );

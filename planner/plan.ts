@@ -30,6 +30,26 @@ export interface Plan {
   maxInFlight: number;
   /** Settings that the target could not honour, and what it uses instead. */
   notes: string[];
+  /** Set only when some step has it. It narrows a plan for threads, and changes nothing else in a plan for Lambda. */
+  helperState?: HelperState[];
+}
+
+/** Hidden state that a step reaches through the functions that it calls. */
+export interface HelperState {
+  step: string;
+  changes: Change[];
+  /**
+   * The other steps that see its changes, or whose changes it sees, each with one such change. `inTurn` is set when
+   * lanes that get one record at a time call the two steps in the order of the sequential run.
+   */
+  shares: (Change & { step: string; inTurn: boolean })[];
+}
+
+export interface Change {
+  /** A captured variable, or a path from one, like `stats.count`. */
+  variable: string;
+  /** The calls that lead from the step's function to the change. */
+  helpers: string[];
 }
 
 export type Ordering = 'round-robin' | 'seqno' | 'seqno+pulses' | 'relaxed-seqno+pulses' | 'none';

@@ -4,6 +4,7 @@ import type { Graph } from '../pipeline/graph.js';
 import type { Step } from '../pipeline/step.js';
 import { type Config, MAX_LANES, rulesOf } from './config/config.js';
 import { Context, type PlanOptions } from './context.js';
+import { findHelperState } from './helper-state.js';
 import { planId } from './identity.js';
 import { keyOnEdge } from './keys.js';
 import { mustCommitBeforeCall } from './merge.js';
@@ -23,6 +24,16 @@ export function makePlan(graph: Graph, config: Config, options: PlanOptions): Pl
   if (!Number.isInteger(context.lanes) || context.lanes < 1 || context.lanes > MAX_LANES) {
     throw new UsageError(`parallelism must be a whole number from 1 to ${MAX_LANES}, not ${context.lanes}.`);
   }
+  const plan = planIn(context);
+  const helperState = options.trustHelpers ? [] : findHelperState(context);
+  if (helperState.length === 0) return plan;
+  // A deployed pipeline keeps its plan and its id, so on Lambda such state is only reported.
+  const isNarrowed = options.target === 'threads';
+  return { ...(isNarrowed ? planIn(new Context(graph, config, options, helperState)) : plan), helperState };
+}
+
+function planIn(context: Context): Plan {
+  const { graph, config, options } = context;
   const notes = new Set<string>();
   const segments = segmentsOf(context, place(context), notes);
   const segmentOf = (step: Step) => segments.find((segment) => segment.steps.includes(step.name)) as Segment;

@@ -3,6 +3,7 @@ import { isStateful, keyFieldsOf, type Step } from '../pipeline/step.js';
 import { capturesOf } from './code/captures.js';
 import type { UserFunction } from './code/syntax.js';
 import type { StepPlan } from './plan.js';
+import { HIDDEN_STATE_FIX } from './warnings.js';
 import { listed, quoted } from './words.js';
 
 /** What the planner knows of a step before placing it. */
@@ -79,7 +80,7 @@ export function hiddenStateOf({ mutates, sharesStateWith }: Traits): Confinement
       mutates.length > 0
         ? `it changes the captured ${variables}`
         : `it uses a variable changed by ${quoted(sharesStateWith)}`,
-    fix: 'Keep that state in a scan, or say { stateless: true } if it never affects results (a cache, a client)',
+    fix: HIDDEN_STATE_FIX,
   };
 }
 

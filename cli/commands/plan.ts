@@ -73,6 +73,9 @@ async function showPlan(file: string, flags: Flags): Promise<void> {
   const project = await openProject(file, flags, { target: flags.target, live: true });
   const text = await render(project, flags.format, await estimateFor(project, flags));
   undiverted(() => process.stdout.write(text));
+  // They come last and on stderr, so that they are seen whatever the format, and wherever the plan is sent.
+  const { warnOfHiddenState } = await import('../report/hidden-state.js');
+  warnOfHiddenState(project.plan);
 }
 
 async function estimateFor({ plan, graph }: Project, flags: Flags): Promise<Estimate | undefined> {

@@ -3,6 +3,7 @@ import { Topology } from '../../functions/lane/topology.js';
 import { cancelUpgrade, upgrade as upgradePlan } from '../../functions/protocol/upgrade.js';
 import { openProject } from '../../local/project.js';
 import { refuseHiddenState } from '../../planner/planner.js';
+import { warnOfHiddenState } from '../report/hidden-state.js';
 import { warn } from '../report/terminal.js';
 import type { TargetFlags } from './options.js';
 import { tell, withDeployment } from './target.js';
@@ -19,6 +20,7 @@ export async function upgrade(file: string, flags: UpgradeFlags): Promise<void> 
   if (flags.cancel) return cancel(file, flags);
   const { graph, plan } = await openProject(file, flags, { target: 'lambda', live: true });
   refuseHiddenState(plan);
+  warnOfHiddenState(plan);
   await withDeployment(graph, flags, async ({ clients, deployment, deployedPlanId }) => {
     const { from, epoch, changed } = await upgradePlan(
       new Topology(graph, plan),

@@ -12,9 +12,9 @@ import type { BlueprintAnswer, BlueprintRequest } from './blueprint.js';
 
 async function answer({ entry, config, parallelism, assetDir }: BlueprintRequest): Promise<BlueprintAnswer> {
   try {
-    const { modulePath } = await compilePipeline(entry);
+    const { modulePath, isOwnCode } = await compilePipeline(entry);
     const graph = graphOf(await loadPipeline(modulePath, entry), { live: true });
-    const plan = makePlan(graph, await loadConfig(entry, config, graph), { target: 'lambda', parallelism });
+    const plan = makePlan(graph, await loadConfig(entry, config, graph), { target: 'lambda', parallelism, isOwnCode });
     refuseHiddenState(plan);
     if (assetDir) {
       rmSync(assetDir, { recursive: true, force: true });

@@ -1,14 +1,20 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { UsageError } from '../../pipeline/errors.js';
 import type { Plan } from '../../planner/plan.js';
+import { hiddenStateWarnings } from '../../planner/warnings.js';
+
+interface Options {
+  stateDir?: string;
+  warn(message: string): void;
+}
 
 /**
  * The plan, or undefined when the run must be sequential: steps that share a changing variable see each other's
  * changes only when records go one at a time.
  */
-export function planIfSafe(
-  plan: Plan,
-  { stateDir, warn }: { stateDir?: string; warn(message: string): void },
-): Plan | undefined {
+export function planIfSafe(plan: Plan, options: Options): Plan | undefined {
+  const { stateDir, warn } = options;
   const step = plan.steps.find((it) => it.sharesStateWith.length > 0);
   const hiding = step ?? plan.steps.find((it) => it.mutates.length > 0 && it.kind !== 'forEach');
   if (hiding && stateDir !== undefined) {
@@ -17,10 +23,37 @@ export function planIfSafe(
         'Keep it in a scan, or say { stateless: true } if it is only a cache.',
     );
   }
-  if (!step) return plan;
+  for (const warning of hiddenStateWarnings(plan)) warn(warning);
+  if (!step) return planForHelperState(plan, options);
   warn(
     `Steps "${step.name}" and "${step.sharesStateWith[0]}" share a variable that changes, so the run is sequential. ` +
       'Keep it in a scan to run in parallel.',
   );
   return undefined;
+}
+
+/**
+ * State behind a helper is never refused. Only lanes take checkpoints, so with a state directory steps that share it
+ * run in lanes, on one thread and one record at a time, wherever that keeps the order of their calls.
+ */
+function planForHelperState(plan: Plan, { stateDir, warn }: Options): Plan | undefined {
+  const { helperState = [] } = plan;
+  const shares = helperState.flatMap((it) => it.shares);
+  if (stateDir === undefined) return shares.length > 0 ? undefined : plan;
+
+  const outOfTurn = shares.find((it) => !it.inTurn);
+  if (outOfTurn) {
+    const why = `Only the sequential run keeps the order in which steps use \`${outOfTurn.variable}\``;
+    if (!existsSync(join(stateDir, 'checkpoint'))) {
+      warn(`${why}, and it takes no checkpoints. If this run stops, the next starts from the beginning of the input.`);
+      return undefined;
+    }
+    warn(`${why}, and it cannot resume, so results may differ from it. Delete ${stateDir} to run sequentially.`);
+  }
+  for (const { step, changes } of helperState) {
+    if (changes.length === 0) continue;
+    warn(`No checkpoint holds \`${changes[0].variable}\` of step "${step}", so it starts afresh when a run resumes.`);
+  }
+  if (shares.length === 0) return plan;
+  return { ...plan, maxRunners: 1, segments: plan.segments.map((segment) => ({ ...segment, batchSize: 1 })) };
 }

@@ -7,6 +7,7 @@ import { dirname, extname, join, resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import type { BuildFailure, Loader, Plugin } from 'esbuild';
 import { messageOf, UsageError } from '../errors.js';
+import { type IsOwnCode, ownCodeTest } from './own-code.js';
 
 /** The module that `import 'shardline'` means, wherever the pipeline's file is. */
 const OWN_ENTRY = fileURLToPath(new URL('../index.js', import.meta.url));
@@ -68,8 +69,16 @@ function scratchFolder(): string {
   return folder;
 }
 
-/** Bundles a pipeline into a module that every thread can import. `inputs` are the files that went into it. */
-export async function compilePipeline(file: string): Promise<{ modulePath: string; inputs: string[] }> {
+export interface Compiled {
+  /** The compiled module, which other threads can import. */
+  modulePath: string;
+  /** The source files that went into it. */
+  inputs: string[];
+  isOwnCode: IsOwnCode;
+}
+
+/** Bundles a pipeline into a module that every thread can import. */
+export async function compilePipeline(file: string): Promise<Compiled> {
   if (!existsSync(file)) throw new UsageError(`${file}: no such pipeline file.`);
   if (statSync(file).isDirectory()) throw new UsageError(`${file} is a folder. Name the pipeline's .ts or .js file.`);
   // Requiring skips the scan for named exports that importing CommonJS costs.
@@ -95,5 +104,10 @@ export async function compilePipeline(file: string): Promise<{ modulePath: strin
   // Named by content, because Node never imports one path twice.
   const modulePath = join(scratchFolder(), `${createHash('sha256').update(contents).digest('hex').slice(0, 16)}.mjs`);
   writeFileSync(modulePath, contents);
-  return { modulePath, inputs: Object.keys(metafile.inputs).map((input) => resolve(input)) };
+  const inputs = Object.keys(metafile.inputs);
+  return {
+    modulePath,
+    inputs: inputs.map((input) => resolve(input)),
+    isOwnCode: ownCodeTest(modulePath, file, inputs),
+  };
 }

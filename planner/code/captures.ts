@@ -21,7 +21,7 @@ const CHANGING_METHODS = new Map(
 );
 /** Of Date and DataView. */
 const SETTER = /^set(UTC)?(FullYear|Month|Date|Hours|Minutes|Seconds|Milliseconds|Time|(Big)?(Int|Uint|Float)\d+)$/;
-const CHANGES_FIRST_ARGUMENT =
+export const CHANGES_FIRST_ARGUMENT =
   /^(Object|Reflect|Atomics)\.(assign|set|define\w+|deleteProperty|setPrototypeOf|add|sub|and|or|xor|store|\w*[eE]xchange)$/;
 
 /** Methods whose result, or whose callback's argument, is part of their object. */
@@ -29,7 +29,7 @@ const GIVES_PART = new Set(['get', 'at', 'find', 'findLast', 'values', 'entries'
 const VISITS_PARTS = new Set(['forEach', 'map', 'flatMap', 'filter', 'find', 'findLast', 'some', 'every']);
 
 /** Objects that only hold variables: `globalThis`, and what vitest and esbuild turn an import into. */
-const NAMESPACE = /^(globalThis|global|__vite_ssr_import_\d+__|__vi_import_\d+__|import_\w+)$/;
+export const NAMESPACE = /^(globalThis|global|__vite_ssr_import_\d+__|__vi_import_\d+__|import_\w+)$/;
 const HARMLESS = new Set(['console', 'undefined', 'NaN', 'Infinity']);
 
 export function capturesOf(fn: UserFunction): Captures {
@@ -40,6 +40,10 @@ export function capturesOf(fn: UserFunction): Captures {
     mentioned: new Set(syntax.nodes.flatMap((node) => reader.capturedName(node) ?? [])),
     changed: new Set(syntax.nodes.flatMap((node) => reader.changedBy(node))),
   };
+}
+
+export function isChangingMethod(name: string, argumentCount: number): boolean {
+  return SETTER.test(name) || argumentCount <= (CHANGING_METHODS.get(name) ?? -1);
 }
 
 function methodOf({ callee }: CallExpression): { object: Node; name: string } | undefined {
@@ -107,7 +111,7 @@ class CaptureReader {
     if ((name === 'call' || name === 'apply') && object.type === 'MemberExpression') {
       return CHANGING_METHODS.has(staticName(object.property, object.computed) ?? '') ? call.arguments[0] : undefined;
     }
-    return SETTER.test(name) || call.arguments.length <= (CHANGING_METHODS.get(name) ?? -1) ? object : undefined;
+    return isChangingMethod(name, call.arguments.length) ? object : undefined;
   }
 
   /** The outer variables that the expression's value may be, or be a part of. */

@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import type { Reference, ScopeManager } from 'eslint-scope';
-import type { Function as FunctionNode, Identifier, MemberExpression, Node, Program } from 'estree';
+import type { ClassExpression, Function as FunctionNode, Identifier, MemberExpression, Node, Program } from 'estree';
 
 export type UserFunction = (...values: never[]) => unknown;
 
@@ -8,27 +8,39 @@ export type UserFunction = (...values: never[]) => unknown;
 const require = createRequire(import.meta.url);
 
 /** A function's source as a tree, with each name resolved to its declaration. */
-export class Syntax {
+export class Syntax<Root extends Node = FunctionNode> {
   /** The function's own node. */
-  readonly root: FunctionNode;
+  readonly root: Root;
   /** Everything inside it. */
   readonly nodes: Node[] = [];
   readonly scopes: ScopeManager;
   readonly #parents = new Map<Node, Node>();
+  readonly #children = new Map<Node, Node[]>();
   readonly #references = new Map<Node, Reference>();
 
-  constructor(program: Program) {
+  constructor(program: Program, isRoot: (node: Node) => boolean) {
     const { analyze }: typeof import('eslint-scope') = require('eslint-scope');
     this.scopes = analyze(program, { ecmaVersion: 2022, sourceType: 'module', ignoreEval: true });
     for (const scope of this.scopes.scopes) {
       for (const reference of scope.references) this.#references.set(reference.identifier as Node, reference);
     }
     this.#visit(program);
-    this.root = this.nodes.find(isFunction) as FunctionNode;
+    this.root = this.nodes.find(isRoot) as Root;
   }
 
   parent(node: Node): Node | undefined {
     return this.#parents.get(node);
+  }
+
+  children(node: Node): Node[] {
+    return this.#children.get(node) ?? [];
+  }
+
+  /** The nearest node around this one that passes the test, up to the root. */
+  enclosing(node: Node, test: (node: Node) => boolean): Node | undefined {
+    if (node === this.root) return undefined;
+    const parent = this.parent(node);
+    return !parent || test(parent) ? parent : this.enclosing(parent, test);
   }
 
   /** Undefined where the name is not a use of a variable, such as a property's name. */
@@ -38,8 +50,11 @@ export class Syntax {
 
   #visit(node: Node): void {
     this.nodes.push(node);
-    for (const child of Object.values(node).flat()) {
-      if (typeof child?.type !== 'string') continue;
+    const children = Object.values(node)
+      .flat()
+      .filter((child) => typeof child?.type === 'string');
+    this.#children.set(node, children);
+    for (const child of children) {
       this.#parents.set(child, node);
       this.#visit(child);
     }
@@ -50,11 +65,23 @@ const parsed = new WeakMap<UserFunction, Syntax | null>();
 
 /** Null when there is no source to read, as for a built-in or bound function. */
 export function syntaxOf(fn: UserFunction): Syntax | null {
-  if (!parsed.has(fn)) parsed.set(fn, parse(Function.prototype.toString.call(fn)));
+  if (!parsed.has(fn)) parsed.set(fn, parse(fn, isFunction));
   return parsed.get(fn) as Syntax | null;
 }
 
-function parse(source: string): Syntax | null {
+const parsedClasses = new WeakMap<UserFunction, Syntax<ClassExpression> | null>();
+
+export function classSyntaxOf(fn: UserFunction): Syntax<ClassExpression> | null {
+  if (!parsedClasses.has(fn))
+    parsedClasses.set(
+      fn,
+      parse(fn, (node) => node.type === 'ClassExpression'),
+    );
+  return parsedClasses.get(fn) as Syntax<ClassExpression> | null;
+}
+
+function parse<Root extends Node>(fn: UserFunction, isRoot: (node: Node) => boolean): Syntax<Root> | null {
+  const source = Function.prototype.toString.call(fn);
   const acorn: typeof import('acorn') = require('acorn');
   const options = {
     ecmaVersion: 'latest',
@@ -66,7 +93,7 @@ function parse(source: string): Syntax | null {
   } as const;
   for (const asExpression of [`(${source})`, `(class { ${source} })`]) {
     try {
-      const syntax = new Syntax(acorn.parse(asExpression, options) as Program);
+      const syntax = new Syntax<Root>(acorn.parse(asExpression, options) as Program, isRoot);
       return syntax.root ? syntax : null;
     } catch (error) {
       if (!(error instanceof SyntaxError)) throw error;

@@ -1,0 +1,66 @@
+import type { Graph } from '../pipeline/graph.js';
+import type { IsOwnCode } from '../pipeline/module/own-code.js';
+import type { Step } from '../pipeline/step.js';
+import { sourceOf } from './code/heap.js';
+import { Inspector } from './code/inspector.js';
+import type { UserFunction } from './code/syntax.js';
+import { Trace } from './code/trace.js';
+import type { Context } from './context.js';
+import type { HelperState } from './plan.js';
+import { functionsOf } from './traits.js';
+
+/** The steps with hidden state that their functions' own text does not show. */
+export function findHelperState(context: Context): HelperState[] {
+  const traced = traceSteps(context.graph, context.options.isOwnCode);
+  return traced.flatMap(({ step, effects }) => {
+    const { mutates, sharesStateWith } = context.traits(step);
+    const changes = [...effects.changes.values()].filter((it) => it.helpers.length > 0 || mutates.length === 0);
+    const sharers = traced
+      .filter((other) => other.step !== step && !sharesStateWith.includes(other.step.name))
+      .map((other) => ({
+        step: other.step,
+        seen: [...effects.changesSeenBy(other.effects), ...other.effects.changesSeenBy(effects)],
+      }))
+      .filter(({ seen }) => seen.length > 0);
+    if (changes.length === 0 && sharers.length === 0) return [];
+    return {
+      step: step.name,
+      changes,
+      shares: sharers.map(({ step: other, seen }) => ({
+        step: other.name,
+        ...seen[0],
+        inTurn: takeTurns(context, step, other) || takeTurns(context, other, step),
+      })),
+    };
+  });
+}
+
+function traceSteps(graph: Graph, isOwnCode: IsOwnCode | undefined) {
+  const inspector = new Inspector();
+  const steps = graph.steps.filter((step) => !step.stateless);
+  const isOwn = isOwnCode ? (fn: UserFunction) => isOwnCode(sourceOf(fn)) : ownFileTest(inspector, steps);
+  try {
+    return steps.map((step) => ({ step, effects: new Trace(inspector, isOwn).follow(functionsOf(step)) }));
+  } finally {
+    inspector.close();
+  }
+}
+
+/** For a pipeline that was not bundled. A file that holds a step's function is known without asking for its name. */
+function ownFileTest(inspector: Inspector, steps: readonly Step[]): (fn: UserFunction) => boolean {
+  const scriptOf = (fn: UserFunction) => inspector.internalsOf(fn).scriptId;
+  return (fn) => {
+    const script = scriptOf(fn);
+    if (script === undefined) return false;
+    if (steps.flatMap(functionsOf).some((other) => scriptOf(other) === script)) return true;
+    return !/^node:|[\\/]node_modules[\\/]/.test(inspector.urlOf(script));
+  };
+}
+
+/** Whether lanes that get one record at a time call `first` and then `second`, once each, as the sequential run does. */
+function takeTurns(context: Context, first: Step, second: Step): boolean {
+  if (second.kind === 'forEach' && context.config.delivery === 'at_most_once') return false;
+  const before = context.upstream(second);
+  const isSingle = (step: Step) => step.inputs.length <= 1 && context.traits(step).selectivity !== 'any';
+  return before.includes(first) && second.inputs.length === 1 && before.every(isSingle);
+}

@@ -1,0 +1,138 @@
+import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Pipeline } from 'shardline';
+import { run } from 'shardline/local';
+import { describe, expect, test } from 'vitest';
+import { jsonl, project, shardline, startShardline, until } from '../support/cli.js';
+
+const RECORDS = Array.from({ length: 60 }, (_, at) => ({ at, user: at % 7 }));
+const NUMBERED = RECORDS.map((r) => ({ ...r, n: r.at + 1 }));
+const ID = "map('id', (r) => ({ ...r, n: nextId() }))";
+const AGAIN = "map('again', (r) => ({ ...r, m: nextId() }))";
+const KEYED = "scan('keyed', { partitionBy: 'user', init: () => 0, step: (s, r) => [s + 1, r] })";
+const TWICE = "flatMap('twice', (r) => [r, r])";
+
+const source = (steps: string[]) => `import { Pipeline } from 'shardline';
+  import { nextId } from './ids.js';
+  const pipeline = new Pipeline('test');
+  pipeline.source('in').${steps.join('.')}.sink('out');
+  export default pipeline;`;
+
+function setUp(steps: string[], files = {}) {
+  const ids = 'let calls = 0; export const nextId = () => ++calls;';
+  const cwd = project({ 'p.js': source(steps), 'ids.js': ids, 'in.jsonl': jsonl(RECORDS), ...files });
+  const command = (name: string, ...args: string[]) => shardline([name, 'p.js', ...args], { cwd });
+  const lanes = ['--input', 'in.jsonl', '--output', 'out.jsonl', '--parallelism', '2', '--batch-size', '5'];
+  const output = () => (existsSync(join(cwd, 'out.jsonl')) ? readFileSync(join(cwd, 'out.jsonl'), 'utf8') : '');
+  return {
+    cwd,
+    command,
+    /** Follows the input with a state directory, and stops once there are this many lines of output. */
+    async follow(lines: number) {
+      const running = startShardline(['run', 'p.js', ...lanes, '--state-dir', 'state', '--follow'], { cwd });
+      await until(() => output().split('\n').length > lines || running.child.exitCode !== null);
+      running.child.kill('SIGINT');
+      const { code, stderr } = await running.exited;
+      expect(code, stderr).toBe(0);
+      return { stderr, output: output() };
+    },
+    async run(...args: string[]) {
+      const { code, stderr } = await command('run', ...lanes, ...args);
+      expect(code, stderr).toBe(0);
+      return { stderr, output: output() };
+    },
+  };
+}
+
+const configured = (steps: string, rest = '') => ({
+  'p.yaml': `pipeline: { ${rest} segments: [{ steps_config: { ${steps} } }] }`,
+});
+const inTurn = (records: object[]) => jsonl(records.map((r, at) => ({ ...r, n: 2 * at + 1, m: 2 * at + 2 })));
+
+describe('run gives the sequential bytes', () => {
+  test.each([
+    ['a step that calls a counter', [ID], {}],
+    [
+      'a keyed step',
+      ["scan('id', { partitionBy: 'user', init: () => 0, step: (s, r) => [s, { ...r, n: nextId() }] })"],
+      {},
+    ],
+    ['a step that the config widens', [ID], configured('id: { parallelism: 4 }')],
+    ['a step colocated with its source', [ID], configured('in: { colocate: a }, id: { colocate: a }')],
+  ])('for %s', async (_, steps, files) => {
+    const { output, stderr } = await setUp([...steps, KEYED], files).run();
+    expect(output).toBe(jsonl(NUMBERED));
+    expect(stderr).toMatch(/"id" keeps hidden state: it changes `calls` \(through `nextId`\)\. So it runs in one lane/);
+  });
+
+  test('for two steps that share a counter', async () => {
+    const { output, stderr } = await setUp([ID, KEYED, AGAIN]).run();
+    expect(output).toBe(inTurn(RECORDS));
+    expect(stderr).toContain('shares state with "again"');
+  });
+
+  test('for a pipeline object, whose helper is in another file', async () => {
+    const { nextId } = await import(join(setUp([ID]).cwd, 'ids.js'));
+    const pipeline = new Pipeline('test');
+    pipeline
+      .source<(typeof RECORDS)[0]>('in')
+      .scan('id', { partitionBy: 'user', init: () => 0, step: (s, r) => [s, { ...r, n: nextId() }] })
+      .sink('out');
+    const { outputs, warnings } = await run(pipeline, { inputs: { in: { records: RECORDS } }, parallelism: 3 }).wait();
+    expect(outputs.out).toBe(jsonl(NUMBERED));
+    expect(warnings).toEqual([expect.stringContaining('`calls` (through `nextId`)')]);
+  });
+});
+
+describe('with a state directory', () => {
+  const MORE = [{ at: 60, user: 0 }];
+  const twice = (records: object[]) => records.flatMap((r) => [r, r]);
+
+  test.each([
+    ['one step', [ID, KEYED], jsonl(NUMBERED), { n: 1 }],
+    ['two steps', [ID, KEYED, AGAIN], inTurn(RECORDS), { n: 1, m: 2 }],
+  ])('%s can resume, with a warning that the variable starts afresh', async (_, steps, expected, afresh) => {
+    const job = setUp(steps);
+    const first = await job.follow(RECORDS.length);
+    expect(first.output).toBe(expected);
+    expect(first.stderr).toContain('`calls` of step "id", so it starts afresh');
+    appendFileSync(join(job.cwd, 'in.jsonl'), jsonl(MORE));
+    expect((await job.run('--state-dir', 'state')).output).toBe(expected + jsonl([{ ...MORE[0], ...afresh }]));
+  });
+
+  test('steps whose order only the sequential run keeps take no checkpoint, and say so', async () => {
+    const { output, stderr } = await setUp([TWICE, ID, KEYED, AGAIN]).run('--state-dir', 'state');
+    expect(output).toBe(inTurn(twice(RECORDS)));
+    expect(stderr).toContain('takes no checkpoints');
+  });
+
+  test('such steps still resume from a checkpoint that exists, with its state', async () => {
+    const count = "scan('count', { init: () => 1, step: (s) => [s + 1, s] })";
+    const job = setUp([TWICE, count], { 'in.jsonl': jsonl(MORE) });
+    await job.follow(2);
+    writeFileSync(join(job.cwd, 'p.js'), source([TWICE, ID, AGAIN, count]));
+    appendFileSync(join(job.cwd, 'in.jsonl'), jsonl(MORE));
+    const { output, stderr } = await job.run('--state-dir', 'state');
+    expect(output).toBe('1\n2\n3\n4\n');
+    expect(stderr).toContain('results may differ');
+  });
+});
+
+test('plan warns, and on Lambda gives the plan of a step that is declared stateless', async () => {
+  const [hidden, declared] = await Promise.all(
+    [ID, ID.replace(/\)$/, ', { stateless: true })')].map((step) => setUp([step]).command('plan', '--format', 'json')),
+  );
+  expect(hidden.stderr).toMatch(/^WARNING: Step "id" .*`calls`.*`nextId`.*On Lambda.*in a scan.*stateless: true/);
+  expect(declared.stderr).toBe('');
+  expect({ ...JSON.parse(hidden.stdout), helperState: undefined }).toEqual(JSON.parse(declared.stdout));
+});
+
+test('a config that is wrong for another step is still refused', async () => {
+  const steps = [ID, "scan('all', { init: () => 0, step: (s, r) => [s, r] })"];
+  const { code, stderr } = await setUp(steps, configured('all: { parallelism: 4 }')).command(
+    'plan',
+    '--target',
+    'threads',
+  );
+  expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringContaining('"all" cannot run at parallelism 4') });
+});
