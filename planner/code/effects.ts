@@ -1,5 +1,6 @@
 import type { Change } from '../plan.js';
 import { ANY_KEY, type Key } from './heap.js';
+import { valueIn } from './inspector.js';
 import type { Captured } from './values.js';
 
 type Scope = Record<string, unknown>;
@@ -58,5 +59,8 @@ export class Effects {
 function isSameScope(a: Scope, b: Scope): boolean {
   if (a === b) return true;
   const names = Object.keys(a);
-  return names.length === Object.keys(b).length && names.every((name) => name in b && Object.is(a[name], b[name]));
+  return (
+    names.length === Object.keys(b).length &&
+    names.every((name) => name in b && Object.is(valueIn(a, name), valueIn(b, name)))
+  );
 }

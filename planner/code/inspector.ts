@@ -124,3 +124,12 @@ export class Inspector {
     return answer as Answer;
   }
 }
+
+/** Undefined for a variable that is not yet initialised, which newer versions of V8 refuse to read. */
+export function valueIn(scope: Record<string, unknown> | undefined, name: string): unknown {
+  try {
+    return scope?.[name];
+  } catch {
+    return undefined;
+  }
+}

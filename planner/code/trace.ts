@@ -5,7 +5,7 @@ import { Effects } from './effects.js';
 import { Evaluator } from './evaluator.js';
 import { Frame, remembered } from './frame.js';
 import { ANY_KEY, entriesOf, isNative, isObject, type Key, MAX_VALUES, propertiesNamed, sourceOf } from './heap.js';
-import type { Inspector } from './inspector.js';
+import { type Inspector, valueIn } from './inspector.js';
 import { classSyntaxOf, syntaxOf, type UserFunction } from './syntax.js';
 import { Captured, Closure, Fresh, type Value } from './values.js';
 
@@ -68,12 +68,12 @@ export class Trace {
     this.effects.readVariable(scope, name);
     // The bundler's own name for a CommonJS module would mean nothing in a warning.
     const isModule = name === 'from' && EXPORT_GETTER.test(sourceOf(frame.fn));
-    return this.capture(scope[name], isModule ? 'exports' : name, frame);
+    return this.capture(valueIn(scope, name), isModule ? 'exports' : name, frame);
   }
 
   /** The property that a captured variable names, as in `table[key]`. */
   keyIn(frame: Frame, name: string): Key {
-    const value = this.#scopeOf(frame, name)?.[name];
+    const value = valueIn(this.#scopeOf(frame, name), name);
     return typeof value === 'string' ? value : ANY_KEY;
   }
 
@@ -213,7 +213,7 @@ export class Trace {
   }
 
   #scopeOf({ fn }: Frame, name: string): Record<string, unknown> | undefined {
-    return this.inspector.internalsOf(fn).scopes.find((scope) => Object.hasOwn(scope, name));
+    return this.inspector.internalsOf(fn).scopes.find((scope) => name in scope);
   }
 }
 

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import type { Plan } from '../../dist/planner/plan.js';
 import { project, shardline } from '../support/cli.js';
+import { planned } from './planned.js';
 
 const FILES = {
   'ids.ts': `let calls = 0;
@@ -295,6 +296,19 @@ test("every kind of function is followed, and a step's declared state is not hid
     "input.map('declared', () => nextId(), { stateless: true }).sink('out');",
   ]);
   expect(plan.helperState?.map((it) => it.step).sort()).toEqual([...Object.keys(kinds('')), 'forEach'].sort());
+});
+
+test('a variable that is initialised only after planning is no obstacle', () => {
+  let calls = 0;
+  const nextId = () => ++calls + later.length;
+  const plan = planned((s) =>
+    s
+      .map('a', () => nextId())
+      .map('b', () => calls)
+      .sink('out'),
+  );
+  const later: number[] = [];
+  expect(found(plan, 'a')).toEqual(['calls < nextId']);
 });
 
 test('steps share state only if one can see what another changes', async () => {
