@@ -67,7 +67,7 @@ async function runPipeline(file: string, flags: RunFlags): Promise<void> {
   const isStopped = state === 'cancelled';
   const how = `on ${counted(job.threads, 'thread')}${job.isResumed ? ', resumed from a checkpoint' : ''}`;
   printSummary({ ...bound, tally, how, isStopped });
-  if (isStopped && flags.stateDir) say('The same command resumes from here.');
+  if (isStopped && job.takesCheckpoints) say('The same command resumes from here.');
   // A followed file has no end, so being stopped is how such a run is done.
   process.exitCode = isStopped && !flags.follow ? INTERRUPTED : tally.deadLetters > 0 ? 3 : 0;
 }

@@ -19,6 +19,7 @@ import { Graph } from '../../pipeline/graph.js';
 import { refuseHiddenState } from '../../planner/planner.js';
 import type { EmulateFlags } from '../commands/emulate.js';
 import { bindInputs, bindOutputs } from '../options.js';
+import { warnOfHiddenState } from '../report/hidden-state.js';
 import { holdStdout } from '../report/printing.js';
 import { showProgress } from '../report/progress.js';
 import { recordsRead } from '../report/summary.js';
@@ -124,6 +125,7 @@ async function compile(file: string, flags: EmulateFlags, env: NodeJS.ProcessEnv
   const planFlags = { ...flags, parallelism: flags.sequential ? 1 : flags.parallelism };
   const { graph, plan, inputs: sources } = await openProject(file, planFlags, { target: 'lambda', live: !flags.input });
   refuseHiddenState(plan);
+  warnOfHiddenState(plan);
 
   const inputs = flags.input && bindInputs(graph, flags);
   if (flags.stateDir && inputs?.some(({ path }) => path === '-')) {

@@ -13,6 +13,7 @@ import { sourceStream, streamNameOf, TABLE_KEY } from '../../functions/deploymen
 import { DEAD_LETTERS } from '../../functions/protocol/dead-letters.js';
 import { UsageError } from '../../pipeline/errors.js';
 import type { Plan } from '../../planner/plan.js';
+import { hiddenStateWarnings } from '../../planner/warnings.js';
 import { type Access, grantAll, listBucket, useObjects, useTable, writeStream } from './access.js';
 import { addAlarms } from './alarms.js';
 import { readBlueprint } from './blueprint.js';
@@ -71,6 +72,8 @@ export class ShardlinePipeline extends Construct implements IGrantable, IConnect
     const { plan } = blueprint.layout;
     this.#plan = plan;
     for (const note of plan.notes) Annotations.of(this).addInfo(note);
+    for (const warning of hiddenStateWarnings(plan))
+      Annotations.of(this).addWarningV2('shardline:hiddenState', warning);
     checkKeys('stepMemorySizes', props.stepMemorySizes, plan.steps, 'step');
 
     const resources = new Resources(this, props);

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { UsageError } from '../../pipeline/errors.js';
 import type { Plan } from '../../planner/plan.js';
 import { hiddenStateWarnings } from '../../planner/warnings.js';
+import { STATE_FILES } from '../checkpoint/state-dir.js';
 
 interface Options {
   stateDir?: string;
@@ -44,7 +45,7 @@ function planForHelperState(plan: Plan, { stateDir, warn }: Options): Plan | und
   const outOfTurn = shares.find((it) => !it.inTurn);
   if (outOfTurn) {
     const why = `Only the sequential run keeps the order in which steps use \`${outOfTurn.variable}\``;
-    if (!existsSync(join(stateDir, 'checkpoint'))) {
+    if (!existsSync(join(stateDir, STATE_FILES.run))) {
       warn(`${why}, and it takes no checkpoints. If this run stops, the next starts from the beginning of the input.`);
       return undefined;
     }

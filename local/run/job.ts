@@ -45,6 +45,7 @@ export class Job {
   readonly progress = { bytesRead: 0, bytesTotal: null as number | null };
   threads = 1;
   isResumed = false;
+  takesCheckpoints = false;
   readonly #reading = new AbortController();
   readonly #monitor = new Monitor((message) => this.options.warn(message));
   #isCancelled = false;
@@ -151,6 +152,7 @@ export class Job {
         });
         this.threads = lanes.threads;
         checkpointer = store && new Checkpointer(store, graph.name, { engine: lanes, destinations, tally, onFailure });
+        this.takesCheckpoints = checkpointer !== undefined;
         engine = lanes;
         if (lanes.callsStepsHere) options.beforeSteps?.(activity);
       } else {

@@ -84,6 +84,8 @@ async function compareWithParallel(project: Project, options: VerifyOptions, tra
   const outputs = Object.fromEntries(project.graph.sinks.map(({ name }) => [name, pathOf(name)]));
   await new Job(withoutEffects(project, folder), {
     ...options,
+    // Lanes are left as a deployment has them, or one lane would hide what a helper's state does there.
+    trustHelpers: true,
     config: findConfig(project.file, options.config)?.file,
     pool: new Pool((bytes) => process.stderr.write(bytes)),
     // The first reading has already said what there is to say about the files.
