@@ -85,6 +85,25 @@ describe('CSV rows', () => {
     ]);
   });
 
+  test.each([
+    ['the header', 'a,b,c,\n1,2,3\n4,5,\n'],
+    ['the rows', 'a,b,c\n1,2,3,\n4,5,,\n'],
+    ['some rows, more than once', 'a,b,c\r\n1,2,"3",, \r\n4,5,\r\n'],
+    ['a header below a title', 'Report\na;b;c;\n1;2;3\n4;5;\n'],
+    ['rows below a title', 'Report\na,b,c\n1,2,3,\n4,5,,\n'],
+    ['a header with spaces', 'a, b, c,\n1, 2, 3\n4, 5,\n'],
+  ])('are not ragged for an extra delimiter at the end of %s', async (_, content) => {
+    expect(await records('in.csv', content)).toEqual([
+      { a: '1', b: '2', c: '3' },
+      { a: '4', b: '5', c: '' },
+    ]);
+  });
+
+  test('that lack a named cell, or fill an extra one, are ragged whatever delimiters they end in', async () => {
+    expect(await records('in.csv', 'a,b,\n1\n1,2,,4\n')).toEqual(['line 2: 1', 'line 3: 1,2,,4']);
+    expect(await records('in.csv', 'a,b\n1,2,3,\n')).toEqual(['line 2: 1,2,3,']);
+  });
+
   test('with a bad quote cost one line each', async () => {
     expect(await records('in.csv', 'a,b\n1,"open\n2,x\n3,"y"\n4,"z"!\n5,"open\n6,w')).toEqual([
       'line 2: 1,"open',

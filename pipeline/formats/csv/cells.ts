@@ -9,6 +9,13 @@ export function cellsOf(rows: readonly string[], dialect: Dialect): (string[] | 
   return rows.map((row) => (needsParser(row) ? parsed.next().value : row.split(dialect.delimiter)));
 }
 
+/** Whether a row suits a header. Either may have more cells than the other, if those cells are empty. */
+export function fitsUnder(header: readonly string[], cells: readonly string[]): boolean {
+  if (cells.length === header.length) return true;
+  const surplus = cells.length > header.length ? cells.slice(header.length) : header.slice(cells.length);
+  return surplus.every((cell) => cell.trim() === '');
+}
+
 /** All in one call; one by one only to find a row that the parser refuses. */
 function parseRows(rows: string[], dialect: Dialect): (string[] | undefined)[] {
   if (rows.length === 0) return [];

@@ -1,5 +1,5 @@
 import { UsageError } from '../../errors.js';
-import { cellsOf } from './cells.js';
+import { cellsOf, fitsUnder } from './cells.js';
 import type { NamedFields } from './named-fields.js';
 import { DELIMITERS, type Dialect } from './rows.js';
 import { looksNumeric } from './typed-cells.js';
@@ -62,7 +62,7 @@ export class HeaderFinder {
       return this.#rows.length < MAX_ROWS_BY_NAME ? undefined : this.settle();
     }
     const above = this.#rows[place - 1];
-    if (above && isHeaderLike(above) && above.cells.length === row.cells.length) return this.#header(place - 1);
+    if (above && isHeaderLike(above) && fitsUnder(above.cells, row.cells)) return this.#header(place - 1);
     if (place === 0 ? isHeaderLike(row) || row.known > 0 : row.known > 0 && isHeaderLike(row)) {
       return this.#header(place);
     }
@@ -85,6 +85,7 @@ export class HeaderFinder {
   #read(text: string): Candidate {
     const readings = this.#delimiters.map((delimiter) => {
       const spaced = text.split(delimiter).slice(1);
+      while (spaced.at(-1) === '') spaced.pop();
       const dialect = { delimiter, padded: spaced.length > 0 && spaced.every((cell) => cell.startsWith(' ')) };
       // Quotes that are in order under one delimiter may not be under another.
       const cells = (cellsOf([text], dialect)[0] ?? [text]).map((cell) => cell.trim());

@@ -1,6 +1,6 @@
 import type { Entry } from '../../input.js';
 import type { ColumnType } from '../../options.js';
-import { cellsOf } from './cells.js';
+import { cellsOf, fitsUnder } from './cells.js';
 import { BAD_QUOTE, type Dialect } from './rows.js';
 import { BadCell, cellReaders } from './typed-cells.js';
 
@@ -23,7 +23,7 @@ export class Table {
   readonly #blank: Record<string, unknown>;
 
   constructor(
-    names: readonly string[],
+    private readonly names: readonly string[],
     private readonly dialect: Dialect,
     types: Readonly<Record<string, ColumnType>> = {},
     warn?: (message: string) => void,
@@ -60,11 +60,12 @@ export class Table {
   }
 
   #entry(item: TextRow, cells: string[]): Entry {
-    if (cells.length !== this.#columns.length) {
+    if (!fitsUnder(this.names, cells)) {
       return refused(item, `the row has ${cells.length} cells, but the header has ${this.#columns.length}`);
     }
     const value = { ...this.#blank };
-    for (let place = 0; place < cells.length; place++) {
+    const width = Math.min(cells.length, this.#columns.length);
+    for (let place = 0; place < width; place++) {
       const { name, unnamed, read } = this.#columns[place];
       const cell = read(cells[place]);
       if (cell instanceof BadCell) {
