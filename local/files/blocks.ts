@@ -1,6 +1,7 @@
 import { closeSync, constants, createReadStream, fstatSync, openSync, readSync, statSync } from 'node:fs';
 import { addAbortSignal, type Readable } from 'node:stream';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { FollowedFile } from './followed-file.js';
 
 const FOLLOW_POLL_MS = 50;
 /** Blocks double from this size, so that the first records do not wait for a large one to be checked. */
@@ -41,6 +42,7 @@ async function* streamBlocks(openStream: () => Promise<Readable>, { signal }: Bl
 async function* fileBlocks(path: string, { blockBytes, follow, signal }: BlockOptions): AsyncGenerator<Buffer> {
   const block = Buffer.allocUnsafeSlow(blockBytes);
   const fd = openSync(path, 'r');
+  const followed = follow ? new FollowedFile(path, fd) : undefined;
   try {
     for (let position = 0; ; ) {
       // A read from the page cache costs less than handing it to the thread pool. The turn lets signals be heard.
@@ -48,16 +50,10 @@ async function* fileBlocks(path: string, { blockBytes, follow, signal }: BlockOp
       signal?.throwIfAborted();
       const bytesRead = readSync(fd, block, 0, Math.min(blockBytes, FIRST_BLOCK_BYTES + position), position);
       position += bytesRead;
+      followed?.check(block.subarray(0, bytesRead));
       if (bytesRead > 0) yield block.subarray(0, bytesRead);
-      else if (!follow) return;
-      else {
-        await sleep(FOLLOW_POLL_MS, undefined, { signal });
-        const { size, ino } = fstatSync(fd);
-        if (size < position) throw new Error('it became shorter while it was followed. Only append to it.');
-        if (size === position && statSync(path, { throwIfNoEntry: false })?.ino !== ino) {
-          throw new Error('it was moved or replaced while it was followed. For rotated logs, pipe in `tail -F`.');
-        }
-      }
+      else if (follow) await sleep(FOLLOW_POLL_MS, undefined, { signal });
+      else return;
     }
   } finally {
     closeSync(fd);
