@@ -1,5 +1,6 @@
 import { gunzipSync } from 'node:zlib';
 import { messageOf } from '../../pipeline/errors.js';
+import { splitJson, validValuesIn } from '../../pipeline/formats/json-splitter.js';
 import type { Format } from '../../pipeline/options.js';
 
 /** A Kinesis record holds 1 MiB with its partition key, which is at most 256 characters of up to 4 bytes. */
@@ -54,13 +55,22 @@ function whyNotJson(text: string): string | undefined {
 /** One line for each JSON value. The text is kept, not written anew, so that large integers keep their digits. */
 function jsonLines(text: string): string[] {
   // A line break cannot be inside a JSON string, so it is only ever white space.
-  if (whyNotJson(text) === undefined) return [text.replace(/[\r\n]+/g, ' ').trim()];
-  return text.split('\n').flatMap((line, index) => {
-    if (line.trim() === '') return [];
-    const problem = whyNotJson(line);
-    if (problem === undefined) return [line.trim()];
-    throw new Refusal(400, `The body is neither one JSON value nor JSON Lines. Line ${index + 1}: ${problem}`);
-  });
+  const oneLine = (value: string) => value.replace(/[\r\n]+/g, ' ').trim();
+  if (whyNotJson(text) === undefined) return [oneLine(text)];
+  const values: string[][] = [];
+  for (const [index, line] of text.split('\n').entries()) {
+    const inLine = line.trim() === '' ? [] : validValuesIn(line);
+    if (inLine) values.push(inLine);
+    else {
+      const indented = validValuesIn(text);
+      if (indented) return indented.map(oneLine);
+      const problem = splitJson(line, 0)
+        .map((entry) => 'json' in entry && whyNotJson(entry.json))
+        .find(Boolean);
+      throw new Refusal(400, `The body is neither one JSON value nor JSON Lines. Line ${index + 1}: ${problem}`);
+    }
+  }
+  return values.flat().map(oneLine);
 }
 
 /** The pieces of a body that must each stay in one Kinesis record. A CSV body is one: its rows need its header. */

@@ -25,6 +25,8 @@ export interface SourceCursor {
   /** Of the next file: the raw bytes read, and how many of its lines or rows have been passed on. */
   read: Prefix;
   taken: number;
+  /** How many records of the line after those have been passed on, if any have. */
+  parts?: number;
   ended: boolean;
 }
 

@@ -46,7 +46,8 @@ export class Sequence {
     let [earliest, earliestTime] = [open[0], Infinity];
     for (const source of open) {
       if (this.#times[source] === undefined) {
-        const [entry] = entriesOf(this.#chunkOf(source, this.feeds[source].peek()));
+        const [entry, another] = entriesOf(this.#chunkOf(source, this.feeds[source].peek()));
+        if (another) this.feeds[source].splitNextLine();
         this.#times[source] = (entry && (await this.#readers[source].timeOf(disposable(entry)))) ?? -Infinity;
       }
       const time = this.#times[source];
@@ -56,7 +57,7 @@ export class Sequence {
   }
 
   #chunkOf(source: number, piece: Piece): LinesChunk | EntriesChunk {
-    if (!('count' in piece)) return { kind: 'entries', source, entries: [piece] };
+    if (!('count' in piece)) return { kind: 'entries', source, entries: ['part' in piece ? piece.part : piece] };
     const format = this.graph.sources[source].format === 'text' ? 'text' : 'jsonl';
     return { kind: 'lines', source, format, origin: piece.origin, bytes: piece.bytes };
   }

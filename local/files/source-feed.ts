@@ -1,4 +1,5 @@
-import { LF, type Lines, type Piece } from '../../pipeline/formats/decoder.js';
+import { addAll, LF, type Lines, type Piece } from '../../pipeline/formats/decoder.js';
+import { splitLine } from '../../pipeline/formats/json-splitter.js';
 import { EMPTY_PREFIX, type Prefix } from './checksum.js';
 import type { SourceCursor } from './input-cursor.js';
 
@@ -20,6 +21,7 @@ export interface Reader {
 export type OpenFile = (expected?: Prefix) => Reader;
 
 export const sizeOfPiece = (piece: Piece) => ('count' in piece ? piece.count : 1);
+const linesIn = (piece: Piece) => ('part' in piece ? 0 : sizeOfPiece(piece));
 
 /**
  * One source's files, one after the other. To resume, it reads again from the start of the current file and passes
@@ -28,11 +30,13 @@ export const sizeOfPiece = (piece: Piece) => ('count' in piece ? piece.count : 1
 export class SourceFeed {
   #finished: readonly Prefix[];
   #taken: number;
+  #parts: number;
   #reader: Reader | undefined;
   #pieces: AsyncGenerator<Piece[]> | undefined;
   /** Decoded and not yet taken, the next one last. */
   #ready: Piece[] = [];
   #toSkip: number;
+  #partsToSkip: number;
   ended: boolean;
 
   constructor(
@@ -41,12 +45,14 @@ export class SourceFeed {
   ) {
     this.#finished = resume.finished;
     this.#taken = this.#toSkip = resume.taken;
+    this.#parts = this.#partsToSkip = resume.parts ?? 0;
     this.ended = resume.ended;
   }
 
   get cursor(): SourceCursor {
     const read = this.#reader?.verified ? this.#reader.read : this.#atResumedFile ? this.resume.read : EMPTY_PREFIX;
-    return { finished: this.#finished, read, taken: this.#taken, ended: this.ended };
+    const cursor = { finished: this.#finished, read, taken: this.#taken, ended: this.ended };
+    return this.#parts > 0 ? { ...cursor, parts: this.#parts } : cursor;
   }
 
   get #atResumedFile(): boolean {
@@ -63,6 +69,15 @@ export class SourceFeed {
     const piece = this.#remove(1);
     this.#ready.push(piece);
     return piece;
+  }
+
+  /** Makes each record in the next line of JSON a piece of its own. */
+  splitNextLine(): void {
+    const piece = this.peek();
+    if (!('count' in piece)) return;
+    this.#ready.pop();
+    const { origin, bytes } = piece;
+    addAll(this.#ready, splitLine(origin, bytes.at(-1) === LF ? bytes.subarray(0, -1) : bytes).reverse());
   }
 
   /** Checks the files that an earlier run finished. */
@@ -83,7 +98,7 @@ export class SourceFeed {
       else {
         this.#finished = [...this.#finished, this.#reader.read];
         this.#reader = this.#pieces = undefined;
-        this.#taken = this.#toSkip = 0;
+        this.#taken = this.#toSkip = this.#parts = this.#partsToSkip = 0;
       }
     }
     return true;
@@ -92,7 +107,8 @@ export class SourceFeed {
   /** The next piece, or its first `most` lines. */
   take(most: number): Piece {
     const piece = this.#remove(most);
-    this.#taken += sizeOfPiece(piece);
+    this.#taken += linesIn(piece);
+    this.#parts = 'part' in piece ? this.#parts + 1 : 0;
     return piece;
   }
 
@@ -102,7 +118,11 @@ export class SourceFeed {
 
   #add(pieces: Piece[]): void {
     this.#ready = pieces.reverse().concat(this.#ready);
-    while (this.#toSkip > 0 && this.next) this.#toSkip -= sizeOfPiece(this.#remove(this.#toSkip));
+    while (this.#toSkip > 0 && this.next) this.#toSkip -= linesIn(this.#remove(this.#toSkip));
+    for (; this.#partsToSkip > 0 && this.next; this.#partsToSkip--) {
+      this.splitNextLine();
+      this.#ready.pop();
+    }
   }
 
   #remove(most: number): Piece {

@@ -13,16 +13,26 @@ export interface Lines {
   bytes: Buffer;
 }
 
-export type Piece = Lines | Entry;
+/** A record with more to come on its line. The next piece that is no part ends that line, and is counted for it. */
+export interface Part {
+  part: Entry;
+}
+
+export type Piece = Lines | Entry | Part;
 
 /**
- * Cuts a stream of bytes into records. What comes out never depends on how the bytes were divided among the calls.
+ * Cuts a stream of bytes into records. The records never depend on how the bytes were divided among the calls.
  * A decoder keeps no reference to the bytes that it is given, but the `Lines` that it returns may be views of them.
  */
 export interface Decoder {
   push(bytes: Buffer): Piece[];
   /** `damage` says why the input stops early. Whatever is unfinished then becomes one unreadable entry. */
   end(damage?: string): Piece[];
+}
+
+/** A block may hold more records than a call can take arguments. */
+export function addAll(pieces: Piece[], more: readonly Piece[]): void {
+  for (const piece of more) pieces.push(piece);
 }
 
 export function unreadable(origin: number, bytes: Buffer, reason: string): Entry {

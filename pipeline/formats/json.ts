@@ -1,6 +1,6 @@
-import { isUtf8 } from 'node:buffer';
 import { ByteQueue } from './byte-queue.js';
-import { type Decoder, LF, NOT_UNICODE, type Piece, sniffing, tooLong, unreadable } from './decoder.js';
+import { addAll, type Decoder, LF, type Piece, sniffing, tooLong, unreadable } from './decoder.js';
+import { entryOf, JsonSplitter } from './json-splitter.js';
 import { MAX_RECORD_BYTES } from './limits.js';
 import { LineDecoder } from './lines.js';
 
@@ -9,7 +9,7 @@ const SPACE = 0x20;
 const SNIFFED_BYTES = 4096;
 
 /** Starts that JSON Lines never has: a bracket alone on a line, or a brace alone above an indented key. */
-const INDENTED = /^\s*(\[[ \t]*[\r\n]|\{[ \t\r]*\n[ \t]+")/;
+export const INDENTED = /^\s*(\[[ \t]*[\r\n]|\{[ \t\r]*\n[ \t]+")/;
 
 /**
  * Reads JSON Lines, unless the input starts as an indented array or object does. With `anyArray`, as for a `.json`
@@ -20,7 +20,7 @@ export function jsonDecoder(origin: number, anyArray: boolean): Decoder {
     const text = start.toString('latin1', 0, SNIFFED_BYTES);
     if (INDENTED.test(text) || (anyArray && /^\s*\[/.test(text))) return new DocumentDecoder(origin);
     const tooSoon = !ended && start.length < SNIFFED_BYTES && /^\s*([[{]\s*)?$/.test(text);
-    return tooSoon ? undefined : new LineDecoder(origin);
+    return tooSoon ? undefined : new LineDecoder(origin, 'jsonl');
   });
 }
 
@@ -30,6 +30,8 @@ class DocumentDecoder implements Decoder {
   #inList = false;
   /** The origin of the record in progress. */
   #record: number | undefined;
+  /** Takes the record in progress if that is outside any array, where it may turn out to be several. */
+  #splitter: JsonSplitter | undefined;
   #refused = false;
   #depth = 0;
   #inString = false;
@@ -45,6 +47,7 @@ class DocumentDecoder implements Decoder {
       if (byte === LF) this.origin++;
       if (this.#record === undefined && this.#starts(byte)) {
         this.#record = this.origin;
+        if (!this.#inList) this.#splitter = new JsonSplitter(this.origin);
         start = at;
       }
       if (this.#record === undefined || !this.#ends(byte)) continue;
@@ -57,7 +60,8 @@ class DocumentDecoder implements Decoder {
   }
 
   end(damage?: string): Piece[] {
-    if (damage) return [unreadable(this.#record ?? this.origin, this.#partial.bytes, damage)];
+    if (damage)
+      return this.#splitter?.end(damage) ?? [unreadable(this.#record ?? this.origin, this.#partial.bytes, damage)];
     if (this.#inList) return this.end('the file ends before its JSON array is closed');
     const pieces: Piece[] = [];
     this.#finish(pieces);
@@ -85,7 +89,8 @@ class DocumentDecoder implements Decoder {
   }
 
   #hold(bytes: Buffer, pieces: Piece[]): void {
-    if (this.#record === undefined || this.#refused) return;
+    if (this.#splitter) addAll(pieces, this.#splitter.push(bytes));
+    if (this.#splitter || this.#record === undefined || this.#refused) return;
     this.#partial.add(bytes.subarray(0, MAX_RECORD_BYTES + 1 - this.#partial.length));
     if (this.#partial.length <= MAX_RECORD_BYTES) return;
     pieces.push(tooLong(this.#record, this.#partial.bytes));
@@ -94,11 +99,9 @@ class DocumentDecoder implements Decoder {
   }
 
   #finish(pieces: Piece[]): void {
-    const origin = this.#record;
-    const { bytes } = this.#partial;
-    if (origin !== undefined && !this.#refused) {
-      pieces.push(isUtf8(bytes) ? { origin, json: bytes.toString() } : unreadable(origin, bytes, NOT_UNICODE));
-    }
+    if (this.#splitter) addAll(pieces, this.#splitter.end());
+    else if (this.#record !== undefined && !this.#refused) pieces.push(entryOf(this.#record, this.#partial.bytes));
+    this.#splitter = undefined;
     this.#partial.drop();
     this.#record = undefined;
     this.#refused = false;

@@ -6,8 +6,10 @@ import type { Graph } from '../graph.js';
 import type { Entry } from '../input.js';
 import type { Step } from '../step.js';
 import { CsvDecoder } from './csv/decoder.js';
-import type { Decoder } from './decoder.js';
+import type { Decoder, Piece } from './decoder.js';
 import { decodingText } from './encoding.js';
+import { INDENTED } from './json.js';
+import { BLOCK_BYTES, isJson, splitJson, validValuesIn } from './json-splitter.js';
 import { MAX_UNPACKED_BYTES, MAX_UNPACKED_LINES, MAX_WRAPPERS, MIB } from './limits.js';
 import { countLines, LineDecoder } from './lines.js';
 import { contentKind } from './signatures.js';
@@ -81,22 +83,27 @@ class Unpacker {
   }
 
   #spendLines(count: number): void {
-    if (count > this.#linesLeft) throw new Error(`it holds more than the limit of ${MAX_UNPACKED_LINES} lines`);
+    if (count > this.#linesLeft)
+      throw new Error(`it holds more than the limit of ${MAX_UNPACKED_LINES} lines or values`);
     this.#linesLeft -= count;
   }
 
-  /** Undefined unless the bytes are a batch from a CloudWatch Logs subscription. */
+  /** Undefined unless the bytes are one or more batches from a CloudWatch Logs subscription. */
   #logEvents(bytes: Buffer): Entry[] | undefined {
     if (!bytes.includes('"logEvents"') || !bytes.includes('"messageType"') || !isUtf8(bytes)) return undefined;
-    const batch = tryJson(bytes.toString()) as Partial<LogBatch> | null | undefined;
-    const { messageType, logGroup, logStream, logEvents } = batch ?? {};
-    if (!Array.isArray(logEvents) || !logEvents.every((event) => typeof event?.message === 'string')) return undefined;
-    if (messageType !== 'DATA_MESSAGE') return messageType === 'CONTROL_MESSAGE' ? [] : undefined;
+    const text = bytes.toString();
+    const whole = tryJson(text);
+    const batches = whole === undefined ? validValuesIn(text, this.#linesLeft)?.map(tryJson) : [whole];
+    if (!batches?.every(isLogBatch)) return undefined;
+    return batches.flatMap((batch) => (batch.messageType === 'DATA_MESSAGE' ? this.#events(batch) : []));
+  }
+
+  #events({ logGroup, logStream, logEvents }: LogBatch): Entry[] {
     this.#spendLines(logEvents.length);
     return logEvents.flatMap((event): Entry[] => {
       const { format } = this.source;
       if (format === 'csv') return this.#content(Buffer.from(event.message));
-      if (format === 'jsonl') return [{ origin: 0, json: event.message }];
+      if (format === 'jsonl') return this.#values(event.message);
       const value = format === 'text' ? event.message.replace(FINAL_LINE_END, '') : { ...event, logGroup, logStream };
       return [{ origin: 0, value }];
     });
@@ -109,18 +116,44 @@ class Unpacker {
     if (format !== 'text' && bytes[0] === OPEN_BRACE && bytes.length <= MIB && isUtf8(bytes)) {
       // Nearly every record is one object on one line. A NUL would mean UTF-16.
       const json = bytes.toString().replace(FINAL_LINE_END, '');
-      if (bytes[1] !== 0 && !json.includes('\n')) return [{ origin: 0, json }];
+      if (bytes[1] !== 0 && !json.includes('\n')) return this.#values(json);
     }
     if (bytes.length === 0 && format === 'text') return [{ origin: 0, value: '' }];
-    const pieces = decodeAll(bytes, () => new LineDecoder(0)).map((it) => ('bytes' in it ? it.bytes.toString() : it));
-    const indented = format === 'text' ? undefined : valueOverLines(pieces);
-    if (indented) return [{ origin: 0, json: indented }];
-    return pieces.flatMap((piece): Entry[] => {
-      if (typeof piece !== 'string') return [piece];
-      const lines = piece.replace(FINAL_LINE_END, '').split(/\r?\n/);
-      if (format === 'text') return lines.map((value) => ({ origin: 0, value }));
-      return lines.filter((line) => line.trim() !== '').map((json) => ({ origin: 0, json }));
-    });
+    const pieces = decodeAll(bytes, () => new LineDecoder(0));
+    if (format === 'text') return pieces.flatMap((piece) => entriesIn(piece, (value) => [{ origin: 0, value }]));
+    const indented = this.#indented(pieces);
+    if (!indented) return this.#jsonLines(bytes);
+    this.#spendLines(indented.length - 1);
+    return indented.map((json) => ({ origin: 0, json }));
+  }
+
+  /** The values in the pieces, if they are JSON that cannot be read a line at a time. */
+  #indented(pieces: readonly Piece[]): string[] | undefined {
+    if (!pieces.every((piece) => 'bytes' in piece)) return undefined;
+    const text = pieces.map((piece) => piece.bytes.toString()).join('');
+    if (!text.slice(0, -1).includes('\n')) return undefined;
+    if (isJson(text)) return [text];
+    return INDENTED.test(text) ? validValuesIn(text, this.#linesLeft) : undefined;
+  }
+
+  #jsonLines(bytes: Buffer): Entry[] {
+    const decoder = decodingText(() => new LineDecoder(0, 'jsonl'));
+    const read = (pieces: Piece[]) =>
+      pieces.flatMap((piece) => {
+        if ('part' in piece) this.#spendLines(1);
+        return entriesIn(piece, (line) => (line.trim() === '' ? [] : this.#values(line)));
+      });
+    const blocks: Entry[][] = [];
+    for (let at = 0; at < bytes.length; at += BLOCK_BYTES)
+      blocks.push(read(decoder.push(bytes.subarray(at, at + BLOCK_BYTES))));
+    return blocks.flat().concat(read(decoder.end()));
+  }
+
+  /** The text has been counted as one line already. */
+  #values(text: string): Entry[] {
+    const entries = splitJson(text, 0, this.#linesLeft + 1);
+    this.#spendLines(entries.length - 1);
+    return entries;
   }
 
   #csv(bytes: Buffer): Entry[] {
@@ -137,11 +170,15 @@ function decodeAll(bytes: Buffer, inner: (unicode: boolean) => Decoder) {
   return decoder.push(bytes).concat(decoder.end());
 }
 
-/** The text of the pieces, if it is one JSON value that takes several lines. */
-function valueOverLines(pieces: readonly (string | Entry)[]): string | undefined {
-  if (pieces.some((piece) => typeof piece !== 'string')) return undefined;
-  const text = pieces.join('');
-  return text.slice(0, -1).includes('\n') && tryJson(text) !== undefined ? text : undefined;
+function entriesIn(piece: Piece, ofLine: (line: string) => Entry[]): Entry[] {
+  if (!('bytes' in piece)) return ['part' in piece ? piece.part : piece];
+  return piece.bytes.toString().replace(FINAL_LINE_END, '').split(/\r?\n/).flatMap(ofLine);
+}
+
+function isLogBatch(value: unknown): value is LogBatch {
+  const { messageType, logEvents } = (value ?? {}) as Partial<LogBatch>;
+  if (messageType !== 'DATA_MESSAGE' && messageType !== 'CONTROL_MESSAGE') return false;
+  return Array.isArray(logEvents) && logEvents.every((event) => typeof event?.message === 'string');
 }
 
 function tryJson(text: string): unknown {

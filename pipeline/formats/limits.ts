@@ -1,6 +1,6 @@
 export const MIB = 1 << 20;
 
-/** One line, CSV row or array element. A longer one is passed over without being held in memory. */
+/** One JSON record, line of text or CSV row. A longer one is passed over without being held in memory. */
 export const MAX_RECORD_BYTES = 32 * MIB;
 /** How much of a record over that limit its dead letter keeps. */
 export const EXCERPT_BYTES = 1024;

@@ -1,7 +1,12 @@
 import { isUtf8 } from 'node:buffer';
 import { ByteQueue } from './byte-queue.js';
-import { CR, type Decoder, LF, NOT_UNICODE, type Piece, tooLong, unreadable } from './decoder.js';
+import { addAll, CR, type Decoder, LF, NOT_UNICODE, type Piece, tooLong, unreadable } from './decoder.js';
+import { JsonSplitter, mayHoldSeveral, splitLine } from './json-splitter.js';
 import { MAX_RECORD_BYTES } from './limits.js';
+
+/** An unfinished line is searched for several values at every block up to this length, and then each time it doubles. */
+const ALWAYS_SEARCHED_BYTES = 64 * 1024;
+const NO_BYTES = Buffer.alloc(0);
 
 /** Counts a last line that has no LF too. */
 export function countLines(bytes: Buffer): number {
@@ -10,13 +15,24 @@ export function countLines(bytes: Buffer): number {
   return count;
 }
 
-/** Passes on runs of whole lines. It checks and counts them but copies only a line that spans two blocks. */
+/**
+ * Passes on runs of whole lines. It checks and counts them but copies only a line that spans two blocks.
+ *
+ * A whole line of JSON that holds several values is left for its lane to split. One that cannot be passed on whole,
+ * because its end is not in sight or some of it is not UTF-8, is split here into the same records.
+ */
 export class LineDecoder implements Decoder {
   readonly #partial = new ByteQueue();
-  /** Whether the line in progress has been refused for its length. */
+  #searchedBytes = 0;
+  /** Takes the rest of a line of JSON that is being split here. */
+  #splitter: JsonSplitter | undefined;
+  /** Whether the line of text in progress has been refused for its length. */
   #refused = false;
 
-  constructor(private origin: number) {}
+  constructor(
+    private origin: number,
+    private readonly format: 'jsonl' | 'text' = 'text',
+  ) {}
 
   push(bytes: Buffer): Piece[] {
     const pieces: Piece[] = [];
@@ -28,22 +44,33 @@ export class LineDecoder implements Decoder {
   }
 
   end(damage?: string): Piece[] {
-    if (damage) return [unreadable(this.origin, this.#partial.bytes, damage)];
     const pieces: Piece[] = [];
-    this.#release(this.#completed(Buffer.alloc(0)), pieces);
+    if (damage && this.format === 'jsonl') this.#splitter ??= this.#startSplitting(pieces);
+    if (this.#splitter) return pieces.concat(this.#splitter.end(damage));
+    if (damage) return [unreadable(this.origin, this.#partial.bytes, damage)];
+    this.#release(this.#completed(NO_BYTES), pieces);
     return pieces;
   }
 
   #read(slice: Buffer, pieces: Piece[]): void {
     let bytes = slice;
     const firstLf = bytes.indexOf(LF);
-    if (!this.#refused && this.#partial.length + (firstLf < 0 ? bytes.length : firstLf) > MAX_RECORD_BYTES) {
-      this.#refused = true;
-      pieces.push(tooLong(this.origin++, Buffer.concat([this.#partial.bytes, bytes], MAX_RECORD_BYTES)));
-      this.#partial.drop();
+    const head = firstLf < 0 ? bytes : bytes.subarray(0, firstLf);
+    if (!this.#refused && this.#partial.length + head.length > MAX_RECORD_BYTES) {
+      if (this.format === 'jsonl') this.#splitter = this.#startSplitting(pieces);
+      else {
+        this.#refused = true;
+        pieces.push(tooLong(this.origin++, this.#completed(head)));
+      }
     }
-    if (this.#refused) {
+    if (this.#splitter) addAll(pieces, this.#splitter.push(head));
+    if (this.#splitter || this.#refused) {
       if (firstLf < 0) return;
+      if (this.#splitter) {
+        addAll(pieces, this.#splitter.end());
+        this.origin++;
+      }
+      this.#splitter = undefined;
       this.#refused = false;
       bytes = bytes.subarray(firstLf + 1);
     } else if (firstLf >= 0 && this.#partial.length > 0) {
@@ -53,12 +80,27 @@ export class LineDecoder implements Decoder {
     const whole = bytes.lastIndexOf(LF) + 1;
     if (whole > 0) this.#release(bytes.subarray(0, whole), pieces);
     this.#partial.add(bytes.subarray(whole));
+    if (this.format === 'jsonl' && this.#seemsToHoldSeveral()) this.#splitter = this.#startSplitting(pieces);
+  }
+
+  #seemsToHoldSeveral(): boolean {
+    const { bytes } = this.#partial;
+    if (bytes.length > ALWAYS_SEARCHED_BYTES && bytes.length < 2 * this.#searchedBytes) return false;
+    this.#searchedBytes = bytes.length;
+    return mayHoldSeveral(bytes.toString('latin1'));
+  }
+
+  #startSplitting(pieces: Piece[]): JsonSplitter {
+    const splitter = new JsonSplitter(this.origin);
+    addAll(pieces, splitter.push(this.#completed(NO_BYTES)));
+    return splitter;
   }
 
   /** The line in progress, completed by `rest`. */
   #completed(rest: Buffer): Buffer {
     const line = Buffer.concat([this.#partial.bytes, rest]);
     this.#partial.drop();
+    this.#searchedBytes = 0;
     return line;
   }
 
@@ -73,9 +115,9 @@ export class LineDecoder implements Decoder {
       next = bytes.indexOf(LF, start) + 1 || bytes.length;
       if (isUtf8(bytes.subarray(start, next))) continue;
       this.#pass(bytes.subarray(passed, start), pieces);
-      let end = bytes[next - 1] === LF ? next - 1 : next;
-      if (bytes[end - 1] === CR) end--;
-      pieces.push(unreadable(this.origin++, bytes.subarray(start, end), NOT_UNICODE));
+      const line = bytes.subarray(start, bytes[next - 1] === LF ? next - 1 : next);
+      if (this.format === 'jsonl') addAll(pieces, splitLine(this.origin++, line));
+      else pieces.push(unreadable(this.origin++, line.at(-1) === CR ? line.subarray(0, -1) : line, NOT_UNICODE));
       passed = next;
     }
     return bytes.subarray(passed);

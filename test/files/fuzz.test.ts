@@ -31,6 +31,7 @@ const DECODERS = {
 function decode(make: (unicode: boolean) => Decoder, content: Buffer, sizes = [content.length]): Seen[] {
   const decoder = decodingText(make);
   const seen: Seen[] = [];
+  const chunkOf = chunkIn(make === DECODERS.lines ? 'text' : 'jsonl');
   for (let at = 0, turn = 0; at < content.length; turn++) {
     const block = Buffer.from(content.subarray(at, at + sizes[turn % sizes.length]));
     seen.push(...seenIn(decoder.push(block).map(chunkOf)));
@@ -39,10 +40,12 @@ function decode(make: (unicode: boolean) => Decoder, content: Buffer, sizes = [c
   return [...seen, ...seenIn(decoder.end().map(chunkOf))];
 }
 
-const chunkOf = (piece: Piece): Chunk =>
-  'count' in piece
-    ? { kind: 'lines', source: 0, format: 'text', ...piece }
-    : { kind: 'entries', source: 0, entries: [piece] };
+const chunkIn =
+  (format: 'text' | 'jsonl') =>
+  (piece: Piece): Chunk =>
+    'count' in piece
+      ? { kind: 'lines', source: 0, format, ...piece }
+      : { kind: 'entries', source: 0, entries: ['part' in piece ? piece.part : piece] };
 
 const sizes = fc.array(fc.integer({ min: 1, max: 9 }), { minLength: 1, maxLength: 4 });
 const token = fc.constantFrom(...'""",,;\t\n\n\r  \\[]{}:a1.é😀', 0, 0xe9, 0xd8, 0xff, 'a,b\n', '\r\n');
@@ -94,6 +97,40 @@ test('any JSON array comes out as its elements, in UTF-8 and both kinds of UTF-1
       const content = Buffer.from(`\ufeff${text}`, encoding === 0 ? 'utf8' : 'utf16le');
       const seen = decode(DECODERS.json, encoding === 2 ? content.swap16() : content, cuts);
       expect(recordsOf(seen)).toEqual(JSON.parse(text));
+    }),
+  );
+});
+
+test('JSON values in a row come out one by one, whatever white space is between them', () => {
+  const text = fc.string({ unit: fc.constantFrom(...'}{][" \\:k'), maxLength: 6 });
+  const value = fc.oneof(fc.jsonValue({ maxDepth: 2 }), fc.dictionary(text, text), fc.array(text));
+  const gap = fc.constantFrom('', '', ' ', '\t ', '\r', '\n', '\r\n');
+  fc.assert(
+    fc.property(fc.array(fc.tuple(value, gap)), sizes, (values, cuts) => {
+      const texts = values.map(([it]) => JSON.stringify(it));
+      const isObject = (at: number) => /^[[{]/.test(texts[at] ?? '{');
+      const content = texts.map((it, at) => it + (values[at][1] || (isObject(at + 1) ? '' : ' '))).join('');
+      for (const blocks of [cuts, undefined]) {
+        expect(recordsOf(decode(DECODERS.jsonl, Buffer.from(content), blocks))).toEqual(
+          texts.map((it) => JSON.parse(it)),
+        );
+      }
+    }),
+  );
+});
+
+test('broken JSON in a row gives the same however it is cut, loses no byte, and spares the objects after it', () => {
+  const scrap = fc.constantFrom(...'{}[]",: \r\\1x', '{"k":1}', '}{"k', '"s"', '[2]', 'true');
+  fc.assert(
+    fc.property(fc.array(scrap, { size: 'medium' }), sizes, (scraps, cuts) => {
+      const line = `${scraps.join('')}{"a":1}{"b":2}`;
+      for (const text of [scraps.join(''), line]) {
+        const content = Buffer.from(`0\n${text}\n`);
+        expect(decode(DECODERS.jsonl, content, cuts)).toEqual(decode(DECODERS.jsonl, content));
+      }
+      const texts = decode(DECODERS.jsonl, Buffer.from(`0\n${line}`), cuts).map((it) => it.json);
+      expect(texts.join('')).toBe(`0${line}`);
+      expect(texts.at(-1)).toBe('{"b":2}');
     }),
   );
 });

@@ -135,6 +135,48 @@ describe('a followed file', () => {
     change(path);
     await expect(epochs.next()).rejects.toThrow(message);
   });
+
+  // Written over the old bytes, so that the file is never seen empty.
+  const overwrite = (path: string, content: string) => writeFileSync(path, content, { flag: 'r+' });
+
+  test.each([
+    ['longer', lines(100, 200, 300)],
+    ['as long', lines(3, 4)],
+  ])('fails the run when it is overwritten with content that is %s', async (_, content) => {
+    const path = file('a', lines(1, 2));
+    const epochs = follow(path);
+    expect(await next(epochs)).toEqual([1, 2]);
+    const waiting = epochs.next();
+    setTimeout(() => overwrite(path, content), 20);
+    await expect(waiting).rejects.toThrow('overwritten while it was followed');
+  });
+
+  test.each([
+    ['longer', lines(10, 20, 30, 40, 50, 60, 70), 'overwritten'],
+    ['as long', lines(9, 8, 7, 6, 5, 4), 'overwritten'],
+    ['shorter, but past the reader', lines(1, 2, 3, 4), 'became shorter'],
+  ])('fails the run when the reader is behind and the new content is %s', async (_, content, message) => {
+    const path = file('a', lines(1, 2, 3, 4, 5, 6));
+    const epochs = follow(path);
+    expect(await next(epochs)).toEqual([1, 2]);
+    writeFileSync(path, content);
+    await expect(epochs.next()).rejects.toThrow(message);
+  });
+
+  test('fails the run when only the end of a long file is overwritten', async () => {
+    const start = lines(1).repeat(30_000);
+    const path = file('a', start + lines(2));
+    const epochs = follow(path, { chunkBytes: 1 << 16 });
+    while ((await next(epochs)).at(-1) !== 2);
+    overwrite(path, start + lines(300, 400));
+    await expect(epochs.next()).rejects.toThrow('overwritten');
+  });
+
+  test('gives objects that stand back to back without waiting for a line end', async () => {
+    const epochs = follow(file('a', '{"t":1}{"t":2}{"t'), { chunkBytes: 4096 });
+    expect(await next(epochs)).toEqual([1, 2]);
+    await epochs.return(undefined);
+  });
 });
 
 describe('records from a program', () => {

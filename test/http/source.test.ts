@@ -27,6 +27,13 @@ describe('the HTTP source', () => {
     expect(texts()).toEqual(['{"a":1}\n{"a":"é"}\n', '{ "id": 12345678901234567890 }\n']);
   });
 
+  it('stores values that stand back to back as a line each', async () => {
+    const { send, texts } = await serve();
+    await send('{"a":"}{"}{"a":12345678901234567890} [3]\n4');
+    await send('{\n"a":1\n}{\n"a":2\n}');
+    expect(texts()).toEqual(['{"a":"}{"}\n{"a":12345678901234567890}\n[3]\n4\n', '{ "a":1 }\n{ "a":2 }\n']);
+  });
+
   it('stores a gzipped body decompressed', async () => {
     const { send, texts } = await serve();
     await send(gzipSync('{"a":1}'), { headers: { 'content-encoding': 'gzip' } });
@@ -51,6 +58,7 @@ describe('the HTTP source', () => {
   const gzip = { headers: { 'content-encoding': 'gzip' } };
   it.each<[string, number, string, string | Uint8Array, RequestInit?]>([
     ['a bad line after a good one', 400, 'Line 2', '{"a":1}\n{"a":'],
+    ['a broken object between good ones', 400, 'Line 2', '1\n{"a":1}{"a":}{"a":3}'],
     ['an empty body', 400, 'empty', ' \n'],
     ['bytes that are not UTF-8', 400, 'UTF-8', Uint8Array.of(0x22, 0xff, 0x22)],
     ['truncated gzip', 400, 'gzipped', gzipSync('{"a":1}').subarray(0, 12), gzip],
