@@ -5,6 +5,7 @@ import { noCounts, type StepCounts } from './counts.js';
 import { Rejection, type Trouble } from './dead-letter.js';
 import { messageOf } from './errors.js';
 import { eventTimeMs, unitHint } from './event-time.js';
+import { mayHoldSeveral, splitJson } from './formats/json-splitter.js';
 import type { EntriesChunk, Entry, LinesChunk, Origin } from './input.js';
 import { fieldOf } from './keys.js';
 import type { Rules } from './rules.js';
@@ -32,7 +33,9 @@ export function entriesOf(chunk: LinesChunk | EntriesChunk): Entry[] {
   for (let at = 0; at < lines.length; at++) {
     const line = lines[at].charCodeAt(lines[at].length - 1) === 13 ? lines[at].slice(0, -1) : lines[at];
     if (chunk.format === 'text') entries.push({ origin: chunk.origin + at, value: line });
-    else if (line.charCodeAt(0) > 32 || line.trim() !== '') entries.push({ origin: chunk.origin + at, json: line });
+    else if (!(line.charCodeAt(0) > 32) && line.trim() === '') continue;
+    else if (!mayHoldSeveral(line)) entries.push({ origin: chunk.origin + at, json: line });
+    else for (const entry of splitJson(line, chunk.origin + at)) entries.push(entry);
   }
   return entries;
 }
