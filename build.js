@@ -24,10 +24,10 @@ const OUTSIDE = [
   ...ENTRIES,
   'cli/exit.js',
   'cli/threads.js',
-  'local/files/stdout.js',
+  'connectors/file/stdout.js',
   'cli/report/terminal.js',
   'local/run/pool.js',
-  'pipeline/errors.js',
+  'base/errors.js',
 ];
 for (const entry of ENTRIES) {
   buildSync({

@@ -2,10 +2,10 @@ import { accessSync, constants, existsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, parse } from 'node:path';
 import type { Command } from 'commander';
-import type { Input } from '../local/files/input.js';
+import { UsageError } from '../base/errors.js';
+import type { Input } from '../connectors/file/input.js';
 import type { Bindings } from '../local/run/destinations.js';
 import { findNamed } from '../local/run/names.js';
-import { UsageError } from '../pipeline/errors.js';
 import type { Graph } from '../pipeline/graph.js';
 import { InvalidArgumentError } from './commander.js';
 

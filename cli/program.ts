@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { divertStdout, undiverted } from '../local/files/stdout.js';
-import { noRoom } from '../local/files/system-error.js';
-import { messageOf, ShardlineError, UsageError } from '../pipeline/errors.js';
+import { messageOf, ShardlineError, UsageError } from '../base/errors.js';
+import { throwSiteOf } from '../base/throw-site.js';
+import { divertStdout, undiverted } from '../connectors/file/stdout.js';
+import { noRoom } from '../connectors/file/system-error.js';
 import { strayMessage } from '../pipeline/stray.js';
-import { throwSiteOf } from '../pipeline/throw-site.js';
 import { Command, CommanderError } from './commander.js';
 import { exitWith, guardExit } from './exit.js';
 import { paint, printable, say } from './report/terminal.js';

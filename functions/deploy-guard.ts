@@ -1,4 +1,4 @@
-import { UsageError } from '../pipeline/errors.js';
+import { UsageError } from '../base/errors.js';
 import { answerCloudFormation, type ResourceEvent } from './aws/cloudformation.js';
 import type { Table } from './ports.js';
 import { claimPlan, readControl, setHold } from './protocol/control.js';

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { UsageError } from '../pipeline/errors.js';
+import { UsageError } from '../base/errors.js';
 import type { Plan, SinkPlan, SourcePlan } from '../planner/plan.js';
 
 /**
@@ -23,7 +23,7 @@ export interface Deployment {
  * What a function does. `stage` is a place in `Topology.stages`, and `source` a place in `Plan.sources`.
  * The guard answers CloudFormation, and stops the deployment of a plan that `upgrade` has not prepared.
  */
-export type Duty =
+export type FunctionRole =
   { kind: 'stage'; stage: number } | { kind: 'tick' } | { kind: 'http'; source: number } | { kind: 'guard' };
 
 /** The partition key of the deployment's table, a string. It has no sort key. */
@@ -102,7 +102,7 @@ export function streamNameOf(nameOrArn: string): string {
 }
 
 /** A function's whole environment, with the config's `env`. The deployment's strings may be CDK tokens. */
-export function environmentOf(deployment: Deployment, plan: Plan, duty: Duty): Record<string, string> {
+export function environmentOf(deployment: Deployment, plan: Plan, duty: FunctionRole): Record<string, string> {
   const environment = {
     ...plan.env,
     NODE_OPTIONS: ['--enable-source-maps', plan.env.NODE_OPTIONS ?? []].flat().join(' '),
@@ -123,7 +123,7 @@ export function environmentOf(deployment: Deployment, plan: Plan, duty: Duty): R
 /** The reverse of `environmentOf`. */
 export function readEnvironment(env: Record<string, string | undefined>): {
   deployment: Deployment;
-  duty: Duty;
+  duty: FunctionRole;
   planId: string;
 } {
   const { SHARDLINE_DEPLOYMENT: deployment, SHARDLINE_DUTY: duty, SHARDLINE_PLAN_ID: planId } = env;

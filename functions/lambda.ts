@@ -1,6 +1,8 @@
 import { fileURLToPath } from 'node:url';
+import { UsageError } from '../base/errors.js';
+import { httpHandler } from '../connectors/http/handler.js';
+import { Topology } from '../engine/topology.js';
 import { track } from '../pipeline/activity.js';
-import { UsageError } from '../pipeline/errors.js';
 import type { Graph } from '../pipeline/graph.js';
 import { loadPipeline } from '../pipeline/module/load.js';
 import { graphOf } from '../pipeline/pipeline.js';
@@ -11,8 +13,6 @@ import { awsPorts, storePorts } from './aws/ports.js';
 import { logTelemetry } from './aws/telemetry.js';
 import { guardHandler } from './deploy-guard.js';
 import { EMULATION_VARIABLE, readEnvironment, sourceStream } from './deployment.js';
-import { httpHandler } from './http/handler.js';
-import { Topology } from './lane/topology.js';
 import type { HandlerOptions } from './ports.js';
 import { createHandlers } from './protocol/handlers.js';
 import { hookRuntime } from './runtime-hooks.js';

@@ -1,5 +1,5 @@
+import { throwSiteOf } from '../base/throw-site.js';
 import type { Step } from './step.js';
-import { throwSiteOf } from './throw-site.js';
 
 /** The step whose code is on the stack, counted from 1; 0 for none. */
 const RUNNING = 0;
@@ -33,7 +33,7 @@ export function activeSteps(activity: Activity): string[] {
 }
 
 /** Notes one step's calls. This is on the hot path, so it makes plain stores: a watcher only has to see them in time. */
-export class Probe {
+export class CallTracker {
   constructor(
     private readonly cells: Int32Array,
     private readonly rank: number,
@@ -62,16 +62,16 @@ export class Probe {
   }
 }
 
-const probes = new WeakMap<Step, Probe>();
-const UNWATCHED = new Probe(new Int32Array(AWAITED + 1), 0);
+const trackers = new WeakMap<Step, CallTracker>();
+const UNWATCHED = new CallTracker(new Int32Array(AWAITED + 1), 0);
 
 /** Whatever is built from these steps from now on, on this thread, notes its calls in the activity. */
 export function track(steps: readonly Step[], activity = newActivity(steps)): Activity {
-  for (const [rank, step] of steps.entries()) probes.set(step, new Probe(activity.cells, rank));
+  for (const [rank, step] of steps.entries()) trackers.set(step, new CallTracker(activity.cells, rank));
   return activity;
 }
 
-export const probeOf = (step: Step): Probe => probes.get(step) ?? UNWATCHED;
+export const trackerOf = (step: Step): CallTracker => trackers.get(step) ?? UNWATCHED;
 
 export const nameSteps = (names: readonly string[]): string => `step ${names.map((it) => `"${it}"`).join(' or ')}`;
 

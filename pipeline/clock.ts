@@ -143,3 +143,10 @@ export class SourceClock {
     return Math.max(state.now, state.highest - this.latenessMs) + silenceMs;
   }
 }
+
+/** The coarsest grain that serves two steps; see `Traits.clockGrain`. */
+export function commonGrain(a: number, b: number): number {
+  if (a === 0 || b === 0) return 0;
+  if (a === Infinity || b === Infinity) return Math.min(a, b);
+  return a % b === 0 ? b : commonGrain(b, a % b);
+}

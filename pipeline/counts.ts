@@ -1,6 +1,5 @@
+import type { OriginInfo } from '../base/origin.js';
 import { type Disorder, worseOf } from './disorder.js';
-import type { Graph } from './graph.js';
-import type { OriginInfo } from './input.js';
 
 /** What happened at one step. */
 export interface StepCounts {
@@ -49,7 +48,7 @@ const FIGURES = ['in', 'out', 'late', 'dead', 'skipped', 'droppedTimers'] as con
 
 export const noCounts = (): StepCounts => ({ in: 0, out: 0, late: 0, dead: 0, skipped: 0, droppedTimers: 0 });
 
-export function emptyCounts(steps: Graph['steps']): Metrics {
+export function emptyCounts(steps: readonly { name: string }[]): Metrics {
   return Object.fromEntries(steps.map((step) => [step.name, noCounts()]));
 }
 

@@ -1,11 +1,10 @@
+import { messageOf, RunError } from '../base/errors.js';
+import { describeOrigin, type Origin, type OriginInfo, placeOf } from '../base/origin.js';
+import { type DeadLetterCode, Fatal, Rejection } from '../base/rejection.js';
+import { throwSiteOf } from '../base/throw-site.js';
+import { toJson } from '../formats/json/stringify.js';
 import type { StepCounts } from './counts.js';
-import { messageOf, RunError } from './errors.js';
-import { describeOrigin, type Origin, type OriginInfo, placeOf } from './input.js';
 import type { Rules } from './rules.js';
-import { throwSiteOf } from './throw-site.js';
-import { toJson } from './values/json-out.js';
-
-export type DeadLetterCode = 'unreadable' | 'schema' | 'time' | 'key' | 'error' | 'late' | 'crash';
 
 /** A record that a step could not take, and why. */
 export interface DeadLetter {
@@ -14,19 +13,6 @@ export interface DeadLetter {
   reason: string;
   origin: OriginInfo;
   record: unknown;
-}
-
-/** Thrown by the engine about one record. Not an Error, because a stack would cost more than the record does. */
-export class Rejection {
-  constructor(
-    readonly code: DeadLetterCode,
-    readonly message: string,
-  ) {}
-}
-
-/** Stops the run whatever `on_error` says, because going on could give a wrong result. */
-export class Fatal {
-  constructor(readonly message: string) {}
 }
 
 /** A record on which `thrown` was thrown: a `Rejection`, a `Fatal`, or anything from the user's code. */

@@ -1,4 +1,4 @@
-import type { Origin } from './input.js';
+import type { Origin } from '../base/origin.js';
 
 /** The record with the highest time that a shard has shown. `origin` is null if no record of it set the clock. */
 export interface Leader {

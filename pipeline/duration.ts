@@ -1,4 +1,4 @@
-import { PipelineError } from './errors.js';
+import { PipelineError } from '../base/errors.js';
 
 /** A length of time: `'250ms'`, `'5s'`, `'10m'`, `'1h'`, `'7d'`, or milliseconds as a number. */
 export type Duration = `${number}${'ms' | 's' | 'm' | 'h' | 'd'}` | number;

@@ -1,5 +1,5 @@
-import { Rejection } from './dead-letter.js';
-import { describeType } from './keys.js';
+import { describeType } from '../base/keys.js';
+import { Rejection } from '../base/rejection.js';
 
 const MAX_DATE_MS = 8.64e15;
 const MONTHS = 'january february march april may june july august september october november december'.split(' ');

@@ -1,8 +1,8 @@
+export { PipelineError, ShardlineError } from '../base/errors.js';
 export type { Aggregator, Aggregators } from './aggregators.js';
 export type { Duration } from './duration.js';
-export { PipelineError, ShardlineError } from './errors.js';
 export type { Context, SourceOptions } from './options.js';
-export type { Override } from './override.js';
+export type { Override } from './pipeline.js';
 export { Pipeline } from './pipeline.js';
 export type { Stream, StreamWithLate } from './stream.js';
 export type { StepInfo, Visitor } from './traverse.js';

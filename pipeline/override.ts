@@ -1,11 +1,12 @@
-import { PipelineError } from './errors.js';
-import type { Pipeline } from './pipeline.js';
+import { PipelineError } from '../base/errors.js';
 import type { Scope } from './scope.js';
-import { type Input, LATE, OUT, portsOf, type Step } from './step.js';
+import { type Input, portsOf, type Step } from './step.js';
+import { LATE, OUT } from './steps/kind.js';
 import { outputOf, Stream } from './stream.js';
 import { infoOf, type StepInfo } from './traverse.js';
 
-export interface Override<In = unknown> {
+/** `Pipeline` is a parameter only so that this file need not import the class that imports it. */
+export interface OverrideOf<Pipeline, In> {
   /** A step's name, or a test that picks steps. No step may pass the test once the replacements are in. */
   match: string | ((step: StepInfo) => boolean);
   /**
@@ -16,7 +17,12 @@ export interface Override<In = unknown> {
 }
 
 /** Copies `steps` into the empty `scope` of `pipeline`, with the matched ones replaced. */
-export function copyOverridden<In>(steps: readonly Step[], override: Override<In>, pipeline: Pipeline, scope: Scope) {
+export function copyOverridden<Pipeline, In>(
+  steps: readonly Step[],
+  override: OverrideOf<Pipeline, In>,
+  pipeline: Pipeline,
+  scope: Scope,
+) {
   const { match } = override;
   const matches = (step: Step) => (typeof match === 'string' ? step.name === match : match(infoOf(step)));
   if (!steps.some(matches)) {

@@ -1,7 +1,7 @@
-import { PipelineError } from './errors.js';
+import { PipelineError } from '../base/errors.js';
 import type { Graph } from './graph.js';
 import type { SourceOptions } from './options.js';
-import { copyOverridden, type Override } from './override.js';
+import { copyOverridden, type OverrideOf } from './override.js';
 import { Scope } from './scope.js';
 import { Stream } from './stream.js';
 import { traverse, type Visitor } from './traverse.js';
@@ -10,6 +10,8 @@ import { type ValidateOptions, validated } from './validate.js';
 /** Registered, so that a pipeline is still recognised when it was built by a bundled copy of this package. */
 const SCOPE = Symbol.for('shardline.scope');
 const scopeOf = (pipeline: unknown) => (pipeline as { [SCOPE]?: Scope } | null | undefined)?.[SCOPE];
+
+export interface Override<In = unknown> extends OverrideOf<Pipeline, In> {}
 
 type Validated<T, Raw> = Omit<SourceOptions<T>, 'parse'> & { schema: object; parse(raw: Raw): unknown };
 

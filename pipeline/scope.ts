@@ -1,14 +1,14 @@
-import { debug } from './debug.js';
-import { define } from './define.js';
-import { PipelineError } from './errors.js';
-import type { Input, Step, StepKind } from './step.js';
+import { debug } from '../base/debug.js';
+import { PipelineError } from '../base/errors.js';
+import type { Input, KindName, Step } from './step.js';
+import { define } from './step.js';
 
 /** A pipeline's steps in declaration order, and the composite that new ones are named under. */
 export class Scope {
   readonly steps: Step[] = [];
   composites: readonly string[] = [];
 
-  add(kind: StepKind, ownName: string, inputs: readonly Input[], options?: object): Step {
+  add(kind: KindName, ownName: string, inputs: readonly Input[], options?: object): Step {
     const name = this.#fullName(ownName, kind);
     const step = { ...define(kind, name, options), name, composites: this.composites, inputs };
     this.steps.push(step);

@@ -1,19 +1,20 @@
-import { type Probe, probeOf } from './activity.js';
+import { RunError } from '../base/errors.js';
+import type { Order } from '../base/order.js';
+import type { Origin } from '../base/origin.js';
+import { KeyedStore } from '../state/store.js';
+import { type CallTracker, trackerOf } from './activity.js';
+import { callForEach, callMapAsync } from './calls.js';
 import { type Signal, SourceClock } from './clock.js';
 import { type Counts, emptyCounts } from './counts.js';
 import { type DeadLetter, ErrorPolicy, unwritable } from './dead-letter.js';
 import { spanOf } from './disorder.js';
-import { RunError } from './errors.js';
 import type { Edge, Graph } from './graph.js';
-import type { Chunk, Origin } from './input.js';
-import { keyObjectOf } from './keys.js';
-import { callForEach, callMapAsync } from './operators/calls.js';
-import { createOperator } from './operators/create.js';
-import { type Operator, Outlet } from './operators/operator.js';
-import type { Order } from './order.js';
+import type { Chunk } from './input.js';
+import { BaseOutlet } from './outlet.js';
 import type { Rules } from './rules.js';
-import { clockTimeOf, entriesOf, type Item, SourceReader } from './source.js';
-import { keyFieldsOf, type Step } from './step.js';
+import { clockTimeOf, entriesOf, SourceReader } from './source.js';
+import { createOperator, type Step } from './step.js';
+import type { Item, Operator } from './steps/kind.js';
 
 export interface SequentialOptions {
   rules: Rules;
@@ -29,7 +30,7 @@ export interface SequentialOptions {
 }
 
 /** Collects what one call of an operator gives, to be passed on when the call has returned. */
-class Collector extends Outlet {
+class Collector extends BaseOutlet {
   results: ((Item & { port: string }) | DeadLetter | RunError)[] = [];
 
   stamp(): Order {
@@ -49,8 +50,9 @@ class Collector extends Outlet {
 
 interface Node {
   outlet: Collector;
+  store: KeyedStore;
   operator: Operator | undefined;
-  probe: Probe;
+  tracker: CallTracker;
   sources: number[];
   edges: Graph['edges'];
 }
@@ -70,11 +72,12 @@ export class SequentialRun {
     this.#clocks = graph.sources.map((source) => new SourceClock(source.latenessMs));
     for (const step of graph.steps) {
       const outlet = new Collector(step, graph, this.counts[step.name], policy);
-      const operator = createOperator(outlet);
+      const store = new KeyedStore();
       this.#nodes.set(step, {
         outlet,
-        operator,
-        probe: probeOf(step),
+        store,
+        operator: createOperator(step, outlet, store),
+        tracker: trackerOf(step),
         sources: graph.sourcesOf(step),
         edges: graph.edgesFrom(step),
       });
@@ -108,12 +111,10 @@ export class SequentialRun {
     }
   }
 
-  /** Every cell of state, as it would be stored. */
-  *states(): Iterable<{ step: Step; key: Record<string, unknown>; state: unknown }> {
-    for (const [step, { operator }] of this.#nodes) {
-      for (const cells of operator?.table?.parts.values() ?? []) {
-        for (const [id, state] of cells) yield { step, key: keyObjectOf(id, keyFieldsOf(step)), state };
-      }
+  /** Every key's state, as it would be stored. */
+  *states(): Iterable<{ step: Step; state: unknown }> {
+    for (const [step, { store }] of this.#nodes) {
+      for (const part of store.parts.values()) for (const state of part.entries(true)) yield { step, state };
     }
   }
 
@@ -124,11 +125,11 @@ export class SequentialRun {
       const clock = Math.min(...node.sources.map((number) => this.#clocks[number].now));
       if (clock <= node.outlet.clock) continue;
       node.outlet.clock = clock;
-      const outer = node.probe.enter();
+      const outer = node.tracker.enter();
       try {
         node.operator.advance();
       } finally {
-        node.probe.leave(outer);
+        node.tracker.leave(outer);
       }
       if (node.outlet.results.length > 0) await this.#passOn(node);
     }
@@ -152,16 +153,16 @@ export class SequentialRun {
 
   async #process(step: Step, slot: number, item: Item): Promise<void> {
     const node = this.#nodes.get(step) as Node;
-    const { outlet, probe } = node;
+    const { outlet, tracker } = node;
     const number = outlet.counts.in++;
     try {
       if (step.kind === 'sink') this.#write(step, item.value);
       else if (step.kind === 'mapAsync') {
-        const outcome = await callMapAsync(step, item.value, probe);
+        const outcome = await callMapAsync(step, item.value, tracker);
         if ('thrown' in outcome) throw outcome.thrown;
         outlet.emit(outcome.result, item.time, item.origin);
       } else if (step.kind === 'forEach') {
-        const outcome = await callForEach(step, item.value, number, this.options.rules, probe);
+        const outcome = await callForEach(step, item.value, number, this.options.rules, tracker);
         if ('thrown' in outcome) throw outcome.thrown;
         outlet.counts.out++;
       } else this.#call(node, item, slot);
@@ -171,12 +172,12 @@ export class SequentialRun {
     if (outlet.results.length > 0) await this.#passOn(node);
   }
 
-  #call({ operator, probe }: Node, item: Item, slot: number): void {
-    const outer = probe.enter();
+  #call({ operator, tracker }: Node, item: Item, slot: number): void {
+    const outer = tracker.enter();
     try {
       operator?.onRecord(item, slot);
     } finally {
-      probe.leave(outer);
+      tracker.leave(outer);
     }
   }
 

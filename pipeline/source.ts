@@ -1,28 +1,22 @@
 import { isAscii } from 'node:buffer';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { type Probe, probeOf } from './activity.js';
+import { bufferOf } from '../base/bytes.js';
+import { messageOf } from '../base/errors.js';
+import { fieldOf } from '../base/keys.js';
+import { Rejection } from '../base/rejection.js';
+import { parseJson } from '../formats/json/parse.js';
+import { mayHoldSeveral, splitJson } from '../formats/json/splitter.js';
+import { type CallTracker, trackerOf } from './activity.js';
 import { noCounts, type StepCounts } from './counts.js';
-import { Rejection, type Trouble } from './dead-letter.js';
-import { messageOf } from './errors.js';
+import type { Trouble } from './dead-letter.js';
 import { eventTimeMs, unitHint } from './event-time.js';
-import { mayHoldSeveral, splitJson } from './formats/json-splitter.js';
-import type { EntriesChunk, Entry, LinesChunk, Origin } from './input.js';
-import { fieldOf } from './keys.js';
+import type { EntriesChunk, Entry, LinesChunk } from './input.js';
 import type { Rules } from './rules.js';
 import type { Step } from './step.js';
-import { parseJson } from './values/json-in.js';
-
-/** A record on its way through the steps. */
-export interface Item {
-  value: unknown;
-  time: number;
-  origin: Origin;
-}
+import type { Item } from './steps/kind.js';
 
 /** What became of an entry: a record, trouble, or nothing because `parse` skipped it. */
 export type Reading = Item | Trouble | undefined;
-
-export const bufferOf = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 
 export function entriesOf(chunk: LinesChunk | EntriesChunk): Entry[] {
   if (chunk.kind === 'entries') return chunk.entries;
@@ -46,26 +40,26 @@ export const clockTimeOf = ({ arrivalMs = Infinity }: Entry, time: number): numb
 /** Turns a source's raw entries into records: JSON, then `parse`, `schema` and `eventTime`. */
 export class SourceReader {
   /** Undefined for a source that calls none of the user's functions. */
-  readonly #probe: Probe | undefined;
+  readonly #tracker: CallTracker | undefined;
 
   constructor(
     private readonly step: Step<'source'>,
     private readonly rules: Rules,
     private readonly counts: StepCounts = noCounts(),
   ) {
-    if (step.parse || step.schema || typeof step.eventTime === 'function') this.#probe = probeOf(step);
+    if (step.parse || step.schema || typeof step.eventTime === 'function') this.#tracker = trackerOf(step);
   }
 
   /** A promise only when the schema is asynchronous. */
   read(entry: Entry): Reading | Promise<Reading> {
-    const probe = this.#probe;
-    if (!probe) return this.#read(entry);
-    const outer = probe.enter();
+    const tracker = this.#tracker;
+    if (!tracker) return this.#read(entry);
+    const outer = tracker.enter();
     const reading = this.#read(entry);
-    probe.leave(outer);
+    tracker.leave(outer);
     if (!(reading instanceof Promise)) return reading;
-    probe.beginWait();
-    return reading.finally(() => probe.endWait());
+    tracker.beginWait();
+    return reading.finally(() => tracker.endWait());
   }
 
   #read(entry: Entry): Reading | Promise<Reading> {
@@ -124,13 +118,13 @@ export class SourceReader {
 
   /** The time of a file's record, or NaN where `read` would find trouble. */
   timeIfValid(record: unknown): number {
-    const outer = this.#probe?.enter() ?? 0;
+    const outer = this.#tracker?.enter() ?? 0;
     try {
       return this.#eventTime(record) ?? 0;
     } catch {
       return Number.NaN;
     } finally {
-      this.#probe?.leave(outer);
+      this.#tracker?.leave(outer);
     }
   }
 

@@ -1,75 +1,26 @@
-import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { FieldSpec } from './aggregators.js';
-import type { ColumnType, Context, Format } from './options.js';
-import type { Window } from './windows.js';
+import type { StateSchema } from '../state/schema.js';
+import type { KeyedStore } from '../state/store.js';
+import { type Names, type Operator, OUT, type Outlet, type Probe, type StepKind, type Traits } from './steps/kind.js';
+import { OptionReader } from './steps/option-reader.js';
+import { STEP_KINDS } from './steps/registry.js';
 
-/** A step's main output. `route` has one port per branch instead. */
-export const OUT = 'out';
-export const LATE = 'late';
+export type KindName = keyof typeof STEP_KINDS;
 
 export interface Input {
   readonly step: Step;
   readonly port: string;
 }
 
-type Fn = (record: unknown) => unknown;
-type Names = readonly string[];
-
-interface Pairing {
-  /** Key fields of the left input and of the right one, equally many. */
-  on: readonly [Names, Names];
-  combine: (left: unknown, right: unknown) => unknown;
-}
-
-/** Each kind of step with its options checked and in one form. An empty `partitionBy` means one global state. */
-interface Kinds {
-  source: {
-    format?: Format;
-    columns?: Readonly<Record<string, ColumnType>>;
-    parse?: Fn;
-    schema?: StandardSchemaV1;
-    eventTime?: string | Fn;
-    timeUnit: 'ms' | 's';
-    latenessMs: number;
+/** What a step does, apart from its place in the graph: its kind, its options, and the traits that follow from them. */
+export type Definition<K extends KindName = KindName> = {
+  [P in K]: Readonly<ReturnType<(typeof STEP_KINDS)[P]['define']>> & {
+    readonly kind: P;
+    readonly stateless: boolean;
+    readonly traits: Traits;
   };
-  map: { fn: Fn; forwards: Names };
-  flatMap: { fn: Fn; forwards: Names };
-  filter: { fn: Fn };
-  mapAsync: { fn: Fn; forwards: Names; concurrency: number; retries: number };
-  route: { fn: Fn; branches: Names };
-  union: unknown;
-  scan: {
-    partitionBy: Names;
-    init: () => unknown;
-    step: (state: unknown, record: unknown) => unknown;
-    forwards: Names;
-    ttlMs?: number;
-  };
-  process: {
-    partitionBy: Names;
-    init: () => unknown;
-    onRecord: (record: unknown, context: Context<unknown, unknown>) => unknown;
-    onTimer?: (time: number, context: Context<unknown, unknown>) => unknown;
-    forwards: Names;
-    ttlMs?: number;
-  };
-  aggregate: { partitionBy: Names; window: Window; fields: readonly (FieldSpec & { name: string })[] };
-  distinct: { partitionBy: Names; ttlMs?: number };
-  batch: { size?: number; timeMs?: number };
-  join: Pairing & { withinMs: number };
-  lookup: Pairing;
-  sink: unknown;
-  forEach: { fn: (record: unknown, number: number) => unknown; retries: number };
-}
-
-export type StepKind = keyof Kinds;
-
-/** What a step does, apart from its place in the graph. */
-export type Definition<K extends StepKind = StepKind> = {
-  [P in K]: { readonly kind: P; readonly stateless?: boolean } & Readonly<Kinds[P]>;
 }[K];
 
-export type Step<K extends StepKind = StepKind> = Definition<K> & {
+export type Step<K extends KindName = KindName> = Definition<K> & {
   /** Unique in the pipeline; `composite/step` inside a composite. */
   readonly name: string;
   /** Full names of the composites around the step, outermost first. */
@@ -78,64 +29,58 @@ export type Step<K extends StepKind = StepKind> = Definition<K> & {
   readonly inputs: readonly Input[];
 };
 
-export function portsOf(step: Step): Names {
-  switch (step.kind) {
-    case 'sink':
-    case 'forEach':
-      return [];
-    case 'route':
-      return step.branches;
-    case 'aggregate':
-    case 'join':
-    case 'lookup':
-      return [OUT, LATE];
-    default:
-      return [OUT];
-  }
+/** A step's options are those of its own kind, which the compiler cannot follow through the union. */
+const kindOf = (name: KindName) => STEP_KINDS[name] as unknown as StepKind<object>;
+
+/** Checks what the user wrote for a step, and puts it in the one form that the engine reads. */
+export function define(kind: KindName, name: string, written: object = {}): Definition {
+  const read = new OptionReader(name, written as Record<string, unknown>);
+  const options = kindOf(kind).define(read);
+  read.refuseOthers();
+  const stateless = 'stateless' in written && written.stateless === true;
+  return { ...options, kind, stateless, traits: kindOf(kind).traits(options) } as Definition;
 }
+
+/** Undefined for the steps that a runner drives itself: sources, sinks and those that await. */
+export const createOperator = (step: Step, outlet: Outlet, store: KeyedStore): Operator | undefined =>
+  kindOf(step.kind).create?.(step, outlet, store);
+
+/** The step, with its functions wrapped by the probe. */
+export const instrumented = (step: Step, probe: Probe): Step => ({
+  ...step,
+  ...kindOf(step.kind).instrument(step, probe),
+});
+
+export const portsOf = ({ traits }: Step): Names => traits.ports ?? [OUT];
+
+/** Whether a record that leaves by this port is one that came in, unchanged. */
+export const passesOn = ({ traits }: Step, port: string): boolean => traits.passesOn?.includes(port) ?? false;
 
 /** The fields that key the records arriving at `slot`; none for a stateless or global step. */
-export function keyFieldsOf(step: Step, slot = 0): Names {
-  if ('on' in step) return step.on[slot];
-  return 'partitionBy' in step ? step.partitionBy : [];
-}
-
-export function isOutput({ kind }: { kind: string }): boolean {
-  return kind === 'sink' || kind === 'forEach';
-}
+export const keyFieldsOf = ({ traits: { keys } }: Step, slot = 0): Names => keys?.[slot] ?? keys?.[0] ?? [];
 
 /** Whether the step keeps declared state between records. */
-export function isStateful(step: Step): boolean {
-  return 'partitionBy' in step || 'on' in step || step.kind === 'batch';
+export const isStateful = ({ traits }: Step): boolean => traits.keys !== undefined;
+
+export const isOutput = ({ kind }: { kind: string }): boolean => kind === 'sink' || kind === 'forEach';
+
+/** Whether its functions are awaited. They may then be slow, and may do I/O. */
+export const awaits = ({ kind }: Step): boolean => kind === 'mapAsync' || kind === 'forEach';
+
+export function schemaOf(step: Step): StateSchema {
+  const schema: StateSchema = {
+    kind: step.kind,
+    keys: [keyFieldsOf(step, 0), keyFieldsOf(step, 1)],
+    ...step.traits.schema,
+  };
+  if (step.traits.keys?.length !== 2) return schema;
+  const [left, right] = step.inputs.map(streamsInto);
+  return { ...schema, sides: [left.filter((it) => !right.includes(it)), right.filter((it) => !left.includes(it))] };
 }
 
-/**
- * The moves of the clock that a step can notice: those that reach a multiple of the returned milliseconds.
- * 0 is every move, Infinity only the end of input, and undefined none.
- */
-export function clockGrainOf(step: Step): number | undefined {
-  switch (step.kind) {
-    case 'aggregate':
-      if (step.window.kind === 'fixed') return commonGrain(step.window.sizeMs, step.window.everyMs);
-      return step.window.kind === 'count' ? Infinity : 0;
-    case 'batch':
-      return step.timeMs === undefined ? Infinity : 0;
-    case 'scan':
-    case 'distinct':
-      return step.ttlMs === undefined ? undefined : 0;
-    case 'process':
-      return step.ttlMs === undefined && !step.onTimer ? undefined : 0;
-    case 'join':
-    case 'lookup':
-      return 0;
-    default:
-      return undefined;
-  }
-}
-
-/** The coarsest grain that serves both. */
-export function commonGrain(a: number, b: number): number {
-  if (a === 0 || b === 0) return 0;
-  if (a === Infinity || b === Infinity) return Math.min(a, b);
-  return a % b === 0 ? b : commonGrain(b, a % b);
+/** The names of the input's stream and of all the streams that lead to it. */
+function streamsInto(input: Input): string[] {
+  const inputs = new Set([input]);
+  for (const { step } of inputs) for (const earlier of step.inputs) inputs.add(earlier);
+  return [...new Set([...inputs].map(({ step, port }) => (port === OUT ? step.name : `${step.name}.${port}`)))];
 }

@@ -1,5 +1,5 @@
-import { messageOf } from './errors.js';
-import { throwSiteOf } from './throw-site.js';
+import { messageOf } from '../base/errors.js';
+import { throwSiteOf } from '../base/throw-site.js';
 
 /** For an error that no call of a step was there to catch, so that no record can be blamed for it. */
 export function strayMessage(error: unknown): string {

@@ -1,9 +1,10 @@
+import { PipelineError } from '../base/errors.js';
 import type { Aggregator, Aggregators, Results } from './aggregators.js';
 import type { Duration } from './duration.js';
-import { PipelineError } from './errors.js';
 import type { Context, Field, Fields, ForwardOptions, KeyOf, StepOptions } from './options.js';
 import type { Scope } from './scope.js';
-import { type Input, LATE, OUT, type Step, type StepKind } from './step.js';
+import type { Input, KindName, Step } from './step.js';
+import { LATE, OUT } from './steps/kind.js';
 import type { TimeWindow, Window } from './windows.js';
 
 /** A stream whose step can receive records too late to use. Unless `late` is used, they are dead letters. */
@@ -156,12 +157,12 @@ export class Stream<T> {
     this.#add('forEach', name, { ...options, fn });
   }
 
-  #add(kind: StepKind, name: string, options: object, others: readonly unknown[] = []): Step {
+  #add(kind: KindName, name: string, options: object, others: readonly unknown[] = []): Step {
     const inputs = [this, ...others].map((stream) => outputOf(stream, name));
     return this.#scope.add(kind, name, inputs, options);
   }
 
-  #then<U>(kind: StepKind, name: string, options: object): Stream<U> {
+  #then<U>(kind: KindName, name: string, options: object): Stream<U> {
     return new Stream(this.#scope, this.#add(kind, name, options));
   }
 

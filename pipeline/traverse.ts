@@ -1,9 +1,9 @@
-import { keyFieldsOf, type Step, type StepKind } from './step.js';
+import { type KindName, keyFieldsOf, type Step } from './step.js';
 
 /** What a visitor or a matcher sees of a step. */
 export interface StepInfo {
   readonly name: string;
-  readonly kind: StepKind;
+  readonly kind: KindName;
   /** Names of the steps that it reads. */
   readonly inputs: readonly string[];
   readonly partitionBy: readonly string[];

@@ -1,6 +1,7 @@
-import { PipelineError } from './errors.js';
+import { PipelineError } from '../base/errors.js';
 import { Graph } from './graph.js';
-import { LATE, portsOf, type Step } from './step.js';
+import { portsOf, type Step } from './step.js';
+import { LATE } from './steps/kind.js';
 
 export interface ValidateOptions {
   /** The input is a live stream, so a source without `eventTime` can use arrival time. Files have none. */
@@ -13,7 +14,7 @@ export function validated(name: string, steps: readonly Step[], { live = false }
   const problems = [
     ...(graph.sources.length === 0 ? [`pipeline "${name}" has no source. Start with pipeline.source('name').`] : []),
     ...duplicateNames(steps),
-    ...steps.flatMap((step) => [...foreignInputs(step, steps), ...deadEnds(step, graph), ...clashingFields(step)]),
+    ...steps.flatMap((step) => [...foreignInputs(step, steps), ...deadEnds(step, graph), ...ownProblems(step)]),
     ...(live ? [] : steps.flatMap((step) => missingTime(step, graph))),
   ];
   if (problems.length > 0) throw new PipelineError(problems);
@@ -42,26 +43,18 @@ function deadEnds(step: Step, graph: Graph): string[] {
     .map((problem) => `${problem} End it with .sink() or .forEach(), or remove it.`);
 }
 
-function clashingFields(step: Step): string[] {
-  if (step.kind !== 'aggregate') return [];
-  const taken = [...step.partitionBy, ...(step.window.kind === 'count' ? [] : ['windowStart', 'windowEnd'])];
-  return step.fields
-    .filter((field) => taken.includes(field.name))
-    .map(
-      (field) => `step "${step.name}": its rows already have a field "${field.name}". Give the aggregate another name.`,
-    );
-}
+const ownProblems = ({ name, traits }: Step) => traits.problems?.map((problem) => `step "${name}": ${problem}`) ?? [];
 
 function missingTime(step: Step, graph: Graph): string[] {
-  const isTimeWindow = step.kind === 'aggregate' && step.window.kind !== 'count';
-  if (!isTimeWindow && step.kind !== 'join' && step.kind !== 'lookup') return [];
+  const { needsEventTime } = step.traits;
+  if (!needsEventTime) return [];
   return graph
     .sourcesOf(step)
     .map((number) => graph.sources[number])
     .filter((source) => source.eventTime === undefined)
     .map(
       (source) =>
-        `step "${step.name}" ${isTimeWindow ? 'has a time window' : 'compares times'}, but source "${source.name}" has no eventTime. ` +
+        `step "${step.name}" ${needsEventTime}, but source "${source.name}" has no eventTime. ` +
         'Give it one: only a live stream can use arrival time.',
     );
 }

@@ -1,5 +1,5 @@
+import { PipelineError } from '../base/errors.js';
 import { type Duration, durationMs } from './duration.js';
-import { PipelineError } from './errors.js';
 
 /** Windows that close by the clock. A tumbling window is one that slides by its own size. */
 export type TimeWindow =

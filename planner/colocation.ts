@@ -1,7 +1,7 @@
-import { UsageError } from '../pipeline/errors.js';
+import { UsageError } from '../base/errors.js';
+import { quoted } from '../base/words.js';
 import type { Step } from '../pipeline/step.js';
 import type { Context } from './context.js';
-import { quoted } from './words.js';
 
 /** Steps that must share a segment, in the graph's order. Without `colocate`, each step is a group of its own. */
 export type Group = readonly Step[];

@@ -1,10 +1,10 @@
-import { UsageError } from '../pipeline/errors.js';
+import { UsageError } from '../base/errors.js';
 import type { Graph } from '../pipeline/graph.js';
 import type { IsOwnCode } from '../pipeline/module/own-code.js';
 import type { Step } from '../pipeline/step.js';
 import type { Config, StepConfig } from './config/config.js';
 import type { HelperState, Plan } from './plan.js';
-import { type Confinement, confinementOf, type Traits, traitsOf } from './traits.js';
+import { analyse, type Confinement, confinementOf, type StepAnalysis } from './traits.js';
 import { HIDDEN_STATE_FIX, whyHidden } from './warnings.js';
 
 export interface PlanOptions {
@@ -26,7 +26,7 @@ const DEFAULT_LANES = 2;
 export class Context {
   /** The lanes of a parallel segment that the config does not name. */
   readonly lanes: number;
-  readonly #traits: Map<Step, Traits>;
+  readonly #traits: Map<Step, StepAnalysis>;
 
   constructor(
     readonly graph: Graph,
@@ -37,11 +37,11 @@ export class Context {
   ) {
     const cores = options.target === 'threads' ? options.cores : undefined;
     this.lanes = options.parallelism ?? config.parallelism?.lanes ?? cores ?? DEFAULT_LANES;
-    this.#traits = traitsOf(graph);
+    this.#traits = analyse(graph);
   }
 
-  traits(step: Step): Traits {
-    return this.#traits.get(step) as Traits;
+  traits(step: Step): StepAnalysis {
+    return this.#traits.get(step) as StepAnalysis;
   }
 
   settings(step: Step): Partial<StepConfig> {

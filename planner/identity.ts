@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Graph } from '../pipeline/graph.js';
-import { schemaOf } from '../pipeline/state-schema.js';
 import type { Step } from '../pipeline/step.js';
+import { schemaOf } from '../pipeline/step.js';
 import type { Plan } from './plan.js';
 
 /** See `Plan.id`. Parcels refer to sources, steps and edges by their places, so their order counts too. */
@@ -19,6 +19,6 @@ export function planId(graph: Graph, plan: Pick<Plan, 'ordering' | 'collapsed' |
 
 /** The schema's `sides` are left out, because the edges say the same. */
 function shapeOf(step: Step): unknown[] {
-  const { kind, keys, window, fields } = schemaOf(step);
-  return [step.name, kind, ...keys, ...(window ? [window, fields] : [])];
+  const { kind, keys, options, fields } = schemaOf(step);
+  return [step.name, kind, ...keys, ...(options || fields ? [options, fields] : [])];
 }

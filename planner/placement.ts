@@ -1,4 +1,5 @@
-import { debug } from '../pipeline/debug.js';
+import { debug } from '../base/debug.js';
+import { listed, quoted } from '../base/words.js';
 import { isOutput, keyFieldsOf, type Step } from '../pipeline/step.js';
 import { feedersOf, type Group, groupsOf } from './colocation.js';
 import type { Parallelism } from './config/config.js';
@@ -7,7 +8,6 @@ import { commonKey } from './keys.js';
 import { hasWideMerge, mergeSteps } from './merge.js';
 import type { Segment } from './plan.js';
 import { type Confinement, whyOneLane } from './traits.js';
-import { listed, quoted } from './words.js';
 
 /** A segment whose steps are settled, but not yet its routing or width. */
 export interface Draft {

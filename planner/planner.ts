@@ -1,5 +1,6 @@
-import { debug } from '../pipeline/debug.js';
-import { UsageError } from '../pipeline/errors.js';
+import { debug } from '../base/debug.js';
+import { UsageError } from '../base/errors.js';
+import { counted } from '../base/words.js';
 import type { Graph } from '../pipeline/graph.js';
 import type { Step } from '../pipeline/step.js';
 import { type Config, MAX_LANES, rulesOf } from './config/config.js';
@@ -13,7 +14,6 @@ import type { Hop, Plan, Segment, SourcePlan, StepPlan } from './plan.js';
 import { readsOf } from './reads.js';
 import { segmentsOf } from './segments.js';
 import { hiddenStateOf } from './traits.js';
-import { counted } from './words.js';
 
 const LEAST_IN_FLIGHT = 64;
 const IN_FLIGHT_PER_LANE = 8;

@@ -1,3 +1,4 @@
+import { listed } from '../base/words.js';
 import { isOutput, isStateful } from '../pipeline/step.js';
 import { batchingOf } from './batching.js';
 import type { Context } from './context.js';
@@ -5,7 +6,6 @@ import { carries, commonKey } from './keys.js';
 import { wideSink } from './merge.js';
 import { type Draft, parallelismOf } from './placement.js';
 import type { Segment } from './plan.js';
-import { listed } from './words.js';
 
 type Route = Pick<Segment, 'routing' | 'partitionBy'> & { reason?: string };
 

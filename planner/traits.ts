@@ -1,15 +1,15 @@
+import { listed, quoted } from '../base/words.js';
 import type { Graph } from '../pipeline/graph.js';
 import { isStateful, keyFieldsOf, type Step } from '../pipeline/step.js';
 import { capturesOf } from './code/captures.js';
 import type { UserFunction } from './code/syntax.js';
 import type { StepPlan } from './plan.js';
 import { HIDDEN_STATE_FIX } from './warnings.js';
-import { listed, quoted } from './words.js';
 
 /** What the planner knows of a step before placing it. */
-export type Traits = Pick<StepPlan, 'state' | 'selectivity' | 'mutates' | 'sharesStateWith'>;
+export type StepAnalysis = Pick<StepPlan, 'state' | 'selectivity' | 'mutates' | 'sharesStateWith'>;
 
-export function traitsOf(graph: Graph): Map<Step, Traits> {
+export function analyse(graph: Graph): Map<Step, StepAnalysis> {
   const uses = graph.steps.map((step) => {
     const captures = step.stateless ? [] : functionsOf(step).map(capturesOf);
     const mutates = [...new Set(captures.flatMap(({ changed }) => [...changed]))];
@@ -21,34 +21,14 @@ export function traitsOf(graph: Graph): Map<Step, Traits> {
         .filter((other) => other.step !== step && (mutates.some(other.mentions) || other.mutates.some(mentions)))
         .map((other) => other.step.name);
       const state = mutates.length > 0 || sharesStateWith.length > 0 ? 'unknown' : declaredState(step);
-      return [step, { state, selectivity: selectivityOf(step), mutates, sharesStateWith }];
+      return [step, { state, selectivity: step.traits.selectivity, mutates, sharesStateWith }];
     }),
   );
 }
 
-function declaredState(step: Step): Traits['state'] {
+function declaredState(step: Step): StepAnalysis['state'] {
   if (!isStateful(step)) return 'none';
   return keyFieldsOf(step).length > 0 ? 'keyed' : 'global';
-}
-
-function selectivityOf(step: Step): Traits['selectivity'] {
-  switch (step.kind) {
-    case 'source':
-      return step.parse ? 'at-most-one' : 'exactly-one';
-    case 'map':
-    case 'mapAsync':
-    case 'scan':
-    case 'union':
-    case 'sink':
-    case 'forEach':
-      return 'exactly-one';
-    case 'filter':
-    case 'route':
-    case 'distinct':
-      return 'at-most-one';
-    default:
-      return 'any';
-  }
 }
 
 /** The user's functions that run for the step's records. */
@@ -65,7 +45,7 @@ export interface Confinement {
   fix: string;
 }
 
-export function confinementOf(step: Step, traits: Traits): Confinement | undefined {
+export function confinementOf(step: Step, traits: StepAnalysis): Confinement | undefined {
   if (traits.state === 'unknown') return hiddenStateOf(traits);
   if (traits.state !== 'global') return undefined;
   return step.kind === 'batch'
@@ -73,7 +53,7 @@ export function confinementOf(step: Step, traits: Traits): Confinement | undefin
     : { why: 'it has one global state', fix: 'Give it a partitionBy' };
 }
 
-export function hiddenStateOf({ mutates, sharesStateWith }: Traits): Confinement {
+export function hiddenStateOf({ mutates, sharesStateWith }: StepAnalysis): Confinement {
   const variables = `variable${mutates.length > 1 ? 's' : ''} ${listed(mutates.map((name) => `\`${name}\``))}`;
   return {
     why:

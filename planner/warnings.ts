@@ -1,5 +1,5 @@
+import { listed, quoted } from '../base/words.js';
 import type { HelperState, Plan } from './plan.js';
-import { listed, quoted } from './words.js';
 
 export const HIDDEN_STATE_FIX =
   'Keep that state in a scan, or say { stateless: true } if it never affects results (a cache, a client)';

@@ -1,5 +1,5 @@
 import { Pipeline } from 'shardline';
-import { keyGroupOf } from '../../dist/functions/lane/key-groups.js';
+import { keyGroupOf } from '../../dist/base/key-groups.js';
 import { MAX_LANES } from '../../dist/planner/config/config.js';
 
 export interface Variant {

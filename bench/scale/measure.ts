@@ -1,4 +1,4 @@
-import { Lane } from '../../dist/functions/lane/lane.js';
+import { Lane } from '../../dist/engine/lane.js';
 import { CPU_US, NETWORK_BYTES_PER_MS, sum } from '../../dist/planner/estimate/platform.js';
 import { drive } from '../../test/planner/drive.js';
 import { type Simulation, topologyOf } from '../../test/simulator/simulation.js';

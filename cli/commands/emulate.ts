@@ -1,16 +1,6 @@
 import type { Command } from 'commander';
-import { addRunOptions, type RunFlags, repeated, wholeNumber } from '../options.js';
-
-export interface EmulateFlags extends RunFlags {
-  port?: number;
-  endpoint?: string;
-  httpPort?: number;
-  ui?: number | true;
-  chaos?: string;
-  timeout: number;
-  watch?: boolean;
-  dropState?: string[];
-}
+import type { EmulateFlags } from '../emulate/flags.js';
+import { addRunOptions, repeated, wholeNumber } from '../options.js';
 
 const EXAMPLES = `
 With --input it runs the files and exits. Without, it serves producers until stopped.

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { undiverted } from '../../local/files/stdout.js';
+import { UsageError } from '../../base/errors.js';
+import { undiverted } from '../../connectors/file/stdout.js';
 import type { Project } from '../../local/project.js';
-import { UsageError } from '../../pipeline/errors.js';
 import type { Estimate } from '../../planner/estimate/estimate.js';
 import { DEFAULT_WORKLOAD } from '../../planner/estimate/workload.js';
 import type { Plan } from '../../planner/plan.js';

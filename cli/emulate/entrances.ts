@@ -1,16 +1,16 @@
 import { randomUUID } from 'node:crypto';
+import { UsageError } from '../../base/errors.js';
 import { sourceStream } from '../../functions/deployment.js';
-import { readStatus } from '../../functions/protocol/status.js';
 import type { Emulator } from '../../local/emulator/emulator.js';
 import { type Listening, openGateway } from '../../local/emulator/gateway.js';
 import { HttpSources } from '../../local/emulator/http-sources.js';
 import { call } from '../../local/emulator/services/service.js';
 import type { Ui } from '../../local/ui/server.js';
-import { UsageError } from '../../pipeline/errors.js';
+import { readStatus } from '../../operations/status.js';
 import type { Graph } from '../../pipeline/graph.js';
 import type { Plan } from '../../planner/plan.js';
-import type { EmulateFlags } from '../commands/emulate.js';
 import { printable, say } from '../report/terminal.js';
+import type { EmulateFlags } from './flags.js';
 
 const tell = (message: string) => say(printable(message));
 

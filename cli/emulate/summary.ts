@@ -1,9 +1,9 @@
-import type { Status } from '../../functions/protocol/status.js';
+import { parseJson } from '../../formats/json/parse.js';
 import type { Chaos } from '../../local/emulator/chaos.js';
 import type { Build } from '../../local/emulator/deployer.js';
 import { Tally } from '../../local/run/tally.js';
+import type { Status } from '../../operations/status.js';
 import { addCounts, emptyCounts, noCounts } from '../../pipeline/counts.js';
-import { parseJson } from '../../pipeline/values/json-in.js';
 import { printSummary } from '../report/summary.js';
 import { counted, say } from '../report/terminal.js';
 

@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { format, parse } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../pipeline/errors.js';
+import { messageOf } from '../../base/errors.js';
 import { paint, printable, say } from '../report/terminal.js';
 
 const POLL_MS = 200;

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { cannot } from '../../local/files/system-error.js';
-import { RunError, UsageError } from '../../pipeline/errors.js';
+import { RunError, UsageError } from '../../base/errors.js';
+import { cannot } from '../../connectors/file/system-error.js';
 import { completed, dependsOn, readManifest, SCRIPTS } from './manifest.js';
 import { npm } from './npm.js';
 import { OWN_ROOT, OWN_TARBALL, packOwnPackage } from './own-package.js';

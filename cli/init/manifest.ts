@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
-import { messageOf, UsageError } from '../../pipeline/errors.js';
+import { messageOf, UsageError } from '../../base/errors.js';
 import { OWN_MANIFEST } from './own-package.js';
 
 type Table = Record<string, string>;

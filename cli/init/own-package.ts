@@ -2,7 +2,7 @@ import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } 
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { RunError } from '../../pipeline/errors.js';
+import { RunError } from '../../base/errors.js';
 import { npm } from './npm.js';
 
 export const OWN_ROOT = fileURLToPath(new URL('../../..', import.meta.url));

@@ -1,5 +1,5 @@
 import { setHold } from '../../functions/protocol/control.js';
-import { setInputEnabled } from '../../infra/operations/input.js';
+import { setInputEnabled } from '../../operations/input.js';
 import type { TargetFlags } from './options.js';
 import { tell, withDeployment } from './target.js';
 

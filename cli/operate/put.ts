@@ -1,10 +1,10 @@
-import { ProducerError } from '../../infra/client/line-writer.js';
-import { activePlan } from '../../infra/operations/find.js';
-import { SourceWriter } from '../../infra/operations/source-writer.js';
-import { readInputs } from '../../local/files/input.js';
-import { checkPaths } from '../../local/files/paths.js';
-import { messageOf, RunError } from '../../pipeline/errors.js';
-import { describeOrigin } from '../../pipeline/input.js';
+import { messageOf, RunError } from '../../base/errors.js';
+import { describeOrigin } from '../../base/origin.js';
+import { readInputs } from '../../connectors/file/input.js';
+import { checkPaths } from '../../connectors/file/paths.js';
+import { ProducerError } from '../../operations/client/line-writer.js';
+import { activePlan } from '../../operations/find.js';
+import { SourceWriter } from '../../operations/source-writer.js';
 import { entriesOf } from '../../pipeline/source.js';
 import { counted, warn } from '../report/terminal.js';
 import type { TargetFlags } from './options.js';

@@ -1,4 +1,4 @@
-import { replay as replayLetters } from '../../infra/operations/replay.js';
+import { replay as replayLetters } from '../../operations/replay.js';
 import { counted } from '../report/terminal.js';
 import type { From, TargetFlags } from './options.js';
 import { warnOfGap } from './tail.js';

@@ -1,6 +1,6 @@
 import { HELD } from '../../functions/protocol/control.js';
-import type { LaneStatus } from '../../functions/protocol/status.js';
-import type { InputShard, Report } from '../../infra/operations/report.js';
+import type { InputShard, Report } from '../../operations/report.js';
+import type { LaneStatus } from '../../operations/status.js';
 import { counted, figure, table } from '../report/terminal.js';
 
 /** Lambda polls once a second, so a shorter wait says nothing. */

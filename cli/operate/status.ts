@@ -1,5 +1,5 @@
-import { makeReport } from '../../infra/operations/report.js';
-import { undiverted } from '../../local/files/stdout.js';
+import { undiverted } from '../../connectors/file/stdout.js';
+import { makeReport } from '../../operations/report.js';
 import { printable } from '../report/terminal.js';
 import type { TargetFlags } from './options.js';
 import { statusText } from './status-text.js';

@@ -1,8 +1,8 @@
+import { openOutput } from '../../connectors/file/output.js';
 import { formatLine } from '../../functions/protocol/sinks/lines.js';
-import type { Gap } from '../../infra/client/reorder.js';
-import { activePlan } from '../../infra/operations/find.js';
-import { readDeadLetters, readOutput } from '../../infra/operations/outputs.js';
-import { openOutput } from '../../local/files/output.js';
+import type { Gap } from '../../operations/client/reorder.js';
+import { activePlan } from '../../operations/find.js';
+import { readDeadLetters, readOutput } from '../../operations/outputs.js';
 import { printable, warn } from '../report/terminal.js';
 import type { From, TargetFlags } from './options.js';
 import { choose, withDeployment } from './target.js';

@@ -1,8 +1,8 @@
-import { type Found, findDeployment } from '../../infra/operations/find.js';
+import { messageOf, RunError, ShardlineError, UsageError } from '../../base/errors.js';
+import { quoted } from '../../base/words.js';
 import { findNamed } from '../../local/run/names.js';
-import { messageOf, RunError, ShardlineError, UsageError } from '../../pipeline/errors.js';
+import { type Found, findDeployment } from '../../operations/find.js';
 import type { Graph } from '../../pipeline/graph.js';
-import { quoted } from '../../planner/words.js';
 import { printable, say } from '../report/terminal.js';
 import type { TargetFlags } from './options.js';
 

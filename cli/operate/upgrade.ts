@@ -1,7 +1,7 @@
+import { Topology } from '../../engine/topology.js';
 import { awsPorts } from '../../functions/aws/ports.js';
-import { Topology } from '../../functions/lane/topology.js';
-import { cancelUpgrade, upgrade as upgradePlan } from '../../functions/protocol/upgrade.js';
 import { openProject } from '../../local/project.js';
+import { cancelUpgrade, upgrade as upgradePlan } from '../../operations/upgrade.js';
 import { refuseHiddenState } from '../../planner/planner.js';
 import { warnOfHiddenState } from '../report/hidden-state.js';
 import { warn } from '../report/terminal.js';

@@ -1,6 +1,6 @@
-import { divertStdout } from '../../local/files/stdout.js';
-import { cannot } from '../../local/files/system-error.js';
-import { RunError } from '../../pipeline/errors.js';
+import { RunError } from '../../base/errors.js';
+import { divertStdout } from '../../connectors/file/stdout.js';
+import { cannot } from '../../connectors/file/system-error.js';
 
 /**
  * Sends the pipeline's own printing to standard error while it loads, when nobody knows yet whether standard output

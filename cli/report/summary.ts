@@ -1,7 +1,7 @@
+import { toJson } from '../../formats/json/stringify.js';
 import type { Tally } from '../../local/run/tally.js';
 import type { Graph } from '../../pipeline/graph.js';
 import { isOutput } from '../../pipeline/step.js';
-import { toJson } from '../../pipeline/values/json-out.js';
 import { notesOf } from '../../planner/views/notes.js';
 import { counted, figure, paint, printable, say, table, warn } from './terminal.js';
 

@@ -10,7 +10,7 @@ export function paint(style: 'bold' | 'dim' | 'red' | 'yellow', text: string): s
   return hasColour ? styleText(style, text, { validateStream: false }) : text;
 }
 
-export { counted, figure } from '../../planner/words.js';
+export { counted, figure } from '../../base/words.js';
 
 /** Lines of aligned columns. The first `leftColumns` are text; the rest are figures, set to the right. */
 export function table(rows: readonly (readonly string[])[], leftColumns = 1): string[] {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../pipeline/errors.js';
+import { messageOf } from '../../base/errors.js';
 
 const MAX_TRIES = 5;
 const REQUEST_TIMEOUT_MS = 5000;

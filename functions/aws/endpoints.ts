@@ -1,4 +1,4 @@
-import { UsageError } from '../../pipeline/errors.js';
+import { UsageError } from '../../base/errors.js';
 
 export const EMULATOR_REGION = 'us-east-1';
 /** Accepted by emulators, and by nothing else. */

@@ -1,4 +1,4 @@
-import { RunError } from '../../pipeline/errors.js';
+import { RunError } from '../../base/errors.js';
 import type { Plan } from '../../planner/plan.js';
 import { type Deployment, sourceStream, streamNameOf } from '../deployment.js';
 import type { Batch } from '../ports.js';

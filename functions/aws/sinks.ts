@@ -1,8 +1,8 @@
 import { type AttributeValue, PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { InvokeCommand } from '@aws-sdk/client-lambda';
-import { RunError } from '../../pipeline/errors.js';
-import { parseJson } from '../../pipeline/values/json-in.js';
-import { toJson } from '../../pipeline/values/json-out.js';
+import { RunError } from '../../base/errors.js';
+import { parseJson } from '../../formats/json/parse.js';
+import { toJson } from '../../formats/json/stringify.js';
 import type { Plan, SinkPlan } from '../../planner/plan.js';
 import { type Deployment, ownsTable, SINK_KEY, sinkNamed, sinkTarget } from '../deployment.js';
 import type { Row, Sinks } from '../ports.js';

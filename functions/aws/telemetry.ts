@@ -1,5 +1,5 @@
-import type { RunError } from '../../pipeline/errors.js';
-import { throwSiteOf } from '../../pipeline/throw-site.js';
+import type { RunError } from '../../base/errors.js';
+import { throwSiteOf } from '../../base/throw-site.js';
 import type { Telemetry } from '../ports.js';
 import { METRIC_NAMESPACE, METRIC_UNITS, type MetricName } from './metrics.js';
 

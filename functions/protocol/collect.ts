@@ -1,18 +1,18 @@
 import { hasExpired } from '../../pipeline/clock.js';
 import type { Ports } from '../ports.js';
-import { type BlobOwner, LANE_BLOBS, ownerOf } from './bulk.js';
+import { type BlobOwner, LANE_BLOBS, ownerOf } from './blobs.js';
 import { mapConcurrently } from './concurrent.js';
 import { CONTROL_KEY } from './control.js';
 import { blobsOf, headOf } from './head.js';
 import { triesKey } from './isolation.js';
 import { drawName, drawPrefix, lastDrawnBy } from './sequencer.js';
-import { type Survey, takeSurvey } from './survey.js';
+import { readTableSnapshot, type TableSnapshot } from './table-snapshot.js';
 
 /** Removes what nothing needs any more, and returns the survey that it went by. */
-export async function collect(ports: Ports): Promise<Survey | undefined> {
+export async function collect(ports: Ports): Promise<TableSnapshot | undefined> {
   // Listed before the heads are read: a blob that a later commit adds is then not even a candidate.
   const names = await ports.blobs.list(LANE_BLOBS);
-  const survey = await takeSurvey(ports.table);
+  const survey = await readTableSnapshot(ports.table);
   if (!survey || survey.control.upgradingTo !== null) return survey;
   const byLane = new Map<string, (BlobOwner & { name: string })[]>();
   for (const name of names) {
@@ -43,7 +43,11 @@ export async function collect(ports: Ports): Promise<Survey | undefined> {
  * A blob is needed while its head points into it, or a frame in flight does. Each commit names the last epoch
  * published before it; once that epoch is done, so are the frames of all the lane's earlier commits.
  */
-function unneeded<T extends BlobOwner & { name: string }>({ items, done }: Survey, key: string, blobs: T[]): T[] {
+function unneeded<T extends BlobOwner & { name: string }>(
+  { items, done }: TableSnapshot,
+  key: string,
+  blobs: T[],
+): T[] {
   const head = headOf(items.get(key));
   const needed = new Set(blobsOf(head));
   const passed = [head, ...blobs].reduce(
@@ -54,7 +58,7 @@ function unneeded<T extends BlobOwner & { name: string }>({ items, done }: Surve
 }
 
 /** Split lanes whose shards have left the stream. Until then a replay could bring their records back. */
-async function expiredLanes({ log }: Ports, { control, layout, splits, done }: Survey) {
+async function expiredLanes({ log }: Ports, { control, layout, splits, done }: TableSnapshot) {
   const sources = layout.plan.sources.map(({ name }) => name);
   const finished = splits.filter(
     ({ place, head }) => place.draws && head.shards.length > 0 && lastDrawnBy(control, place, head) <= done,

@@ -1,4 +1,4 @@
-import { UsageError } from '../../pipeline/errors.js';
+import { UsageError } from '../../base/errors.js';
 import type { Item, Table } from '../ports.js';
 import { pack, unpack } from './container.js';
 import type { Layout } from './layout.js';

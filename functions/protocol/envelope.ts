@@ -1,7 +1,7 @@
+import { decodeValue, encodeValue } from '../../base/values/codec.js';
 import type { Chunk, LinesChunk } from '../../pipeline/input.js';
-import { decodeValue, encodeValue } from '../../pipeline/values/codec.js';
 import type { Ports } from '../ports.js';
-import type { BlobRange, Bulk } from './bulk.js';
+import type { BlobCache, BlobRange } from './blobs.js';
 import { pack, unpack } from './container.js';
 
 /** Lines stay bytes; other chunks are encoded as values. An envelope too big for a record points to a blob. */
@@ -20,7 +20,7 @@ export async function encodeEnvelope(chunks: Chunk[], ports: Pick<Ports, 'blobs'
   return pack('envelope', { spilled: { blob, offset: 0, length: data.length } });
 }
 
-export async function decodeEnvelope(data: Uint8Array, bulk: Bulk): Promise<Chunk[]> {
+export async function decodeEnvelope(data: Uint8Array, bulk: BlobCache): Promise<Chunk[]> {
   const envelope = unpack<Envelope>('envelope', data);
   if ('spilled' in envelope) return decodeEnvelope(await bulk.load(envelope.spilled), bulk);
   return envelope.chunks.map((chunk) => (typeof chunk === 'string' ? (decodeValue(chunk) as Chunk) : chunk));

@@ -1,6 +1,6 @@
-import type { Address } from '../lane/topology.js';
+import type { Address } from '../../engine/topology.js';
 import type { OutgoingRecord } from '../ports.js';
-import type { Ref } from './bulk.js';
+import type { Ref } from './blobs.js';
 import { pack, unpack } from './container.js';
 
 /** Everything that one lane sends another for the epochs from `first` to `last` that both take part in. */

@@ -1,5 +1,5 @@
-import { UsageError } from '../../pipeline/errors.js';
-import type { Topology } from '../lane/topology.js';
+import { UsageError } from '../../base/errors.js';
+import type { Topology } from '../../engine/topology.js';
 import type { HandlerOptions, Handlers, Ports } from '../ports.js';
 import { collect } from './collect.js';
 import { claimPlan } from './control.js';

@@ -1,8 +1,8 @@
+import type { Address } from '../../engine/topology.js';
 import type { ShardEnd } from '../../pipeline/clock.js';
 import type { Counts, Metrics } from '../../pipeline/counts.js';
-import type { Address } from '../lane/topology.js';
 import type { Item, Table } from '../ports.js';
-import { isInline, type Ref } from './bulk.js';
+import { isInline, type Ref } from './blobs.js';
 import { pack, unpack } from './container.js';
 import type { Place } from './layout.js';
 import type { StatePiece } from './state-chain.js';

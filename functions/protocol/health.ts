@@ -1,7 +1,7 @@
+import { chainBytes } from '../../state/chain.js';
 import type { Ports } from '../ports.js';
 import { pack, unpack } from './container.js';
-import { chainBytes } from './state-chain.js';
-import type { Survey } from './survey.js';
+import type { TableSnapshot } from './table-snapshot.js';
 
 const PROGRESS_KEY = 'progress';
 
@@ -11,7 +11,7 @@ interface Stall {
   sinceMs: number;
 }
 
-export async function reportHealth({ table, clock, telemetry }: Ports, { items, fixed, epoch, done }: Survey) {
+export async function reportHealth({ table, clock, telemetry }: Ports, { items, fixed, epoch, done }: TableSnapshot) {
   const item = items.get(PROGRESS_KEY);
   const noted = item && unpack<Stall>('progress', item.data);
   const nowMs = clock.nowMs();

@@ -1,4 +1,4 @@
-import { RunError } from '../../pipeline/errors.js';
+import { RunError } from '../../base/errors.js';
 import type { Item } from '../ports.js';
 import { pack, unpack } from './container.js';
 import type { Deadline, Runtime } from './runtime.js';

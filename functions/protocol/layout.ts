@@ -1,6 +1,6 @@
+import type { Stage, Topology } from '../../engine/topology.js';
 import { isStateful } from '../../pipeline/step.js';
 import type { Plan } from '../../planner/plan.js';
-import type { Stage, Topology } from '../lane/topology.js';
 
 export type StageLayout = Omit<Stage, 'steps'>;
 

@@ -1,6 +1,6 @@
-import type { Numbered, Produced } from '../lane/lane.js';
-import type { Address, Topology } from '../lane/topology.js';
-import type { CommitBlob } from './bulk.js';
+import type { Numbered, Produced } from '../../engine/lane.js';
+import type { Address, Topology } from '../../engine/topology.js';
+import type { CommitBlob } from './blobs.js';
 import { pack, unpack } from './container.js';
 import { type Frame, type Parcels, packParcels } from './frame.js';
 import { type Head, nextOutputOf } from './head.js';

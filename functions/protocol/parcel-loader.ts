@@ -1,4 +1,4 @@
-import type { Bulk, Ref } from './bulk.js';
+import type { BlobCache, Ref } from './blobs.js';
 import { mapConcurrently } from './concurrent.js';
 import { type Frame, frameId, unpackParcels } from './frame.js';
 
@@ -20,7 +20,7 @@ export interface Loaded {
 export class ParcelLoader {
   #loaded = new Map<string, Map<number, Uint8Array>>();
 
-  constructor(private readonly bulk: Bulk) {}
+  constructor(private readonly bulk: BlobCache) {}
 
   /** The parcels of the first epoch, and of as many more as there is room for. */
   async load(ready: Released[]): Promise<Loaded[]> {

@@ -1,4 +1,4 @@
-import { turnOf } from '../lane/turns.js';
+import { turnOf } from '../../engine/turns.js';
 import type { HandlerOptions, Ports } from '../ports.js';
 import { mapConcurrently } from './concurrent.js';
 import { DEAD_LETTERS, objectName } from './dead-letters.js';

@@ -1,7 +1,7 @@
-import type { Lane } from '../lane/lane.js';
-import type { Topology } from '../lane/topology.js';
+import type { Lane } from '../../engine/lane.js';
+import type { Topology } from '../../engine/topology.js';
 import type { HandlerOptions, Invocation, Ports } from '../ports.js';
-import { Bulk } from './bulk.js';
+import { BlobCache } from './blobs.js';
 import { type Layout, layoutOf } from './layout.js';
 import { Lru } from './lru.js';
 
@@ -19,7 +19,7 @@ export interface Runtime {
   copyOutputs: HandlerOptions['copyOutputs'];
   maxStateBytes: number;
   shardBudgetBytes: number;
-  bulk: Bulk;
+  bulk: BlobCache;
   /** By head key: a lane's operators as they were at a committed version, and the records they have taken in. */
   lanes: Lru<{ lane: Lane; born: number; version: number; hasState: boolean; sampled: number }>;
   /** Keys of the notes in which this process has counted its start. */
@@ -35,7 +35,7 @@ export function createRuntime(topology: Topology, ports: Ports, options: Handler
     copyOutputs: options.copyOutputs,
     maxStateBytes: options.maxStateBytes ?? DEFAULT_MAX_STATE_BYTES,
     shardBudgetBytes: options.shardBudgetBytes ?? DEFAULT_SHARD_BUDGET_BYTES,
-    bulk: new Bulk(ports.blobs),
+    bulk: new BlobCache(ports.blobs),
     lanes: new Lru(options.cacheBytes ?? DEFAULT_CACHE_BYTES),
     started: new Set(),
   };

@@ -1,5 +1,5 @@
+import { grainsOf } from '../../engine/marks.js';
 import type { ShardEnd } from '../../pipeline/clock.js';
-import { grainsOf } from '../lane/marks.js';
 import type { Shard } from '../ports.js';
 import { mapConcurrently } from './concurrent.js';
 import type { Control } from './control.js';

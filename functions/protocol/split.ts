@@ -1,7 +1,8 @@
+import { RunError } from '../../base/errors.js';
+import { streamOrigin } from '../../base/origin.js';
+import { entriesOfRecord } from '../../formats/kinesis.js';
 import { hasExpired, type Signal } from '../../pipeline/clock.js';
-import { RunError } from '../../pipeline/errors.js';
-import { entriesOfRecord } from '../../pipeline/formats/kinesis.js';
-import { type Chunk, streamOrigin } from '../../pipeline/input.js';
+import type { Chunk } from '../../pipeline/input.js';
 import type { Batch } from '../ports.js';
 import { mapConcurrently } from './concurrent.js';
 import { decodeEnvelope } from './envelope.js';
@@ -11,7 +12,7 @@ import { splitPlace } from './layout.js';
 import { backoffMs } from './put.js';
 import type { Deadline, Runtime } from './runtime.js';
 import { listAtStart, needsClock, progressIn } from './shards.js';
-import { SplitStep } from './split-step.js';
+import { SplitTransaction } from './split-transaction.js';
 import { Waiting } from './waiting.js';
 
 /** Looks at the final lanes this often, over about two seconds, before handing the batch back. */
@@ -26,7 +27,7 @@ export async function runSplit(runtime: Runtime, source: number, batch: Batch, d
   const isolation = new Isolation(runtime, triesKey(place.key), deadline);
   let pending = batch.records;
   for (let waits = 0; pending.length > 0; ) {
-    const step = await SplitStep.read(runtime, place, isolation);
+    const step = await SplitTransaction.read(runtime, place, isolation);
     const progress = progressIn(step.head.shards, name, batch.shard);
     requireSameStream(runtime, name, progress);
     const watermark = BigInt(progress?.sequence ?? -1);
@@ -79,7 +80,13 @@ function fitting(records: Records, sharePerByte: number, maxRecords: number): Re
   return records.slice(0, Math.min(maxRecords, over < 0 ? records.length : Math.max(1, over)));
 }
 
-async function runEpoch(runtime: Runtime, step: SplitStep, source: number, batch: Batch, before?: ShardProgress) {
+async function runEpoch(
+  runtime: Runtime,
+  step: SplitTransaction,
+  source: number,
+  batch: Batch,
+  before?: ShardProgress,
+) {
   const { shard, records } = batch;
   const { name } = runtime.topology.graph.sources[source];
   const { sequence, arrivalMs } = records[records.length - 1];

@@ -1,6 +1,6 @@
-import { RunError } from '../../pipeline/errors.js';
-import { throwSiteOf } from '../../pipeline/throw-site.js';
-import { Inbox } from '../lane/inbox.js';
+import { RunError } from '../../base/errors.js';
+import { throwSiteOf } from '../../base/throw-site.js';
+import { Inbox } from '../../engine/inbox.js';
 import type { Batch } from '../ports.js';
 import { hasFormat, pack, unpack } from './container.js';
 import { readControl } from './control.js';
@@ -11,7 +11,7 @@ import { fixedPlace, type Place } from './layout.js';
 import { Production } from './outbox.js';
 import { type Loaded, ParcelLoader, type Released } from './parcel-loader.js';
 import type { Deadline, Runtime } from './runtime.js';
-import { noDraw, Step } from './step.js';
+import { LaneTransaction, noDraw } from './transaction.js';
 import { withinOneTurn } from './turns.js';
 import { Waiting } from './waiting.js';
 
@@ -59,7 +59,7 @@ async function runLane(runtime: Runtime, place: Place, arrived: Frame[], via: st
   let ownVersion: number | undefined;
   for (let frames = arrived; ; frames = []) {
     const [item, tries] = await runtime.ports.table.read([place.key, isolation.key]);
-    const step = new Step(runtime, place, headOf(item), noDraw);
+    const step = new LaneTransaction(runtime, place, headOf(item), noDraw);
     const { head } = step;
     const inbox = new Inbox<Frame>(runtime.topology, place, head.next);
     const held = head.held ? unpack<Frame[]>('held', await runtime.bulk.load(head.held)) : [];
@@ -102,7 +102,7 @@ async function runLane(runtime: Runtime, place: Place, arrived: Frame[], via: st
 /** Runs the first epoch, and as many more as there is time and room for. */
 async function runEpochs(
   runtime: Runtime,
-  step: Step,
+  step: LaneTransaction,
   epochs: Loaded[],
   isolation: Isolation,
   deadline: Deadline,

@@ -5,7 +5,7 @@ import { Isolation, triesKey } from './isolation.js';
 import { splitPlace, TICK } from './layout.js';
 import type { Deadline, Runtime } from './runtime.js';
 import { needsClock, readProgress } from './shards.js';
-import { SplitStep } from './split-step.js';
+import { SplitTransaction } from './split-transaction.js';
 
 /** An epoch without records, which tells the source's clock what shards there are and which of them have gone quiet. */
 export async function runTick(runtime: Runtime, source: number, deadline: Deadline): Promise<void> {
@@ -15,7 +15,7 @@ export async function runTick(runtime: Runtime, source: number, deadline: Deadli
   const place = splitPlace(layout, name, TICK);
   // A collapsed lane's ticks and records share a head, but must not wipe each other's count of tries.
   const isolation = new Isolation(runtime, triesKey(`${place.key}/${source}`), deadline);
-  const step = await SplitStep.read(runtime, place, isolation);
+  const step = await SplitTransaction.read(runtime, place, isolation);
   await step.catchUp(true);
   step.requireRunning();
   if (step.isBackedUp) return;

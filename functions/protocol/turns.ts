@@ -1,4 +1,4 @@
-import { nextTurn, turnOf } from '../lane/turns.js';
+import { nextTurn, turnOf } from '../../engine/turns.js';
 import type { Ports } from '../ports.js';
 import { firstUndelivered, type Head, headOf } from './head.js';
 import { finalPlaces, type Layout, type Place } from './layout.js';

@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { build, type Plugin } from 'esbuild';
-import { UsageError } from '../../pipeline/errors.js';
+import { UsageError } from '../../base/errors.js';
 import { describeBuildFailure } from '../../pipeline/module/compile.js';
 import type { Plan } from '../../planner/plan.js';
 import { LAMBDA_MODULE, runtimeCode } from './runtime.js';

@@ -4,8 +4,8 @@ import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { type BuildOptions, build, version } from 'esbuild';
-import { debug } from '../../pipeline/debug.js';
-import { messageOf } from '../../pipeline/errors.js';
+import { debug } from '../../base/debug.js';
+import { messageOf } from '../../base/errors.js';
 import { REQUIRE_SHIM } from '../../pipeline/module/compile.js';
 
 const THIS_FILE = fileURLToPath(import.meta.url);

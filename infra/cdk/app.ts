@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { App, CfnOutput, Stack } from 'aws-cdk-lib';
-import { ShardlineError } from '../../pipeline/errors.js';
+import { ShardlineError } from '../../base/errors.js';
 import { readBlueprint } from './blueprint.js';
 import { ShardlinePipeline } from './shardline-pipeline.js';
 

@@ -1,7 +1,7 @@
 import { rmSync, writeFileSync } from 'node:fs';
-import { Topology } from '../../functions/lane/topology.js';
+import { ShardlineError } from '../../base/errors.js';
+import { Topology } from '../../engine/topology.js';
 import { layoutOf } from '../../functions/protocol/layout.js';
-import { ShardlineError } from '../../pipeline/errors.js';
 import { compilePipeline } from '../../pipeline/module/compile.js';
 import { loadPipeline } from '../../pipeline/module/load.js';
 import { graphOf } from '../../pipeline/pipeline.js';

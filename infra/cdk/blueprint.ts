@@ -3,8 +3,8 @@ import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { UsageError } from '../../base/errors.js';
 import type { Layout } from '../../functions/protocol/layout.js';
-import { UsageError } from '../../pipeline/errors.js';
 
 const LOAD_TIMEOUT_MS = 300_000;
 

@@ -1,4 +1,4 @@
-import { UsageError } from '../../pipeline/errors.js';
+import { UsageError } from '../../base/errors.js';
 
 /**
  * Shares `maxRunners` among functions that could use `lanes[i]` invocations each; null is an unknown number.

@@ -3,7 +3,7 @@ import { Connections, SecurityGroup } from 'aws-cdk-lib/aws-ec2';
 import { ManagedPolicy, Policy, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Architecture, Code, type FunctionOptions, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
-import { type Deployment, type Duty, environmentOf } from '../../functions/deployment.js';
+import { type Deployment, environmentOf, type FunctionRole } from '../../functions/deployment.js';
 import type { Plan } from '../../planner/plan.js';
 import { HANDLER } from '../bundle/asset.js';
 import type { Access } from './access.js';
@@ -11,7 +11,7 @@ import type { Resources } from './resources.js';
 
 export interface FunctionSpec extends FunctionOptions {
   deployment: Deployment;
-  duty: Duty;
+  duty: FunctionRole;
   /** Everything that it may do, besides writing its log. */
   access: Access[];
 }

@@ -7,7 +7,7 @@ import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { Construct } from 'constructs';
 import { entryFunctionName, stageStream } from '../../functions/deployment.js';
-import { LANE_BLOBS } from '../../functions/protocol/bulk.js';
+import { LANE_BLOBS } from '../../functions/protocol/blobs.js';
 import { DEAD_LETTERS } from '../../functions/protocol/dead-letters.js';
 import type { Plan, Segment } from '../../planner/plan.js';
 import { type Access, beFedBy, listBucket, readStream, useObjects, useTable, writeStream } from './access.js';

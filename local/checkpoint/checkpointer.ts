@@ -1,4 +1,4 @@
-import type { InputCursor } from '../files/input.js';
+import type { InputCursor } from '../../connectors/file/input.js';
 import type { Destinations } from '../run/destinations.js';
 import type { LaneEngine } from '../run/lane-engine.js';
 import type { Tally } from '../run/tally.js';

@@ -13,8 +13,8 @@ import {
 import { connect, createServer, type Server } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { UsageError } from '../../pipeline/errors.js';
-import { cannot, codeOf } from '../files/system-error.js';
+import { UsageError } from '../../base/errors.js';
+import { cannot, codeOf } from '../../connectors/file/system-error.js';
 
 const LOCK = 'lock';
 /** A process that has just been killed takes a moment to lose its sockets. */

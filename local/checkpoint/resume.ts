@@ -1,7 +1,7 @@
-import { checkSchemas, stepsWithState } from '../../functions/lane/saved-state.js';
-import { messageOf, UsageError } from '../../pipeline/errors.js';
+import { messageOf, UsageError } from '../../base/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
-import { isStateful } from '../../pipeline/step.js';
+import { isStateful, schemaOf } from '../../pipeline/step.js';
+import { checkSchemas, stepsWithState } from '../../state/saved-state.js';
 import type { Checkpoint } from './store.js';
 
 /** Refuses a checkpoint that this run could only continue by losing something. Returns the notes on its state. */
@@ -23,8 +23,9 @@ export function checkResumable(
   const stateful = graph.steps.filter(isStateful).map((step) => step.name);
   const orphan = state.flatMap(stepsWithState).find((name) => !stateful.includes(name));
   if (orphan) refuse(`it holds the state of step "${orphan}", which the pipeline no longer has. Put the step back`);
+  const schemas = graph.steps.map((step) => ({ name: step.name, schema: schemaOf(step) }));
   try {
-    return [...new Set(state.flatMap((bytes) => checkSchemas(bytes, graph.steps)))];
+    return [...new Set(state.flatMap((bytes) => checkSchemas(bytes, schemas)))];
   } catch (error) {
     return refuse(messageOf(error).replace(/\.$/, ''));
   }

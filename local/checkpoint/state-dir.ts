@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { UsageError } from '../../pipeline/errors.js';
-import { cannot } from '../files/system-error.js';
+import { UsageError } from '../../base/errors.js';
+import { cannot } from '../../connectors/file/system-error.js';
 import { lockFolder } from './lock.js';
 
 /** By command, the file that shows a state directory to be its own. */

@@ -1,10 +1,12 @@
-import { open, readdir, readFile, rename, rm } from 'node:fs/promises';
+import { createReadStream } from 'node:fs';
+import { open, readdir, readFile, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { packSections, readSections } from '../../functions/lane/sections.js';
+import { messageOf, RunError, UsageError } from '../../base/errors.js';
+import { packSections, readSections } from '../../base/sections.js';
+import type { InputCursor } from '../../connectors/file/input.js';
+import { cannot, codeOf } from '../../connectors/file/system-error.js';
 import type { Metrics } from '../../pipeline/counts.js';
-import { messageOf, RunError, UsageError } from '../../pipeline/errors.js';
-import type { InputCursor } from '../files/input.js';
-import { cannot, codeOf } from '../files/system-error.js';
+import { type Link, needsSnapshot, withDelta } from '../../state/chain.js';
 import type { OutputCursors } from '../run/destinations.js';
 import { claimStateDir, STATE_FILES } from './state-dir.js';
 
@@ -12,8 +14,6 @@ const CHECKPOINT = { name: 'the checkpoint', letter: 'C', version: 1 };
 const LINK = { name: "the checkpoint's state", letter: 'L', version: 1 };
 const CHECKPOINT_FILE = STATE_FILES.run;
 const LINK_FILE = /^state-\d+$/;
-/** Bounds the files that a restart must read when changes are small beside the snapshot. */
-const MAX_LINKS = 200;
 
 /** How far a run had come at an epoch boundary. */
 export interface Checkpoint {
@@ -24,15 +24,14 @@ export interface Checkpoint {
   counts: Metrics;
 }
 
-/** A file of what the lanes saved at one epoch. The first of a chain holds snapshots, the rest changes. */
-interface Link {
+/** A link of the chain is a file, named by the epoch of its last save. */
+interface StateFile extends Link {
   epoch: number;
-  bytes: number;
 }
 
 /** A state directory. The checkpoint is replaced in one rename, after all that it names is durable. */
 export class CheckpointStore {
-  #chain: Link[] = [];
+  #chain: StateFile[] = [];
   /** The chain is an earlier run's, whose code may have given its state another schema. */
   #isInherited = false;
   #unlock = () => {};
@@ -49,13 +48,11 @@ export class CheckpointStore {
         CHECKPOINT,
         bytes,
         true,
-        (it: Checkpoint & { chain: Link[] }) => it,
+        (it: Checkpoint & { chain: StateFile[] }) => it,
       );
       this.#chain = chain;
       this.#isInherited = true;
-      const state: Uint8Array[] = [];
-      for (const link of chain) state.push(...(await this.#readLink(link)));
-      return { checkpoint, state };
+      return { checkpoint, state: await this.#readLinks(chain) };
     } catch (error) {
       const what =
         codeOf(error) === 'ENOENT' ? 'the checkpoint is damaged: one of its state files is missing.' : messageOf(error);
@@ -67,28 +64,23 @@ export class CheckpointStore {
 
   /** Whether a new chain is due: for each run, and when the changes have come to outweigh the snapshot. */
   get needsSnapshot(): boolean {
-    if (this.#isInherited) return true;
-    const [snapshot, ...changes] = this.#chain;
-    return (
-      !snapshot || changes.length >= MAX_LINKS || changes.reduce((sum, link) => sum + link.bytes, 0) > snapshot.bytes
-    );
+    return this.#isInherited || needsSnapshot(this.#chain);
   }
 
-  async write(checkpoint: Checkpoint, state: readonly Uint8Array[], isSnapshot: boolean): Promise<void> {
+  async write(checkpoint: Checkpoint, state: Uint8Array[], isSnapshot: boolean): Promise<void> {
     const { epoch } = checkpoint;
-    const chain = isSnapshot ? [] : [...this.#chain];
+    let chain = isSnapshot ? [] : this.#chain;
     try {
       if (state.length > 0) {
-        const bytes = packSections(LINK, { epoch, count: state.length }, state, true);
-        await this.#writeDurably(`state-${epoch}`, bytes);
-        chain.push({ epoch, bytes: bytes.length });
+        const write = (saves: Uint8Array[], level: number) => this.#writeLink(epoch, saves, level);
+        chain = await withDelta(chain, state, { read: (links) => this.#readLinks(links), write });
       }
       await this.#writeDurably('checkpoint.new', packSections(CHECKPOINT, { ...checkpoint, chain }, [], true));
       await rename(join(this.folder, 'checkpoint.new'), join(this.folder, CHECKPOINT_FILE));
       this.#chain = chain;
       this.#isInherited = false;
       await this.#syncFolder();
-      if (isSnapshot) await this.#removeUnused();
+      await this.#removeUnused();
     } catch (error) {
       throw new RunError(
         `${cannot('write', `the checkpoint in ${this.folder}`, error)} The same command resumes from the last one.`,
@@ -100,12 +92,22 @@ export class CheckpointStore {
     this.#unlock();
   }
 
-  async #readLink({ epoch }: Link): Promise<Uint8Array[]> {
-    const bytes = await readFile(join(this.folder, `state-${epoch}`));
-    return readSections(LINK, bytes, true, (header: { epoch: number; count: number }, sections) => {
-      if (header.epoch !== epoch) throw new Error(`state-${epoch} belongs to another checkpoint`);
-      return Array.from({ length: header.count }, () => sections.bytes());
-    });
+  async #readLinks(links: readonly StateFile[]): Promise<Uint8Array[]> {
+    const saves: Uint8Array[] = [];
+    for (const { epoch } of links) {
+      const bytes = await readShared(join(this.folder, `state-${epoch}`));
+      readSections(LINK, bytes, true, (header: { epoch: number; count: number }, sections) => {
+        if (header.epoch !== epoch) throw new Error(`state-${epoch} belongs to another checkpoint`);
+        for (let save = 0; save < header.count; save++) saves.push(sections.bytes());
+      });
+    }
+    return saves;
+  }
+
+  async #writeLink(epoch: number, saves: Uint8Array[], level: number): Promise<StateFile> {
+    const bytes = packSections(LINK, { epoch, count: saves.length }, saves, true);
+    await this.#writeDurably(`state-${epoch}`, bytes);
+    return { epoch, level, bytes: bytes.length };
   }
 
   async #writeDurably(name: string, bytes: Uint8Array): Promise<void> {
@@ -131,4 +133,12 @@ export class CheckpointStore {
       if (LINK_FILE.test(name) && !used.includes(name)) await rm(join(this.folder, name));
     }
   }
+}
+
+/** Reads a file into memory that all threads share, so that a resume holds one copy of it and not one for each thread. */
+async function readShared(path: string): Promise<Buffer> {
+  const bytes = Buffer.from(new SharedArrayBuffer((await stat(path)).size));
+  let filled = 0;
+  for await (const block of createReadStream(path, { highWaterMark: 1 << 20 })) filled += block.copy(bytes, filled);
+  return bytes;
 }

@@ -1,11 +1,11 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import type { Topology } from '../../functions/lane/topology.js';
+import { UsageError } from '../../base/errors.js';
+import type { Topology } from '../../engine/topology.js';
 import type { Ports } from '../../functions/ports.js';
 import { claimPlan, readLayout } from '../../functions/protocol/control.js';
 import { type Layout, layoutOf } from '../../functions/protocol/layout.js';
-import { cancelUpgrade, upgrade } from '../../functions/protocol/upgrade.js';
-import { UsageError } from '../../pipeline/errors.js';
+import { cancelUpgrade, upgrade } from '../../operations/upgrade.js';
 import { planId } from '../../planner/identity.js';
 import type { Plan } from '../../planner/plan.js';
 import type { Bindings } from '../run/destinations.js';

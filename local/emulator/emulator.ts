@@ -1,23 +1,23 @@
+import { debug } from '../../base/debug.js';
 import { type Clients, makeClients } from '../../functions/aws/clients.js';
 import { EMULATOR_CREDENTIALS, EMULATOR_REGION } from '../../functions/aws/endpoints.js';
 import { awsPorts, storePorts } from '../../functions/aws/ports.js';
 import type { Deployment } from '../../functions/deployment.js';
 import type { Ports } from '../../functions/ports.js';
-import { debug } from '../../pipeline/debug.js';
 import type { Plan } from '../../planner/plan.js';
 import { StallPolicy } from '../run/stalls.js';
-import { Bell } from './bell.js';
 import type { Chaos } from './chaos.js';
 import { type Build, Deployer } from './deployer.js';
 import type { Fleet } from './fleet.js';
 import { frontOf } from './front.js';
 import { openGateway } from './gateway.js';
+import { Notifier } from './notifier.js';
 import { Outputs } from './outputs.js';
 import { emulatedDeployment, emulatedPlan, Resources } from './resources.js';
+import { troubleHandler } from './retry-policy.js';
 import { type Backend, embeddedBackend, remoteBackend } from './services/backend.js';
 import type { Service } from './services/service.js';
 import type { StateFolder } from './state.js';
-import { troubleHandler } from './troubles.js';
 
 const MB = 1024 * 1024;
 /** Of each embedded stream. Nobody but the functions reads the streams of a run over files. */
@@ -51,7 +51,7 @@ export class Emulator {
   /** Everything that a port serves. */
   readonly service: Service;
   /** Rung whenever the run may have come further. */
-  readonly bell = new Bell();
+  readonly bell = new Notifier();
   readonly stalls = new StallPolicy(
     (message) => this.options.warn(message),
     (error) => this.fail(error),

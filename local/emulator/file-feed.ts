@@ -1,9 +1,10 @@
+import { type Input, type InputCursor, readInputs } from '../../connectors/file/input.js';
 import type { Ports } from '../../functions/ports.js';
 import { encodeEnvelope } from '../../functions/protocol/envelope.js';
 import type { Graph } from '../../pipeline/graph.js';
-import { type Input, type InputCursor, readInputs } from '../files/input.js';
-import type { Bell } from './bell.js';
+import { awaits } from '../../pipeline/step.js';
 import { ShardReader } from './lambda/shard-reader.js';
+import type { Notifier } from './notifier.js';
 import { call, type Service } from './services/service.js';
 
 const CHUNK_BYTES = 256 * 1024;
@@ -36,7 +37,7 @@ export interface FeedOptions {
   save?(): void;
   /** The sequence number of the last envelope that the split is done with. `bell` rings when it changes. */
   taken(): string | undefined;
-  bell: Bell;
+  bell: Notifier;
   signal: AbortSignal;
   onRead(bytesRead: number, bytesTotal: number | null): void;
   warn(message: string): void;
@@ -47,8 +48,7 @@ export async function feedFiles(options: FeedOptions): Promise<void> {
   const { graph, inputs, follow, service, stream, progress, save, bell, signal, warn } = options;
   if (progress.pending) await settlePending(options);
   const reading = { chunkBytes: CHUNK_BYTES, resume: progress.cursor, resumable: Boolean(save) };
-  const awaits = graph.steps.some(({ kind }) => kind === 'mapAsync' || kind === 'forEach');
-  const maxRecords = options.batchSize ?? (awaits ? AWAITED_RECORDS : undefined);
+  const maxRecords = options.batchSize ?? (graph.steps.some(awaits) ? AWAITED_RECORDS : undefined);
   const recent: string[] = [];
   for await (const epoch of readInputs(graph, inputs, { ...reading, maxRecords, follow, signal, warn })) {
     const envelope = await encodeEnvelope(epoch.chunks, options.ports);

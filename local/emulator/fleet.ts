@@ -1,17 +1,17 @@
 import { availableParallelism } from 'node:os';
+import { messageOf } from '../../base/errors.js';
 import type { LogLine } from '../../functions/aws/telemetry.js';
 import {
   type Deployment,
-  type Duty,
   EMULATION_VARIABLE,
   entryFunctionName,
   environmentOf,
+  type FunctionRole,
   sourceStream,
   stageStream,
 } from '../../functions/deployment.js';
 import type { HandlerOptions } from '../../functions/ports.js';
 import type { Layout } from '../../functions/protocol/layout.js';
-import { messageOf } from '../../pipeline/errors.js';
 import { LAMBDA_MAX_BATCH } from '../../planner/batching.js';
 import type { Segment } from '../../planner/plan.js';
 import type { Stall } from '../run/stalls.js';
@@ -102,7 +102,7 @@ export class Fleet {
   ) {
     const { maxRunners } = layout.plan;
     const runners = new Slots(maxRunners || Infinity);
-    const functionFor = (duty: Duty) =>
+    const functionFor = (duty: FunctionRole) =>
       new EmulatedFunction({
         assetDir,
         env: offlineEnvironment({ ...options.env, ...this.#variables(duty) }, options.endpoint),
@@ -155,7 +155,7 @@ export class Fleet {
     await Promise.all([...this.mappings.values(), ...this.#stages, this.#ticker].map((part) => part.stop()));
   }
 
-  #variables(duty: Duty): Record<string, string> {
+  #variables(duty: FunctionRole): Record<string, string> {
     const { deployment, handlerOptions } = this.options;
     return {
       ...environmentOf(deployment, this.layout.plan, duty),

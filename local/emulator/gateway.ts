@@ -1,8 +1,8 @@
 import http from 'node:http';
 import http2 from 'node:http2';
 import net from 'node:net';
-import { debug } from '../../pipeline/debug.js';
-import { messageOf, UsageError } from '../../pipeline/errors.js';
+import { debug } from '../../base/debug.js';
+import { messageOf, UsageError } from '../../base/errors.js';
 import { jsonError, type Response, type Service } from './services/service.js';
 
 const HTTP2_PREFACE = 'PRI * HTTP/2.0';

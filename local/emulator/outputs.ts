@@ -1,7 +1,7 @@
+import { type Output, type OutputCursor, openOutput } from '../../connectors/file/output.js';
 import { DEAD_LETTERS } from '../../functions/protocol/dead-letters.js';
 import { OUTPUT_COPIES } from '../../functions/protocol/publish.js';
 import type { Plan } from '../../planner/plan.js';
-import { type Output, type OutputCursor, openOutput } from '../files/output.js';
 import { type Bindings, boundPaths } from '../run/destinations.js';
 import { Slots } from './lambda/slots.js';
 

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { RunError } from '../../base/errors.js';
 import {
   type Deployment,
   ownsTable,
@@ -8,7 +9,6 @@ import {
   streamNameOf,
   TABLE_KEY,
 } from '../../functions/deployment.js';
-import { RunError } from '../../pipeline/errors.js';
 import type { Plan, SinkPlan } from '../../planner/plan.js';
 import { call, type JsonApi, type Service, signedHeaders } from './services/service.js';
 

@@ -3,10 +3,10 @@ import { existsSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSyn
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { packSections, readSections } from '../../functions/lane/sections.js';
-import { messageOf, RunError, UsageError } from '../../pipeline/errors.js';
+import { messageOf, RunError, UsageError } from '../../base/errors.js';
+import { packSections, readSections } from '../../base/sections.js';
+import { cannot } from '../../connectors/file/system-error.js';
 import { claimStateDir, STATE_FILES } from '../checkpoint/state-dir.js';
-import { cannot } from '../files/system-error.js';
 import type { FeedProgress } from './file-feed.js';
 import type { OutputProgress } from './outputs.js';
 

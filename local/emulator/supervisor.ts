@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
+import { messageOf, RunError, UsageError } from '../../base/errors.js';
+import type { Input } from '../../connectors/file/input.js';
 import { collect } from '../../functions/protocol/collect.js';
 import { readLayout } from '../../functions/protocol/control.js';
-import { readStatus, type Status } from '../../functions/protocol/status.js';
-import { messageOf, RunError, UsageError } from '../../pipeline/errors.js';
-import type { Input } from '../files/input.js';
+import { readStatus, type Status } from '../../operations/status.js';
 import type { Build } from './deployer.js';
 import type { Emulator } from './emulator.js';
 import { feedFiles } from './file-feed.js';

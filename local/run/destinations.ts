@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
-import { bufferOf } from '../../pipeline/source.js';
-import { type Output, type OutputCursor, openOutput } from '../files/output.js';
-import { isStdout } from '../files/stdout.js';
+import { bufferOf } from '../../base/bytes.js';
+import { type Output, type OutputCursor, openOutput } from '../../connectors/file/output.js';
+import { isStdout } from '../../connectors/file/stdout.js';
 import type { Results } from './engine.js';
 
 /** Where results go. Whatever has no path is kept in memory. '-' is standard output. */

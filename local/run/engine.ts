@@ -12,7 +12,7 @@ export type Write = (results: Results) => Promise<void>;
 /** Turns the sequenced input into results. Once it has failed, `feed` and `drain` throw that failure. */
 export interface Engine {
   /** How many records it would like in the next epoch. */
-  readonly appetite: number;
+  readonly targetRecords: number;
   /** Starts an epoch, and resolves when there is room for another. */
   feed(chunks: Chunk[]): Promise<void>;
   /** Resolves when all that was fed has been written and counted. */

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { UsageError } from '../../pipeline/errors.js';
+import { UsageError } from '../../base/errors.js';
 import type { Plan } from '../../planner/plan.js';
 import { hiddenStateWarnings } from '../../planner/warnings.js';
 import { STATE_FILES } from '../checkpoint/state-dir.js';

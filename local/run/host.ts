@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Inbox } from '../../functions/lane/inbox.js';
-import { Lane, type Produced } from '../../functions/lane/lane.js';
-import type { Parcel } from '../../functions/lane/parcel.js';
-import type { Address, Topology } from '../../functions/lane/topology.js';
+import { Inbox } from '../../engine/inbox.js';
+import { Lane, type Produced } from '../../engine/lane.js';
+import type { Parcel } from '../../engine/parcel.js';
+import type { Address, Topology } from '../../engine/topology.js';
 import type { Chunk } from '../../pipeline/input.js';
 import { MAIN, type Placement } from './placement.js';
 import { SpentBuffers } from './spent-buffers.js';

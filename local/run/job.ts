@@ -1,18 +1,18 @@
 import { availableParallelism } from 'node:os';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Topology } from '../../functions/lane/topology.js';
+import { UsageError } from '../../base/errors.js';
+import { type Input, readInputs } from '../../connectors/file/input.js';
+import { checkPaths } from '../../connectors/file/paths.js';
+import { divertStdout } from '../../connectors/file/stdout.js';
+import { Topology } from '../../engine/topology.js';
 import { type Activity, track } from '../../pipeline/activity.js';
 import { addCounts } from '../../pipeline/counts.js';
-import { UsageError } from '../../pipeline/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
 import type { Pipeline } from '../../pipeline/pipeline.js';
 import { rulesOf } from '../../planner/config/config.js';
 import { Checkpointer } from '../checkpoint/checkpointer.js';
 import { checkResumable } from '../checkpoint/resume.js';
 import { CheckpointStore } from '../checkpoint/store.js';
-import { type Input, readInputs } from '../files/input.js';
-import { checkPaths } from '../files/paths.js';
-import { divertStdout } from '../files/stdout.js';
 import { type Opened, type OpenedFile, openFile, openPipeline, type PlanFlags, planFor } from '../project.js';
 import { type Bindings, boundPaths, Destinations, writesStdout } from './destinations.js';
 import type { Engine } from './engine.js';
@@ -117,7 +117,7 @@ export class Job {
     let engine: Engine | undefined;
     const epochs = readInputs(graph, inputs, {
       chunkBytes: mostEpochBytes(plan),
-      maxRecords: plan?.segments[0].batchSize ?? options.batchSize ?? (() => engine?.appetite ?? 1),
+      maxRecords: plan?.segments[0].batchSize ?? options.batchSize ?? (() => engine?.targetRecords ?? 1),
       // Every engine has copied or finished an epoch's bytes by the time that `feed` returns.
       reuseBuffers: true,
       follow: options.follow,

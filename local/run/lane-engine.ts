@@ -1,7 +1,6 @@
-import type { Stage, Topology } from '../../functions/lane/topology.js';
-import { RunError } from '../../pipeline/errors.js';
+import { RunError } from '../../base/errors.js';
+import type { Stage, Topology } from '../../engine/topology.js';
 import type { Chunk } from '../../pipeline/input.js';
-import { Crew } from './crew.js';
 import type { Engine, Results, Write } from './engine.js';
 import { Host } from './host.js';
 import type { FromWorker, Problem } from './messages.js';
@@ -10,6 +9,7 @@ import { Pacer } from './pacer.js';
 import { MAIN, Placement } from './placement.js';
 import type { Pool } from './pool.js';
 import type { Tally } from './tally.js';
+import { WorkerGroup } from './worker-group.js';
 
 /** Bounds memory: enough that no worker waits for input, and no more. */
 const EPOCHS_PER_WORKER = 2;
@@ -38,7 +38,7 @@ export class LaneEngine implements Engine {
   readonly afterCommit: (() => Promise<void>)[] = [];
   readonly #placement: Placement;
   readonly #host: Host;
-  readonly #crew: Crew | undefined;
+  readonly #workers: WorkerGroup | undefined;
   /** For each epoch in flight, the lanes that have yet to finish it. */
   readonly #unfinished = new Map<number, { writers: number; onWritten(): void }>();
   readonly #pacer: Pacer;
@@ -61,7 +61,9 @@ export class LaneEngine implements Engine {
       const { plan, graph } = topology;
       const { file, modulePath, stdoutIsForData } = threads;
       const briefing = { ...shared, file, modulePath, stdoutIsForData, plan, env: plan.env };
-      this.#crew = new Crew(workers, briefing, graph.steps, options.monitor, (message) => this.#hear(message));
+      this.#workers = new WorkerGroup(workers, briefing, graph.steps, options.monitor, (message) =>
+        this.#hear(message),
+      );
     }
     this.#host = new Host(topology, this.#placement, {
       ...shared,
@@ -84,7 +86,7 @@ export class LaneEngine implements Engine {
     return steps.some(({ kind }) => kind !== 'sink' && kind !== 'union');
   }
 
-  get appetite(): number {
+  get targetRecords(): number {
     return this.#pacer.records;
   }
 
@@ -95,7 +97,7 @@ export class LaneEngine implements Engine {
     const writers =
       plan.ordering === 'none' ? stages.flatMap((stage) => this.topology.lanesIn(stage.id, epoch)).length : 1;
     this.#unfinished.set(epoch, { writers, onWritten: this.#pacer.time() });
-    if (this.#crew) this.#crew.read(this.#placement.readers, epoch, chunks);
+    if (this.#workers) this.#workers.read(this.#placement.readers, epoch, chunks);
     else this.#host.read(epoch, chunks);
     await this.#until(() => this.#unfinished.size <= EPOCHS_PER_WORKER * this.#placement.workers);
   }
@@ -119,8 +121,8 @@ export class LaneEngine implements Engine {
   async #settle(save: 'all' | 'changes' | undefined): Promise<Uint8Array[]> {
     await this.#until(() => this.#unfinished.size === 0);
     this.#count();
-    let state: Uint8Array[] | undefined = this.#crew ? undefined : [];
-    void this.#crew?.ask(save).then((saved) => {
+    let state: Uint8Array[] | undefined = this.#workers ? undefined : [];
+    void this.#workers?.ask(save).then((saved) => {
       state = saved;
       this.#wake();
     });
@@ -152,7 +154,7 @@ export class LaneEngine implements Engine {
         if (unfinished && --unfinished.writers === 0) {
           unfinished.onWritten();
           this.#unfinished.delete(epoch);
-          this.#crew?.release(epoch);
+          this.#workers?.release(epoch);
         }
         this.#wake();
       })

@@ -1,8 +1,8 @@
 import type { MessagePort, TransferListItem } from 'node:worker_threads';
+import { messageOf, RunError, ShardlineError } from '../../base/errors.js';
+import { throwSiteOf } from '../../base/throw-site.js';
 import type { Activity } from '../../pipeline/activity.js';
-import { messageOf, RunError, ShardlineError } from '../../pipeline/errors.js';
 import type { Chunk } from '../../pipeline/input.js';
-import { throwSiteOf } from '../../pipeline/throw-site.js';
 import type { Plan } from '../../planner/plan.js';
 import type { Results } from './engine.js';
 import type { Mail } from './host.js';

@@ -1,6 +1,6 @@
 import type { Worker } from 'node:worker_threads';
+import { RunError } from '../../base/errors.js';
 import { type Activity, awaitedSteps, progressOf, unsettledMessage } from '../../pipeline/activity.js';
-import { RunError } from '../../pipeline/errors.js';
 import type { ToWorker } from './messages.js';
 import { onProcess } from './process-events.js';
 import { StallPolicy, watchForStalls } from './stalls.js';

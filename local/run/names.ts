@@ -1,4 +1,4 @@
-import { UsageError } from '../../pipeline/errors.js';
+import { UsageError } from '../../base/errors.js';
 
 /** The place of the source or sink with this name. */
 export function findNamed(kind: 'source' | 'sink', name: string, steps: readonly { name: string }[]): number {

@@ -1,5 +1,5 @@
-import type { Topology } from '../../functions/lane/topology.js';
-import { MIB } from '../../pipeline/formats/limits.js';
+import type { Topology } from '../../engine/topology.js';
+import { MIB } from '../../formats/limits.js';
 import type { Plan } from '../../planner/plan.js';
 
 /** From being fed to being written. Output, checkpoints, Ctrl-C and the last threads to finish all wait this long. */

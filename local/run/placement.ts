@@ -1,4 +1,4 @@
-import type { Address, Topology } from '../../functions/lane/topology.js';
+import type { Address, Topology } from '../../engine/topology.js';
 
 /** The thread that reads the input and writes the output. Workers count from 0. */
 export const MAIN = -1;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { InputCursor, InputEpoch } from '../../connectors/file/input.js';
 import type { Checkpointer } from '../checkpoint/checkpointer.js';
-import type { InputCursor, InputEpoch } from '../files/input.js';
 import type { Engine } from './engine.js';
 
 interface PumpOptions {

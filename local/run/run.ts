@@ -1,11 +1,11 @@
+import { UsageError } from '../../base/errors.js';
+import type { Input } from '../../connectors/file/input.js';
 import { type Activity, exitMessage, runningStep } from '../../pipeline/activity.js';
+import { isInsideAsyncStep } from '../../pipeline/calls.js';
 import { type Counts, countsOf } from '../../pipeline/counts.js';
-import { UsageError } from '../../pipeline/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
-import { isInsideAsyncStep } from '../../pipeline/operators/calls.js';
 import type { Pipeline } from '../../pipeline/pipeline.js';
 import { notesOf } from '../../planner/views/notes.js';
-import type { Input } from '../files/input.js';
 import { Job } from './job.js';
 import { findNamed } from './names.js';
 import { onProcess } from './process-events.js';

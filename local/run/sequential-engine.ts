@@ -1,8 +1,8 @@
+import { toJson } from '../../formats/json/stringify.js';
 import { deadLetterJson } from '../../pipeline/dead-letter.js';
 import type { Graph } from '../../pipeline/graph.js';
 import type { Rules } from '../../pipeline/rules.js';
 import { SequentialRun } from '../../pipeline/sequential.js';
-import { toJson } from '../../pipeline/values/json-out.js';
 import type { Engine, Write } from './engine.js';
 import type { Tally } from './tally.js';
 
@@ -27,7 +27,7 @@ export function sequentialEngine(
   });
   Object.assign(tally.counts, run.counts);
   return {
-    appetite: RECORDS_PER_WRITE,
+    targetRecords: RECORDS_PER_WRITE,
     async feed(chunks) {
       try {
         await run.feed(chunks);

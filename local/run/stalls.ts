@@ -1,5 +1,5 @@
+import { RunError } from '../../base/errors.js';
 import { type Activity, activeSteps, nameSteps, progressOf } from '../../pipeline/activity.js';
-import { RunError } from '../../pipeline/errors.js';
 
 /** How long a call may take before it is mentioned, and how long a stop then waits for it. */
 const STALL_MS = 5000;

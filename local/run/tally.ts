@@ -1,4 +1,4 @@
-import type { HotKey } from '../../functions/lane/hot-keys.js';
+import type { HotKey } from '../../engine/hot-keys.js';
 import { addCounts, emptyCounts, type Metrics } from '../../pipeline/counts.js';
 import type { Graph } from '../../pipeline/graph.js';
 

@@ -1,5 +1,7 @@
 import { type MessagePort, parentPort } from 'node:worker_threads';
-import { Topology } from '../../functions/lane/topology.js';
+import { RunError } from '../../base/errors.js';
+import { divertStdout } from '../../connectors/file/stdout.js';
+import { Topology } from '../../engine/topology.js';
 import {
   type Activity,
   activeSteps,
@@ -9,9 +11,7 @@ import {
   track,
   unsettledMessage,
 } from '../../pipeline/activity.js';
-import { RunError } from '../../pipeline/errors.js';
 import { strayMessage } from '../../pipeline/stray.js';
-import { divertStdout } from '../files/stdout.js';
 // Loaded now, while the main thread compiles the pipeline that will import it.
 import '../../pipeline/index.js';
 import { loadPipeline } from '../../pipeline/module/load.js';

@@ -1,15 +1,16 @@
+import { UsageError } from '../../base/errors.js';
+import { fileOrigin } from '../../base/origin.js';
+import { copyValue, whyNotValue } from '../../base/values/check.js';
+import { readInputs } from '../../connectors/file/input.js';
 import { type Counts, countsOf } from '../../pipeline/counts.js';
 import type { DeadLetter } from '../../pipeline/dead-letter.js';
-import { UsageError } from '../../pipeline/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
-import { type Chunk, fileOrigin } from '../../pipeline/input.js';
+import type { Chunk } from '../../pipeline/input.js';
 import { graphOf, type Pipeline } from '../../pipeline/pipeline.js';
-import { copyValue, whyNotValue } from '../../pipeline/values/check.js';
 import { DEFAULT_CONFIG, rulesOf } from '../../planner/config/config.js';
 import { findConfig } from '../../planner/config/load.js';
 import { parseConfig } from '../../planner/config/parse.js';
 import { notesOf } from '../../planner/views/notes.js';
-import { readInputs } from '../files/input.js';
 import { findNamed } from '../run/names.js';
 import { CheckedRun } from '../verify/checked-run.js';
 

@@ -1,8 +1,8 @@
+import { counted } from '../../base/words.js';
 import type { StageLayout } from '../../functions/protocol/layout.js';
 import type { Plan } from '../../planner/plan.js';
 import { hopLabel, segmentOf } from '../../planner/views/labels.js';
 import { type Box, layOut, type Point, pathThrough, type Size } from '../../planner/views/layout.js';
-import { counted } from '../../planner/words.js';
 
 // Pixels, as in page/graph.css: a card is its padding, three rows of headings, and a row for each lane.
 const CARD_WIDTH = 290;

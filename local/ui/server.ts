@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { createServer, type IncomingMessage } from 'node:http';
 import { extname } from 'node:path';
-import { Refusal, readText } from '../../functions/http/body.js';
-import type { Status } from '../../functions/protocol/status.js';
-import { messageOf } from '../../pipeline/errors.js';
+import { messageOf } from '../../base/errors.js';
+import { Refusal, readText } from '../../connectors/http/body.js';
+import type { Status } from '../../operations/status.js';
 import { type Listening, listen } from '../emulator/gateway.js';
 import { Recent } from './recent.js';
 import { Viewer } from './view.js';

@@ -1,8 +1,8 @@
-import { laneName } from '../../functions/protocol/hold-up.js';
-import type { LaneStatus, ShardStatus, Status } from '../../functions/protocol/status.js';
+import { counted } from '../../base/words.js';
+import { laneName } from '../../operations/hold-up.js';
+import type { LaneStatus, ShardStatus, Status } from '../../operations/status.js';
 import { isOutput } from '../../pipeline/step.js';
 import { printable } from '../../planner/views/labels.js';
-import { counted } from '../../planner/words.js';
 import { pictureOf } from './picture.js';
 import type { Recent } from './recent.js';
 

@@ -1,6 +1,7 @@
+import type { OriginInfo } from '../../base/origin.js';
 import type { Counts } from '../../pipeline/counts.js';
 import type { Edge, Graph } from '../../pipeline/graph.js';
-import type { Chunk, OriginInfo } from '../../pipeline/input.js';
+import type { Chunk } from '../../pipeline/input.js';
 import type { SequentialOptions } from '../../pipeline/sequential.js';
 import { entriesOf } from '../../pipeline/source.js';
 import { differenceError } from './findings.js';

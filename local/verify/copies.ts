@@ -1,4 +1,4 @@
-import { UsageError } from '../../pipeline/errors.js';
+import { UsageError } from '../../base/errors.js';
 import type { Edge } from '../../pipeline/graph.js';
 import type { Plan } from '../../planner/plan.js';
 import { type PlanFlags, type Project, planFor } from '../project.js';
@@ -10,14 +10,11 @@ const NEEDS_IDENTITY =
   'which is what it gets in another lane or after a restart. Look for an object compared by ===, includes, Map or ' +
   'Set, and compare a field of it instead. A copy also lacks symbol keys and fields that are not enumerable.';
 
-/** These store the records that they are given, so a restart copies them wherever the step runs. */
-const STORES_RECORDS = ['aggregate', 'batch', 'join', 'lookup'];
-
 /** A run in which state is copied after each call, and records wherever `run` or Lambda may copy them. */
 export async function copyingRepeat(project: Project, flags: PlanFlags): Promise<Repeat> {
   const hops = [...project.plan.hops, ...(await lambdaHops(project, flags))];
   const isCopied = ({ to, slot }: Edge) =>
-    STORES_RECORDS.includes(to.kind) || hops.some((hop) => hop.to === to.name && hop.slot === slot);
+    to.traits.storesRecords || hops.some((hop) => hop.to === to.name && hop.slot === slot);
   return { graphs: [await freshGraph(project)], problem: NEEDS_IDENTITY, isCopied };
 }
 

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
-import { RunError } from '../../pipeline/errors.js';
-import { decodeValue } from '../../pipeline/values/codec.js';
+import { RunError } from '../../base/errors.js';
+import { decodeValue } from '../../base/values/codec.js';
 import type { Mismatch } from './transcript.js';
 import type { Call, Violation } from './watcher.js';
 

@@ -1,4 +1,4 @@
-import { isPrimitive } from '../../pipeline/values/check.js';
+import { isPrimitive } from '../../base/values/check.js';
 
 /** A record, and its encoding when a function was given it. */
 export interface Given {

@@ -1,14 +1,14 @@
-import type { FieldSpec } from '../../pipeline/aggregators.js';
-import { messageOf } from '../../pipeline/errors.js';
+import { messageOf } from '../../base/errors.js';
 import type { Context } from '../../pipeline/options.js';
 import type { Step } from '../../pipeline/step.js';
+import type { Probe } from '../../pipeline/steps/kind.js';
 import type { Call, Watcher } from './watcher.js';
 
 type Fn = (record: unknown) => unknown;
 type AnyContext = Context<unknown, unknown>;
 
 /** Wraps one step's functions so that a watcher hears of each call. The wrappers change no result. */
-class Probe {
+export class WatchingProbe implements Probe {
   constructor(
     private readonly step: string,
     private readonly watcher: Watcher,
@@ -129,21 +129,17 @@ class Probe {
       });
   }
 
-  field<F extends FieldSpec>(field: F): F {
-    if ('of' in field && typeof field.of === 'function') return { ...field, of: this.returning(field.of) };
-    if (field.kind !== 'fold') return field;
-    const { init, add, result } = field;
-    return {
-      ...field,
-      init: this.returning(init),
-      add: (total: unknown, record: unknown) =>
-        this.watch([record], (call) => {
-          this.watcher.openState(call, [record], total);
-          const next = add(total, record);
-          return next instanceof Promise ? next : this.watcher.noteState(call, next);
-        }),
-      result: result && ((total: unknown) => this.watch([], (call) => this.gave(call, result(total)))),
-    };
+  folding(add: (total: unknown, record: unknown) => unknown) {
+    return (total: unknown, record: unknown) =>
+      this.watch([record], (call) => {
+        this.watcher.openState(call, [record], total);
+        const next = add(total, record);
+        return next instanceof Promise ? next : this.watcher.noteState(call, next);
+      });
+  }
+
+  finishing(result: Fn): Fn {
+    return (total) => this.watch([], (call) => this.gave(call, result(total)));
   }
 
   /** A generator's body runs only as its results are taken. */
@@ -153,38 +149,5 @@ class Probe {
     } finally {
       this.watcher.end(call, [record]);
     }
-  }
-}
-
-/** The step, with functions that report to `watcher`. */
-export function instrumented(step: Step, watcher: Watcher): Step {
-  const probe = new Probe(step.name, watcher);
-  switch (step.kind) {
-    case 'source':
-      return typeof step.eventTime === 'function' ? { ...step, eventTime: probe.returning(step.eventTime) } : step;
-    case 'map':
-    case 'route':
-      return { ...step, fn: probe.returning(step.fn) };
-    case 'filter':
-      return { ...step, fn: probe.returning(step.fn, Boolean) };
-    case 'flatMap':
-      return { ...step, fn: probe.iterating(step.fn) };
-    case 'mapAsync':
-      return { ...step, fn: probe.awaiting(step.fn) };
-    case 'forEach':
-      return { ...step, fn: probe.effect(step.fn) };
-    case 'scan':
-      return { ...step, init: probe.returning(step.init), step: probe.scanning(step.step) };
-    case 'process': {
-      const onTimer = step.onTimer && probe.processing(step.onTimer);
-      return { ...step, init: probe.returning(step.init), onRecord: probe.processing(step.onRecord), onTimer };
-    }
-    case 'aggregate':
-      return { ...step, fields: step.fields.map((field) => probe.field(field)) };
-    case 'join':
-    case 'lookup':
-      return { ...step, combine: probe.returning(step.combine) };
-    default:
-      return step;
   }
 }

@@ -1,5 +1,5 @@
 import { appendFileSync, createReadStream, writeFileSync } from 'node:fs';
-import type { OriginInfo } from '../../pipeline/input.js';
+import type { OriginInfo } from '../../base/origin.js';
 
 /** Where two outputs part. A missing line is undefined. */
 export interface Mismatch {

@@ -1,13 +1,13 @@
 import { mkdtempSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { UsageError } from '../../base/errors.js';
+import { type Input, readInputs } from '../../connectors/file/input.js';
+import { checkPaths } from '../../connectors/file/paths.js';
+import { toJson } from '../../formats/json/stringify.js';
 import type { Counts } from '../../pipeline/counts.js';
 import { deadLetterJson } from '../../pipeline/dead-letter.js';
-import { UsageError } from '../../pipeline/errors.js';
-import { toJson } from '../../pipeline/values/json-out.js';
 import { findConfig } from '../../planner/config/load.js';
-import { type Input, readInputs } from '../files/input.js';
-import { checkPaths } from '../files/paths.js';
 import type { Project } from '../project.js';
 import { Job } from '../run/job.js';
 import { Pool } from '../run/pool.js';

@@ -1,12 +1,14 @@
+import { RunError } from '../../base/errors.js';
+import { describeOrigin, type OriginInfo } from '../../base/origin.js';
+import { copyValue, NotAValue, notAValueProblem } from '../../base/values/check.js';
+import { decodeValue, encodeState, encodeValue } from '../../base/values/codec.js';
 import type { Counts } from '../../pipeline/counts.js';
-import { RunError } from '../../pipeline/errors.js';
 import type { Edge, Graph } from '../../pipeline/graph.js';
-import { describeOrigin, type EntriesChunk, type OriginInfo, type SignalChunk } from '../../pipeline/input.js';
+import type { EntriesChunk, SignalChunk } from '../../pipeline/input.js';
 import { type SequentialOptions, SequentialRun } from '../../pipeline/sequential.js';
-import { copyValue, NotAValue, notAValueProblem } from '../../pipeline/values/check.js';
-import { decodeValue, encodeState, encodeValue } from '../../pipeline/values/codec.js';
+import { instrumented } from '../../pipeline/step.js';
 import { violationError } from './findings.js';
-import { instrumented } from './instrument.js';
+import { WatchingProbe } from './instrument.js';
 import { mapSteps } from './map-steps.js';
 import { type Call, Watcher } from './watcher.js';
 
@@ -30,7 +32,7 @@ export class WatchedRun {
       if (step === this.#reading?.step) this.#watcher.note(this.#reading, what, value);
     };
     this.#run = new SequentialRun(
-      mapSteps(graph, (step) => instrumented(step, this.#watcher)),
+      mapSteps(graph, (step) => instrumented(step, new WatchingProbe(step.name, this.#watcher))),
       {
         ...options,
         carry: isCopied && ((edge, record) => (isCopied(edge) ? decodeValue(encodeValue(record)) : record)),

@@ -1,6 +1,6 @@
-import type { OriginInfo } from '../../pipeline/input.js';
-import { NotAValue, notAValueProblem } from '../../pipeline/values/check.js';
-import { decodeValue, encodeState, encodeValue } from '../../pipeline/values/codec.js';
+import type { OriginInfo } from '../../base/origin.js';
+import { NotAValue, notAValueProblem } from '../../base/values/check.js';
+import { decodeValue, encodeState, encodeValue } from '../../base/values/codec.js';
 import { type Given, GivenRecords } from './given-records.js';
 
 /** One call of a user's function. Records and results are encoded, so later changes cannot touch them. */

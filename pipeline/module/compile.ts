@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { dirname, extname, join, resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import type { BuildFailure, Loader, Plugin } from 'esbuild';
-import { messageOf, UsageError } from '../errors.js';
+import { messageOf, UsageError } from '../../base/errors.js';
 import { type IsOwnCode, ownCodeTest } from './own-code.js';
 
 /** The module that `import 'shardline'` means, wherever the pipeline's file is. */

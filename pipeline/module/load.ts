@@ -1,7 +1,7 @@
 import { pathToFileURL } from 'node:url';
-import { messageOf, PipelineError, UsageError } from '../errors.js';
+import { messageOf, PipelineError, UsageError } from '../../base/errors.js';
+import { throwSiteOf } from '../../base/throw-site.js';
 import { isPipeline, type Pipeline } from '../pipeline.js';
-import { throwSiteOf } from '../throw-site.js';
 
 let loads = 0;
 

@@ -9,7 +9,7 @@ import {
   type Scalar,
   type YAMLMap,
 } from 'yaml';
-import { UsageError } from '../../pipeline/errors.js';
+import { UsageError } from '../../base/errors.js';
 
 export type Path = readonly PropertyKey[];
 export type Env = Readonly<Record<string, string | undefined>>;

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { existsSync, readFileSync } from 'node:fs';
 import { extname } from 'node:path';
-import { messageOf, UsageError } from '../../pipeline/errors.js';
+import { messageOf, UsageError } from '../../base/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
 import { type Config, DEFAULT_CONFIG } from './config.js';
 

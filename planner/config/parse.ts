@@ -1,4 +1,4 @@
-import { UsageError } from '../../pipeline/errors.js';
+import { UsageError } from '../../base/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
 import { type Config, DEFAULT_CONFIG, type Parallelism, type StepConfig } from './config.js';
 import { ConfigDocument, type Env, type Path } from './document.js';

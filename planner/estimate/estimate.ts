@@ -1,4 +1,4 @@
-import { UsageError } from '../../pipeline/errors.js';
+import { UsageError } from '../../base/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
 import { isStateful, keyFieldsOf } from '../../pipeline/step.js';
 import type { Plan } from '../plan.js';

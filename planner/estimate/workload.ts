@@ -1,5 +1,6 @@
 import type { Edge, Graph } from '../../pipeline/graph.js';
-import { isStateful, keyFieldsOf, LATE, type Step } from '../../pipeline/step.js';
+import { isStateful, keyFieldsOf, type Step } from '../../pipeline/step.js';
+import { LATE } from '../../pipeline/steps/kind.js';
 import { sum } from './platform.js';
 
 /** What the planner cannot tell from the pipeline. Keys are taken to be equally busy. */
@@ -71,7 +72,8 @@ export class Flows {
 
   /** A step whose yield depends on the data is taken to give one output per input. */
   #usualOutput(step: Step, into: Flow): Flow {
-    if (step.kind === 'lookup') return { ...into, perS: this.along(this.graph.edgesInto(step).slice(0, 1)).perS };
+    if (step.traits.followsFirstInput)
+      return { ...into, perS: this.along(this.graph.edgesInto(step).slice(0, 1)).perS };
     if (step.kind === 'batch') {
       const size = Math.max(1, Math.min(step.size ?? Infinity, (into.perS * (step.timeMs ?? Infinity)) / 1000 || 1));
       return { ...into, perS: into.perS / size, recordBytes: into.recordBytes * size };

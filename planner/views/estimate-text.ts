@@ -1,6 +1,6 @@
+import { counted, figure } from '../../base/words.js';
 import type { Estimate } from '../estimate/estimate.js';
 import { DEFAULT_CPU_US } from '../estimate/workload.js';
-import { counted, figure } from '../words.js';
 import { joinLines, wrapped } from './text.js';
 
 const percent = (share: number) => (share < 0.005 ? 'under 1%' : `${figure(100 * share)}%`);

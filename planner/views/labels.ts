@@ -1,5 +1,5 @@
+import { counted } from '../../base/words.js';
 import type { Hop, Plan, Segment, StepPlan } from '../plan.js';
-import { counted } from '../words.js';
 
 // The words that every view of a plan uses for its parts.
 

@@ -1,5 +1,5 @@
 import type { Edge, Graph } from '../../pipeline/graph.js';
-import { OUT } from '../../pipeline/step.js';
+import { OUT } from '../../pipeline/steps/kind.js';
 import type { Plan } from '../plan.js';
 import { hopLabel, printable, segmentLabel, stepLabel, stepsOf } from './labels.js';
 

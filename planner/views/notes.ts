@@ -1,6 +1,6 @@
+import { placeOf } from '../../base/origin.js';
+import { counted, figure } from '../../base/words.js';
 import type { Metrics, MissingField, SourceDisorder, StepMetrics } from '../../pipeline/counts.js';
-import { placeOf } from '../../pipeline/input.js';
-import { counted, figure } from '../words.js';
 
 /** What a user should know about a run that its output does not show. Each note is a sentence or two about one step. */
 export function notesOf(metrics: Metrics): string[] {

@@ -1,5 +1,5 @@
 import type { Graph } from '../../pipeline/graph.js';
-import { OUT } from '../../pipeline/step.js';
+import { OUT } from '../../pipeline/steps/kind.js';
 import type { Hop, Plan, Segment, StepPlan } from '../plan.js';
 import { hopLabel, printable, segmentLabel, segmentOf, stepLabel, stepsOf } from './labels.js';
 import { type Box, type Layout, layOut, type Point, pathThrough, type Size } from './layout.js';

@@ -1,5 +1,5 @@
+import { counted } from '../../base/words.js';
 import type { Plan, Segment } from '../plan.js';
-import { counted } from '../words.js';
 import { hopLabel, printable, segmentLabel, stepLabel, stepsOf } from './labels.js';
 
 const COLUMNS = 100;

@@ -6,7 +6,7 @@ import { type Browser, chromium, type Page } from 'playwright-core';
 import { Producer } from 'shardline/client';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { listen } from '../../dist/local/emulator/gateway.js';
-import { emulated } from '../operate/emulated.js';
+import { emulated } from '../operations/emulated.js';
 import { project, ROOT } from '../support/cli.js';
 
 const BLOCK = join(project(), 'block');

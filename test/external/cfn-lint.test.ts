@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { expect, it } from 'vitest';
-import { customStack, defaultStack } from '../cdk/stacks.js';
-import { newFile, Synthesized } from '../cdk/synth.js';
+import { customStack, defaultStack } from '../infra/stacks.js';
+import { newFile, Synthesized } from '../infra/synth.js';
 
 it('cfn-lint finds nothing in the templates, with default props and with props set', () => {
   const files = [defaultStack(), customStack()].map(({ stack }) =>

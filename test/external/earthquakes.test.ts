@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { expect, test } from 'vitest';
-import { emulated } from '../operate/emulated.js';
+import { emulated } from '../operations/emulated.js';
 import { jsonl, parseJsonl, shardline, until } from '../support/cli.js';
 
 const DATA = resolve('../shared/data/usgs-earthquakes');

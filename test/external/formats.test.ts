@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { valuesIn } from '../files/kinesis-records.js';
-import { graphWith, readPath, records, recordsOf } from '../files/reading.js';
+import { valuesIn } from '../formats/kinesis-records.js';
+import { graphWith, readPath, records, recordsOf } from '../formats/reading.js';
 
 const DATA = '../shared/data';
 const jsonIn = (path: string) => JSON.parse(readFileSync(`${DATA}/${path}`, 'utf8'));

@@ -7,8 +7,8 @@ import { s3Blobs } from '../../dist/functions/aws/blobs.js';
 import { makeClients } from '../../dist/functions/aws/clients.js';
 import { remoteService } from '../../dist/local/emulator/services/remote.js';
 import { logs } from '../../examples/suspects/generate.js';
-import { splitShard, startServices } from '../emulator/services.js';
-import { twoKeys } from '../emulator/two-keys.js';
+import { splitShard, startServices } from '../local/emulator/services.js';
+import { twoKeys } from '../local/emulator/two-keys.js';
 import { jsonl, project, shardline, startShardline, until } from '../support/cli.js';
 
 const endpoint = process.env.LOCALSTACK_URL;

@@ -7,7 +7,7 @@ import { makeClients } from '../../dist/functions/aws/clients.js';
 import { storePorts } from '../../dist/functions/aws/ports.js';
 import { emulatedDeployment } from '../../dist/local/emulator/resources.js';
 import { logs } from '../../examples/suspects/generate.js';
-import { twoKeys } from '../emulator/two-keys.js';
+import { twoKeys } from '../local/emulator/two-keys.js';
 import { jsonl, project, shardline, startShardline, until } from '../support/cli.js';
 
 const RECORDS = Number(process.env.RECORDS ?? 1_000_000);

@@ -4,7 +4,7 @@ import { ListShardsCommand, ListStreamsCommand, PutRecordCommand } from '@aws-sd
 import { GetObjectCommand, ListObjectsV2Command } from '@aws-sdk/client-s3';
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import { type Clients, makeClients } from '../../dist/functions/aws/clients.js';
-import { fixture, newDirectory, newFile } from '../cdk/synth.js';
+import { fixture, newDirectory, newFile } from '../infra/synth.js';
 import { PYTHON, startMiniStack } from './ministack.js';
 
 const START_MS = Date.UTC(2024, 0, 1);

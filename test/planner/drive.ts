@@ -1,4 +1,4 @@
-import type { Topology } from '../../dist/functions/lane/topology.js';
+import type { Topology } from '../../dist/engine/topology.js';
 import type { HandlerOptions } from '../../dist/functions/ports.js';
 import { CPU_US, LATENCY_MS, NETWORK_BYTES_PER_MS } from '../../dist/planner/estimate/platform.js';
 import type { Call } from '../simulator/meter.js';

@@ -1,7 +1,7 @@
 import { Pipeline, type Stream, tumbling } from 'shardline';
 import { describe, expect, test } from 'vitest';
 import { type Entry, logs } from '../../bench/inputs/logs.js';
-import type { Topology } from '../../dist/functions/lane/topology.js';
+import type { Topology } from '../../dist/engine/topology.js';
 import { estimate } from '../../dist/planner/estimate/estimate.js';
 import { DEFAULT_WORKLOAD, type Workload } from '../../dist/planner/estimate/workload.js';
 import { Random } from '../../examples/random.js';

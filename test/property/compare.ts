@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { run } from 'shardline/local';
-import { figuresOf } from '../spec/harness.js';
+import { figuresOf } from '../pipeline/harness.js';
 import { type Case, configOf, describeCase, moduleText, pipelineOf } from './case.js';
 import { shrink } from './shrink.js';
 

@@ -1,8 +1,8 @@
 import { run } from 'shardline/local';
 import { runTest } from 'shardline/testing';
 import { expect, test } from 'vitest';
+import { toJson } from '../../dist/formats/json/stringify.js';
 import { graphOf } from '../../dist/pipeline/pipeline.js';
-import { toJson } from '../../dist/pipeline/values/json-out.js';
 import { loadConfig } from '../../dist/planner/config/load.js';
 import { makePlan } from '../../dist/planner/planner.js';
 import { type Case, configOf, nodesWithSinks, pipelineOf } from './case.js';

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { run } from 'shardline/local';
 import { expect, test } from 'vitest';
 import { Random } from '../../examples/random.js';
-import { figuresOf } from '../spec/harness.js';
+import { figuresOf } from '../pipeline/harness.js';
 import { project, shardline } from '../support/cli.js';
 import { seeds, textOf } from './compare.js';
 

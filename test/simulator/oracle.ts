@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
+import { streamOrigin } from '../../dist/base/origin.js';
+import { toJson } from '../../dist/formats/json/stringify.js';
+import { entriesOfRecord } from '../../dist/formats/kinesis.js';
 import { DEAD_LETTERS } from '../../dist/functions/protocol/dead-letters.js';
 import { deadLetterJson } from '../../dist/pipeline/dead-letter.js';
-import { entriesOfRecord } from '../../dist/pipeline/formats/kinesis.js';
 import type { Graph } from '../../dist/pipeline/graph.js';
-import { streamOrigin } from '../../dist/pipeline/input.js';
 import { SequentialRun } from '../../dist/pipeline/sequential.js';
-import { toJson } from '../../dist/pipeline/values/json-out.js';
 import { delivered, linesOf } from './delivered.js';
 import type { Simulation } from './simulation.js';
 

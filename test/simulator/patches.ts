@@ -8,7 +8,7 @@ const STORE = 'await bulk.store(blob);';
 /** Mistakes that the protocol is designed against. The simulator has to notice each. */
 export const BREAKS: Record<string, Patch[]> = {
   'no pulses': [edit('publish', 'frame.to.stage === stage', 'frame.to.stage === stage && frame.body !== null')],
-  'no republish': [edit('step', 'if (!this.head.outbox) return;', 'return;')],
+  'no republish': [edit('transaction', 'if (!this.head.outbox) return;', 'return;')],
   'epoch drawn twice': [
     edit('sequencer', 'if (known !== undefined) return known;', ''),
     edit(
@@ -19,14 +19,14 @@ export const BREAKS: Record<string, Patch[]> = {
   ],
   'unconditional write': [
     edit(
-      'step',
+      'transaction',
       'table.write(key, this.head.version,',
       'table.write(key, (await ports.table.read([key]))[0]?.version ?? 0,',
     ),
   ],
   'publish before commit': [
     edit(
-      'step',
+      'transaction',
       STORE,
       `${STORE} if (!this.place.draws) await publish(this.runtime,
          { place: this.place, head: { ...head, unsettled: false }, outbox, drawn: 0, repeat: false });`,
@@ -34,13 +34,15 @@ export const BREAKS: Record<string, Patch[]> = {
   ],
   'cache kept after a failure': [
     edit(
-      'step',
+      'transaction',
       'return this.#lane;',
       'lanes.put(this.place.key, { lane: this.#lane, born, version, sampled: 0 }, 0); return this.#lane;',
     ),
   ],
-  'blob named by version': [edit('step', 'ports.clock.nonce()', "'same'")],
-  'blob deleted on a failed commit': [edit('step', CONFLICT, `await ports.blobs.remove([blob.name]); ${CONFLICT}`)],
+  'blob named by version': [edit('transaction', 'ports.clock.nonce()', "'same'")],
+  'blob deleted on a failed commit': [
+    edit('transaction', CONFLICT, `await ports.blobs.remove([blob.name]); ${CONFLICT}`),
+  ],
   'back-pressure checked before republish': [
     edit(
       'split',
@@ -52,9 +54,11 @@ export const BREAKS: Record<string, Patch[]> = {
   'shard with a backlog taken for idle': [edit('tick', '(_, index) => answers[index]', '() => true')],
   'tallies not counted': [edit('outbox', 'this.#series(sink).count += lines;', ';')],
   'a step covers two turns': [edit('turns', 'turnOf(epoch) < second', 'true')],
-  'upgrade does not wait for the drain': [edit('upgrade', 'if (isDrained(survey)) return survey;', 'return survey;')],
+  'upgrade does not wait for the drain': [
+    { file: 'operations/upgrade.ts', find: 'if (isDrained(survey)) return survey;', put: 'return survey;' },
+  ],
   'totals restored by position': [
-    { file: 'functions/lane/saved-state.ts', find: 'const moves = migration?.moves;', put: 'const moves = undefined;' },
+    { file: 'state/saved-state.ts', find: 'const moves = migration?.moves;', put: 'const moves = undefined;' },
   ],
   'upgrade keeps a commit that has no epoch': [
     edit('sequencer', 'awaitsDraw(control, place, head) ? head.shardsBefore : head.shards', 'head.shards'),

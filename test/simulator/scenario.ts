@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
-import { LANE_BLOBS, ownerOf } from '../../dist/functions/protocol/bulk.js';
+import { messageOf } from '../../dist/base/errors.js';
+import { LANE_BLOBS, ownerOf } from '../../dist/functions/protocol/blobs.js';
 import { blobsOf, headOf } from '../../dist/functions/protocol/head.js';
-import { messageOf } from '../../dist/pipeline/errors.js';
 import { Random } from '../../examples/random.js';
 import { FAULTS, type Fault, type Faults } from './faults.js';
 import { ServiceError } from './limits.js';

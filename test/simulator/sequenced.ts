@@ -1,4 +1,4 @@
-import { Lane } from '../../dist/functions/lane/lane.js';
+import { Lane } from '../../dist/engine/lane.js';
 import { controlOf } from '../../dist/functions/protocol/control.js';
 import type { Chunk } from '../../dist/pipeline/input.js';
 import type { Process, World } from './world.js';

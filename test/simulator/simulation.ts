@@ -1,10 +1,10 @@
 import type { Pipeline } from 'shardline';
-import { Topology } from '../../dist/functions/lane/topology.js';
+import { Topology } from '../../dist/engine/topology.js';
 import type { Batch, HandlerOptions, Handlers, Ports } from '../../dist/functions/ports.js';
 import { collect } from '../../dist/functions/protocol/collect.js';
 import { createHandlers } from '../../dist/functions/protocol/handlers.js';
-import { readStatus, type Status } from '../../dist/functions/protocol/status.js';
-import { type UpgradeOptions, upgrade } from '../../dist/functions/protocol/upgrade.js';
+import { readStatus, type Status } from '../../dist/operations/status.js';
+import { type UpgradeOptions, upgrade } from '../../dist/operations/upgrade.js';
 import { graphOf } from '../../dist/pipeline/pipeline.js';
 import { parseConfig } from '../../dist/planner/config/parse.js';
 import type { Plan } from '../../dist/planner/plan.js';

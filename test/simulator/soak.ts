@@ -1,5 +1,5 @@
 import { parseArgs } from 'node:util';
-import { messageOf } from '../../dist/pipeline/errors.js';
+import { messageOf } from '../../dist/base/errors.js';
 import { runSeed } from './scenario.js';
 
 // npm run soak [-- --seed N | --from N --seeds COUNT] [--quiet]

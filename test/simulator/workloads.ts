@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import type { Topology } from '../../dist/functions/lane/topology.js';
+import type { Topology } from '../../dist/engine/topology.js';
 import type { Graph } from '../../dist/pipeline/graph.js';
 import { graphOf } from '../../dist/pipeline/pipeline.js';
 import type { Random } from '../../examples/random.js';

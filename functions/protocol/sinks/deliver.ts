@@ -1,7 +1,7 @@
-import { parseJson } from '../../../pipeline/values/json-in.js';
-import { toJson } from '../../../pipeline/values/json-out.js';
+import type { Numbered } from '../../../engine/lane.js';
+import { parseJson } from '../../../formats/json/parse.js';
+import { toJson } from '../../../formats/json/stringify.js';
 import type { SinkPlan } from '../../../planner/plan.js';
-import type { Numbered } from '../../lane/lane.js';
 import type { Ports } from '../../ports.js';
 import { DEAD_LETTERS, objectName } from '../dead-letters.js';
 import { inRuns, putAll } from '../put.js';

@@ -1,5 +1,5 @@
-import { RunError } from '../../../pipeline/errors.js';
-import type { Numbered } from '../../lane/lane.js';
+import { RunError } from '../../../base/errors.js';
+import type { Numbered } from '../../../engine/lane.js';
 import type { OutgoingRecord } from '../../ports.js';
 import { inRuns } from '../put.js';
 

@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { subscribe } from 'node:diagnostics_channel';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+import { messageOf, type RunError } from '../../../base/errors.js';
+import { divertStdout } from '../../../connectors/file/stdout.js';
 import { LOG_LINE_START } from '../../../functions/aws/telemetry.js';
 import { ACTIVITY_CHANNEL } from '../../../functions/runtime-hooks.js';
 import { type Activity, exitMessage } from '../../../pipeline/activity.js';
-import { messageOf, type RunError } from '../../../pipeline/errors.js';
 import { strayMessage } from '../../../pipeline/stray.js';
-import { divertStdout } from '../../files/stdout.js';
 import type { FromContainer, ToContainer } from './container.js';
 
 const port = parentPort as MessagePort;

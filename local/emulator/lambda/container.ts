@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { Worker } from 'node:worker_threads';
+import { messageOf } from '../../../base/errors.js';
 import type { LogLine } from '../../../functions/aws/telemetry.js';
 import { type Activity, activeSteps, nameSteps } from '../../../pipeline/activity.js';
-import { messageOf } from '../../../pipeline/errors.js';
 import { type Stall, watchForStalls } from '../../run/stalls.js';
 
 export type ToContainer = { event: unknown; timeoutMs: number } | 'stalled';

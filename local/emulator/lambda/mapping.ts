@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Bell } from '../bell.js';
+import { Notifier } from '../notifier.js';
 import { call, type Service } from '../services/service.js';
 import { ShardReader, type StreamRecord } from './shard-reader.js';
 
@@ -51,7 +51,7 @@ interface ShardInfo {
 export class Mapping {
   readonly uuid = randomUUID();
   /** Rung when the stream has been written to. */
-  readonly bell = new Bell();
+  readonly bell = new Notifier();
   #enabled = true;
   #flushing = false;
   #delivering = 0;
@@ -59,7 +59,7 @@ export class Mapping {
   readonly #pollers = new Map<string, Promise<void>>();
   readonly #finished = new Set<string>();
   /** Rung when a shard has ended. */
-  readonly #endings = new Bell();
+  readonly #endings = new Notifier();
   #listedAt: number | undefined;
   /** By shard, the bell's count when it was last found to be empty. */
   readonly #emptyAt = new Map<string, number>();

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { messageOf, RunError } from '../../../pipeline/errors.js';
+import { messageOf, RunError } from '../../../base/errors.js';
 import { embeddedDynamoDb } from './dynamodb.js';
 import { embeddedKinesis, type Retention } from './kinesis.js';
 import { emulatorUrl, remoteService } from './remote.js';

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, open, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { RunError } from '../../../pipeline/errors.js';
-import { noRoom } from '../../files/system-error.js';
+import type { RunError } from '../../../base/errors.js';
+import { noRoom } from '../../../connectors/file/system-error.js';
 import type { Request, Response, Service } from './service.js';
 
 const MAX_PAGE_KEYS = 1000;

@@ -1,0 +1,28 @@
+/**
+ * Where a record came from, in a form that is cheap to carry: a file's line as a number, a Kinesis record as
+ * `shard:sequence`, and null for the result of a window or a timer.
+ */
+export type Origin = number | string | null;
+
+const LINES_PER_FILE = 2 ** 40;
+
+/** `file` is a place in the run's list of input files. Consecutive lines have consecutive origins. */
+export const fileOrigin = (file: number, line: number): number => file * LINES_PER_FILE + line;
+export const streamOrigin = (shard: string, sequence: string): string => `${shard}:${sequence}`;
+
+export type OriginInfo = { file: string; line: number } | { shard: string; sequence: string } | null;
+
+export function describeOrigin(origin: Origin, files: readonly string[]): OriginInfo {
+  if (origin === null) return null;
+  if (typeof origin === 'number') {
+    return { file: files[Math.floor(origin / LINES_PER_FILE)], line: origin % LINES_PER_FILE };
+  }
+  const colon = origin.lastIndexOf(':');
+  return { shard: origin.slice(0, colon), sequence: origin.slice(colon + 1) };
+}
+
+/** An origin in words. */
+export function placeOf(origin: NonNullable<OriginInfo>): string {
+  if ('shard' in origin) return `${origin.shard}, sequence ${origin.sequence}`;
+  return origin.file === '-' ? `line ${origin.line} of standard input` : `${origin.file}:${origin.line}`;
+}

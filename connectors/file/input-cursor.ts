@@ -1,0 +1,66 @@
+import { UsageError } from '../../base/errors.js';
+import type { Prefix } from './checksum.js';
+
+const VERSION = 1;
+const START_AGAIN = 'or delete the state directory to start again.';
+
+/** A place in the sequenced input. Plain JSON, and never changed once it has been handed out. */
+export interface InputCursor {
+  version: number;
+  files: readonly InputFile[];
+  /** By source number. */
+  sources: readonly SourceCursor[];
+}
+
+export interface InputFile {
+  source: number;
+  path: string;
+  /** Null for a pipe, and for a file that is followed. */
+  size: number | null;
+}
+
+export interface SourceCursor {
+  /** The source's files that have been read to their end. */
+  finished: readonly Prefix[];
+  /** Of the next file: the raw bytes read, and how many of its lines or rows have been passed on. */
+  read: Prefix;
+  taken: number;
+  /** How many records of the line after those have been passed on, if any have. */
+  parts?: number;
+  ended: boolean;
+}
+
+export class ChangedInputError extends UsageError {
+  constructor(path: string) {
+    const name = path === '-' ? 'Standard input' : `The input ${path}`;
+    super(`${name} has changed since the checkpoint. Put it back as it was, ${START_AGAIN}`);
+  }
+}
+
+export const inputCursor = (files: readonly InputFile[], sources: readonly SourceCursor[]): InputCursor => ({
+  version: VERSION,
+  files,
+  sources,
+});
+
+/** Refuses a cursor made for other files, or for other sizes. Content is checked later, as it is read again. */
+export function checkCursor(cursor: InputCursor, files: readonly InputFile[], sourceCount: number): void {
+  if (cursor.version > VERSION) {
+    throw new UsageError(`The checkpoint was written by a newer Shardline. Upgrade, ${START_AGAIN}`);
+  }
+  const same = (file: InputFile, place: number) =>
+    file.path === files[place].path && file.source === files[place].source;
+  if (cursor.sources.length !== sourceCount || cursor.files.length !== files.length || !cursor.files.every(same)) {
+    const paths = cursor.files.map((file) => file.path).join(', ');
+    throw new UsageError(
+      `The checkpoint is for other inputs: ${paths}. Give the same ones in the same order, ${START_AGAIN}`,
+    );
+  }
+  files.forEach(({ source, path, size }, place) => {
+    const before = cursor.files[place].size;
+    const { read, finished } = cursor.sources[source];
+    const isCurrent = files.filter((file) => file.source === source)[finished.length] === files[place];
+    if (size === null) return;
+    if (before === null ? isCurrent && size < read.bytes : size !== before) throw new ChangedInputError(path);
+  });
+}

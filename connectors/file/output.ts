@@ -1,0 +1,164 @@
+import { closeSync, constants, fdatasync, fstatSync, ftruncateSync, openSync, writeSync } from 'node:fs';
+import { promisify } from 'node:util';
+import { RunError, ShardlineError, UsageError } from '../../base/errors.js';
+import type { CsvEncoder } from '../../formats/csv/encoder.js';
+import { EMPTY_PREFIX, type Prefix, prefixOf, samePrefix } from './checksum.js';
+import { isStdout, undiverted } from './stdout.js';
+import { cannot, codeOf } from './system-error.js';
+
+/** How much of an output is durable. Plain JSON. */
+export interface OutputCursor extends Prefix {
+  /** Of a CSV file whose header has been written. */
+  columns?: string[];
+}
+
+export interface OutputOptions {
+  /** Cuts the file back to this cursor and goes on from there. */
+  resume?: OutputCursor;
+  /** Makes no file until there is something to write. */
+  lazy?: boolean;
+  warn(message: string): void;
+}
+
+/** Calls take effect in the order made. After a failed write every call but `close` fails the same way. */
+export interface Output {
+  /** Takes whole lines. Wait for the result before writing more: that is the back-pressure. */
+  write(jsonLines: Uint8Array): Promise<void> | void;
+  /** Makes durable all that was written before the call. Writing may go on meanwhile; another `sync` may not. */
+  sync(): Promise<OutputCursor>;
+  close(): Promise<void>;
+}
+
+function writeFailure(path: string, error: unknown): Error {
+  return error instanceof ShardlineError ? error : new RunError(cannot('write', path, error));
+}
+
+/** '-' is standard output. A `.csv` or `.tsv` file is converted from the JSON lines that it is given. */
+export async function openOutput(path: string, options: OutputOptions): Promise<Output> {
+  // Opened by name, these would be truncated if they are files, and refused if they are sockets.
+  if (isStdout(path)) return standardOutput(path, process.stdout);
+  if (path === '/dev/stderr') return standardOutput(path, process.stderr);
+  const table = /\.([ct])sv$/i.exec(path);
+  let encoder: CsvEncoder | undefined;
+  if (table) {
+    const { CsvEncoder } = await import('../../formats/csv/encoder.js');
+    const warn = (message: string) => options.warn(`${path}: ${message}`);
+    encoder = new CsvEncoder(table[1].toLowerCase() === 't' ? '\t' : ',', warn, options.resume?.columns);
+  }
+  const output = new FileOutput(path, encoder);
+  await output.start(options);
+  return output;
+}
+
+class FileOutput implements Output {
+  #fd: number | undefined;
+  #written = 0;
+  #synced = EMPTY_PREFIX;
+  #failure: Error | undefined;
+
+  constructor(
+    private readonly path: string,
+    private readonly encoder?: CsvEncoder,
+  ) {}
+
+  async start({ resume, lazy }: OutputOptions): Promise<void> {
+    try {
+      if (resume && resume.bytes > 0) await this.#resume(resume);
+      else if (lazy) closeSync(openSync(this.path, constants.O_WRONLY | constants.O_TRUNC | constants.O_NONBLOCK));
+      else this.#fd = openSync(this.path, 'w');
+    } catch (error) {
+      // A lazy output only empties what an earlier run left there.
+      if (lazy && !(error instanceof UsageError) && ['ENOENT', 'ENXIO'].includes(codeOf(error) ?? '')) return;
+      await this.close();
+      throw writeFailure(this.path, error);
+    }
+  }
+
+  async #resume(cursor: OutputCursor): Promise<void> {
+    this.#synced = await prefixOf(this.path, cursor.bytes).catch((error) => {
+      if (codeOf(error) !== 'ENOENT') throw error;
+      return EMPTY_PREFIX;
+    });
+    if (!samePrefix(this.#synced, cursor)) {
+      const what = this.#synced.bytes < cursor.bytes ? 'is missing or shorter than it was at' : 'has changed since';
+      throw new UsageError(
+        `The output ${this.path} ${what} the checkpoint. Put it back, or delete the state directory to start again.`,
+      );
+    }
+    this.#fd = openSync(this.path, 'a');
+    ftruncateSync(this.#fd, cursor.bytes);
+    this.#written = cursor.bytes;
+  }
+
+  write(jsonLines: Uint8Array): void {
+    if (this.#failure) throw this.#failure;
+    if (jsonLines.length === 0) return;
+    try {
+      const bytes = this.encoder ? Buffer.from(this.encoder.encode(new TextDecoder().decode(jsonLines))) : jsonLines;
+      this.#fd ??= openSync(this.path, 'w');
+      writeAll(this.#fd, bytes);
+      this.#written += bytes.length;
+    } catch (error) {
+      this.#failure = writeFailure(this.path, error);
+      throw this.#failure;
+    }
+  }
+
+  async sync(): Promise<OutputCursor> {
+    if (this.#failure) throw this.#failure;
+    const [fd, bytes, columns] = [this.#fd, this.#written, this.encoder?.columns];
+    if (fd === undefined || !fstatSync(fd).isFile()) return EMPTY_PREFIX;
+    try {
+      if (bytes > this.#synced.bytes) {
+        // Reading back, from the page cache, spares runs without checkpoints the cost of a checksum.
+        [this.#synced] = await Promise.all([prefixOf(this.path, bytes, this.#synced), promisify(fdatasync)(fd)]);
+      }
+      if (this.#synced.bytes < bytes) throw new Error('another program has shortened it.');
+    } catch (error) {
+      this.#failure = writeFailure(this.path, error);
+      throw this.#failure;
+    }
+    return columns ? { ...this.#synced, columns } : this.#synced;
+  }
+
+  async close(): Promise<void> {
+    const fd = this.#fd;
+    this.#fd = undefined;
+    this.#failure ??= new RunError(cannot('write', this.path, 'it has been closed.'));
+    try {
+      if (fd !== undefined) closeSync(fd);
+    } catch (error) {
+      throw writeFailure(this.path, error);
+    }
+  }
+}
+
+function writeAll(fd: number, bytes: Uint8Array): void {
+  for (let at = 0; at < bytes.length; ) at += writeSync(fd, bytes, at);
+}
+
+const ignore = () => {};
+
+/** It cannot be cut back, so its cursor is always at the start. */
+function standardOutput(path: string, stream: NodeJS.WriteStream & { fd: number }): Output {
+  // Each write's callback hears of an error; unheard, the event would end the process.
+  if (!stream.listeners('error').includes(ignore)) stream.on('error', ignore);
+  // Redirected to a file, Node's stream takes no notice when a full disk accepts only part of a write.
+  const send = fstatSync(stream.fd).isFile()
+    ? async (bytes: Uint8Array) => undiverted(() => writeAll(stream.fd, bytes))
+    : promisify<Uint8Array, void>((bytes, done) => undiverted(() => stream.write(bytes, done)));
+  let failure: Error | undefined;
+  let last = Promise.resolve();
+  return {
+    write(jsonLines) {
+      if (failure) throw failure;
+      last = send(jsonLines).catch((error) => {
+        failure ??= writeFailure(path, error);
+        throw failure;
+      });
+      return last;
+    },
+    sync: () => last.then(() => EMPTY_PREFIX),
+    close: () => last.catch(ignore),
+  };
+}

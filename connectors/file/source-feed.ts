@@ -1,0 +1,146 @@
+import { addAll, LF, type Lines, type Piece } from '../../formats/decoder.js';
+import { splitLine } from '../../formats/json/splitter.js';
+import { EMPTY_PREFIX, type Prefix } from './checksum.js';
+import type { SourceCursor } from './input-cursor.js';
+
+export const START: SourceCursor = { finished: [], read: EMPTY_PREFIX, taken: 0, ended: false };
+
+/** One input, from its start. */
+export interface Reader {
+  /** The raw bytes read so far, which is ahead of the records passed on. */
+  readonly read: Prefix;
+  /** Whether the bytes that an earlier run read have all been seen again. */
+  readonly verified: boolean;
+  /** Lists that may be empty, each as soon as it can be had. */
+  pieces(): AsyncGenerator<Piece[]>;
+  /** Checks an input that an earlier run finished, without decoding it. */
+  verify(): Promise<void>;
+}
+
+/** Opens one of a source's files, given what an earlier run read of it. */
+export type OpenFile = (expected?: Prefix) => Reader;
+
+export const sizeOfPiece = (piece: Piece) => ('count' in piece ? piece.count : 1);
+const linesIn = (piece: Piece) => ('part' in piece ? 0 : sizeOfPiece(piece));
+
+/**
+ * One source's files, one after the other. To resume, it reads again from the start of the current file and passes
+ * over what was taken, so that gzip, pipes and CSV need no state of their own in a checkpoint.
+ */
+export class SourceFeed {
+  #finished: readonly Prefix[];
+  #taken: number;
+  #parts: number;
+  #reader: Reader | undefined;
+  #pieces: AsyncGenerator<Piece[]> | undefined;
+  /** Decoded and not yet taken, the next one last. */
+  #ready: Piece[] = [];
+  #toSkip: number;
+  #partsToSkip: number;
+  ended: boolean;
+
+  constructor(
+    private readonly files: readonly OpenFile[],
+    private readonly resume: SourceCursor,
+  ) {
+    this.#finished = resume.finished;
+    this.#taken = this.#toSkip = resume.taken;
+    this.#parts = this.#partsToSkip = resume.parts ?? 0;
+    this.ended = resume.ended;
+  }
+
+  get cursor(): SourceCursor {
+    const read = this.#reader?.verified ? this.#reader.read : this.#atResumedFile ? this.resume.read : EMPTY_PREFIX;
+    const cursor = { finished: this.#finished, read, taken: this.#taken, ended: this.ended };
+    return this.#parts > 0 ? { ...cursor, parts: this.#parts } : cursor;
+  }
+
+  get #atResumedFile(): boolean {
+    return this.#finished.length === this.resume.finished.length;
+  }
+
+  /** The piece that `take` gives next, if it has been read. */
+  get next(): Piece | undefined {
+    return this.#ready.at(-1);
+  }
+
+  /** Makes the next piece a single line or row, and returns it. */
+  peek(): Piece {
+    const piece = this.#remove(1);
+    this.#ready.push(piece);
+    return piece;
+  }
+
+  /** Makes each record in the next line of JSON a piece of its own. */
+  splitNextLine(): void {
+    const piece = this.peek();
+    if (!('count' in piece)) return;
+    this.#ready.pop();
+    const { origin, bytes } = piece;
+    addAll(this.#ready, splitLine(origin, bytes.at(-1) === LF ? bytes.subarray(0, -1) : bytes).reverse());
+  }
+
+  /** Checks the files that an earlier run finished. */
+  async verify(): Promise<void> {
+    for (const [place, prefix] of this.resume.finished.entries()) await this.files[place](prefix).verify();
+  }
+
+  /** Waits until there is a next piece, and returns false if there never will be. */
+  async fill(): Promise<boolean> {
+    while (!this.next || !this.#reader?.verified) {
+      const open = this.files[this.#finished.length];
+      if (!open) return false;
+      this.#reader ??= open(this.#atResumedFile ? this.resume.read : undefined);
+      this.#pieces ??= this.#reader.pieces();
+      const { done, value } = await this.#pieces.next();
+      // Unverified pieces have to outlast the next read, which reuses the block.
+      if (!done) this.#add(this.#reader.verified ? value : value.map(copied));
+      else {
+        this.#finished = [...this.#finished, this.#reader.read];
+        this.#reader = this.#pieces = undefined;
+        this.#taken = this.#toSkip = this.#parts = this.#partsToSkip = 0;
+      }
+    }
+    return true;
+  }
+
+  /** The next piece, or its first `most` lines. */
+  take(most: number): Piece {
+    const piece = this.#remove(most);
+    this.#taken += linesIn(piece);
+    this.#parts = 'part' in piece ? this.#parts + 1 : 0;
+    return piece;
+  }
+
+  async close(): Promise<void> {
+    await this.#pieces?.return(undefined);
+  }
+
+  #add(pieces: Piece[]): void {
+    this.#ready = pieces.reverse().concat(this.#ready);
+    while (this.#toSkip > 0 && this.next) this.#toSkip -= linesIn(this.#remove(this.#toSkip));
+    for (; this.#partsToSkip > 0 && this.next; this.#partsToSkip--) {
+      this.splitNextLine();
+      this.#ready.pop();
+    }
+  }
+
+  #remove(most: number): Piece {
+    const piece = this.#ready.pop() as Piece;
+    if (!('count' in piece) || piece.count <= most) return piece;
+    const [first, rest] = cut(piece, most);
+    this.#ready.push(rest);
+    return first;
+  }
+}
+
+const copied = (piece: Piece): Piece => ('count' in piece ? { ...piece, bytes: Buffer.from(piece.bytes) } : piece);
+
+function cut({ origin, count, bytes }: Lines, lines: number): [Lines, Lines] {
+  let end = 0;
+  for (let line = 0; line < lines; line++) end = bytes.indexOf(LF, end) + 1;
+  return [
+    { origin, count: lines, bytes: bytes.subarray(0, end) },
+    { origin: origin + lines, count: count - lines, bytes: bytes.subarray(end) },
+  ];
+}

@@ -1,0 +1,102 @@
+import { type ClockState, SourceClock } from '../pipeline/clock.js';
+import type { Graph } from '../pipeline/graph.js';
+import type { Step } from '../pipeline/step.js';
+import type { Marks } from './marks.js';
+
+/** Where in an epoch a step's clock rises, and to what. */
+export interface Moves {
+  indexes: number[];
+  clocks: number[];
+}
+
+/** Both by name. A step has its own, so that it does not fall when a later plan gives it a new source. */
+export interface SavedClocks {
+  sources: Map<string, ClockState>;
+  steps: Map<string, number>;
+}
+
+const noMoves = (): Moves => ({ indexes: [], clocks: [] });
+const NO_MOVES = noMoves();
+
+/** A lane's copy of the clocks that its steps follow. Every lane gets the same marks, so all copies agree. */
+export class Clocks {
+  /** Whether a mark has come since the last save. */
+  changed = false;
+  readonly #clocks = new Map<number, SourceClock>();
+  readonly #followers: { step: Step; sources: number[]; now: number }[];
+
+  constructor(
+    private readonly graph: Graph,
+    steps: readonly Step[],
+  ) {
+    this.#followers = steps
+      .filter((step) => step.traits.clockGrain !== undefined)
+      .map((step) => ({ step, sources: graph.sourcesOf(step), now: -Infinity }));
+    for (const source of this.#followers.flatMap((it) => it.sources)) this.#set(source, undefined);
+  }
+
+  /** The lowest of the given sources' clocks, or of all; Infinity when there are none. */
+  lowest(sources: Iterable<number> = this.#clocks.keys()): number {
+    let lowest = Infinity;
+    for (const source of sources) lowest = Math.min(lowest, this.#clocks.get(source)?.now ?? -Infinity);
+    return lowest;
+  }
+
+  /** A step's clock. One that does not follow any has no use for it. */
+  of(step: Step): number {
+    return this.#followers.find((it) => it.step === step)?.now ?? -Infinity;
+  }
+
+  /** Undefined when none of the lane's steps follows that source. */
+  ofSource(source: number): SourceClock | undefined {
+    return this.#clocks.get(source);
+  }
+
+  get isEmpty(): boolean {
+    return this.#clocks.size === 0;
+  }
+
+  /** Applies an epoch's marks, and returns how to find each step's moves. */
+  apply(marks: Marks | undefined): (step: Step) => Moves {
+    if (!marks || this.isEmpty) return () => NO_MOVES;
+    const tracks = this.#followers.map((follower) => ({ follower, moves: noMoves() }));
+    for (let at = 0; at < marks.kinds.length; at++) {
+      const { source, signal } = marks.signals[marks.kinds[at]];
+      const clock = this.#clocks.get(source);
+      if (!clock) continue;
+      this.changed = true;
+      if (!clock.apply(signal.kind === 'time' ? { kind: 'time', shard: signal.shard, time: marks.times[at] } : signal))
+        continue;
+      for (const { follower, moves } of tracks) {
+        const now = this.lowest(follower.sources);
+        if (now <= follower.now) continue;
+        follower.now = now;
+        moves.indexes.push(marks.indexes[at]);
+        moves.clocks.push(now);
+      }
+    }
+    return (step) => tracks.find((track) => track.follower.step === step)?.moves ?? NO_MOVES;
+  }
+
+  save(): SavedClocks {
+    this.changed = false;
+    return {
+      sources: new Map([...this.#clocks].map(([source, clock]) => [this.graph.sources[source].name, clock.state])),
+      steps: new Map(this.#followers.map(({ step, now }) => [step.name, now])),
+    };
+  }
+
+  restore({ sources, steps }: SavedClocks): void {
+    for (const source of this.#clocks.keys()) {
+      const state = sources.get(this.graph.sources[source].name);
+      if (state) this.#set(source, state);
+    }
+    for (const follower of this.#followers) {
+      follower.now = Math.max(follower.now, steps.get(follower.step.name) ?? this.lowest(follower.sources));
+    }
+  }
+
+  #set(source: number, state: ClockState | undefined): void {
+    this.#clocks.set(source, new SourceClock(this.graph.sources[source].latenessMs, state));
+  }
+}

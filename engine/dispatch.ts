@@ -1,0 +1,129 @@
+import { Fatal } from '../base/rejection.js';
+import { notAValueProblem, whyNotValue } from '../base/values/check.js';
+import type { Edge } from '../pipeline/graph.js';
+import { passesOn, type Step } from '../pipeline/step.js';
+import type { EpochBuffer } from './epoch-buffer.js';
+import { LineCollector } from './line-collector.js';
+import type { Parcel } from './parcel.js';
+import { Partitioner } from './partitioner.js';
+import type { Row, RowConsumer } from './position.js';
+import type { Address, Stage, Topology } from './topology.js';
+import { inTurn } from './turns.js';
+
+/** A lane's view of a step that runs in another: enough to count a record there, or hold it against it. */
+export interface Accounts {
+  pass(step: Step, records: number): void;
+  refuse(step: Step, row: Row, thrown: unknown): void;
+}
+
+interface Exit {
+  edge: Edge;
+  consumer: Partitioner | LineCollector;
+  /** The unions that its rows only pass through, and the step after them. Rows for a sink are encoded here. */
+  chain: Step[];
+}
+
+/** Deals what a lane made in an epoch into parcels for the lanes after it. */
+export class Dispatcher {
+  readonly #stage: Stage;
+  readonly #routes: { stage: Stage; exits: Exit[]; takesMarks: boolean }[];
+
+  constructor(
+    private readonly topology: Topology,
+    private readonly address: Address,
+    private readonly accounts: Accounts,
+  ) {
+    this.#stage = topology.stages[address.stage];
+    this.#routes = this.#stage.outputs
+      .map((id) => topology.stages[id])
+      .map((stage) => ({
+        stage,
+        exits: topology.edgesBetween(this.#stage, stage).map((edge) => this.#exit(edge, stage)),
+        takesMarks: stage.inputs[0] === address.stage && needsMarks(topology, stage),
+      }));
+  }
+
+  /** What takes the rows of each edge that leaves the stage. */
+  get consumers(): [Edge, RowConsumer][] {
+    return this.#routes.flatMap(({ exits }) =>
+      exits.map(({ edge, consumer }): [Edge, RowConsumer] => [edge, consumer]),
+    );
+  }
+
+  /** A list of parcels per output stage, one for each of its lanes that takes part. */
+  dispatch(buffer: EpochBuffer, withLetters: boolean): { stage: number; parcels: Parcel[] }[] {
+    // One lane of a stage's first input passes the marks on; taking turns spreads the bytes.
+    const marks = buffer.epoch % this.#stage.lanes === this.address.lane ? buffer.marks : undefined;
+    const sends = this.#routes.map(({ stage, exits, takesMarks }) => {
+      const parcels = Array.from(
+        { length: sharesOf(stage) },
+        (): Parcel => ({ rows: [], outputs: [], marks: takesMarks ? marks : undefined }),
+      );
+      for (const exit of exits) this.#fill(parcels, exit, buffer.take([exit.edge]));
+      return { stage: stage.id, parcels };
+    });
+    if (withLetters) {
+      // By the output nearest the merge, which is the merge itself where there is a way to it.
+      const { parcels } = sends[sends.length - 1];
+      Object.assign(parcels[this.address.lane % parcels.length], {
+        letters: buffer.letters(),
+        failure: buffer.failure,
+      });
+    }
+    return sends.map(({ stage, parcels }) => {
+      const { routing, lanes } = this.topology.stages[stage];
+      return { stage, parcels: routing === 'turns' ? inTurn(parcels[0], lanes, buffer.epoch) : parcels };
+    });
+  }
+
+  /** `rest` are the rows that were queued instead of being handed to the taker. */
+  #fill(parcels: Parcel[], { edge, consumer, chain }: Exit, rest: Row[]): void {
+    for (const row of rest) consumer.push(row);
+    if (consumer instanceof Partitioner) {
+      for (const [lane, lists] of consumer.take().entries()) {
+        for (const rows of lists) parcels[lane].rows.push([edge.id, rows]);
+      }
+    } else if (consumer.length > 0) {
+      for (const union of chain.slice(0, -1)) this.accounts.pass(union, consumer.length);
+      parcels[0].outputs.push([chain[chain.length - 1].name, consumer.take()]);
+    }
+  }
+
+  /** Checked even when the receiver shares the thread, so that a failure never depends on where lanes run. */
+  #isValue(edge: Edge, row: Row): boolean {
+    const what = whyNotValue(row.value);
+    if (what) this.accounts.refuse(makerOf(edge.from, edge.port), row, new Fatal(notAValueProblem('made', what)));
+    return !what;
+  }
+
+  #exit(edge: Edge, stage: Stage): Exit {
+    const hop = this.topology.hopOf(edge);
+    const chain = [edge.to];
+    for (const step of chain) {
+      const onward = step.kind === 'union' ? this.topology.graph.edgesFrom(step) : [];
+      if (onward.length === 1) chain.push(onward[0].to);
+    }
+    const last = chain[chain.length - 1];
+    const consumer =
+      stage.role === 'merge' && last.kind === 'sink'
+        ? new LineCollector((row, thrown) => this.accounts.refuse(last, row, thrown))
+        : new Partitioner(hop?.partitionBy ?? [], sharesOf(stage), (row) => this.#isValue(edge, row));
+    return { edge, consumer, chain };
+  }
+}
+
+/** How many parts an epoch's rows for a stage come in. */
+const sharesOf = ({ routing, lanes }: Stage): number => (routing === 'hash' ? lanes : 1);
+
+function needsMarks(topology: Topology, stage: Stage): boolean {
+  const after = stage.outputs.map((id) => topology.stages[id]);
+  return (
+    stage.steps.some((step) => step.traits.clockGrain !== undefined) ||
+    after.some((next) => next.inputs[0] === stage.id && needsMarks(topology, next))
+  );
+}
+
+/** The step that made the records that leave by this port, as far as that can be told. */
+function makerOf(step: Step, port: string): Step {
+  return passesOn(step, port) && step.inputs.length === 1 ? makerOf(step.inputs[0].step, step.inputs[0].port) : step;
+}

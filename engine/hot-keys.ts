@@ -1,0 +1,53 @@
+import { type KeyId, keyIdOf, keyObjectOf } from '../base/keys.js';
+import { Rejection } from '../base/rejection.js';
+import { keyFieldsOf, type Step } from '../pipeline/step.js';
+import type { Row } from './position.js';
+
+const COUNTED_IN_FULL = 512;
+/** A prime, so that keys that come in turn are sampled evenly. */
+const STRIDE = 101;
+const MAX_CANDIDATES = 64;
+
+export interface HotKey {
+  step: string;
+  key: Record<string, unknown>;
+  /** An estimate of its part of the records that the step took in this lane. */
+  share: number;
+}
+
+/** Estimates a step's most frequent key from a sample, in bounded memory (Misra and Gries). */
+export class HotKeyFinder {
+  readonly #weights = new Map<KeyId, number>();
+  #total = 0;
+  #skip = 0;
+
+  constructor(private readonly step: Step) {}
+
+  see(row: Row): void {
+    if (--this.#skip > 0) return;
+    this.#skip = this.#total < COUNTED_IN_FULL ? 1 : STRIDE;
+    this.#count(row, this.#skip);
+  }
+
+  hottest(): HotKey | undefined {
+    const [top] = [...this.#weights].sort((a, b) => b[1] - a[1]);
+    return (
+      top && { step: this.step.name, key: keyObjectOf(top[0], keyFieldsOf(this.step)), share: top[1] / this.#total }
+    );
+  }
+
+  #count({ value, slot }: Row, weight: number): void {
+    this.#total += weight;
+    try {
+      const id = keyIdOf(value, keyFieldsOf(this.step, slot));
+      this.#weights.set(id, (this.#weights.get(id) ?? 0) + weight);
+    } catch (thrown) {
+      if (!(thrown instanceof Rejection)) throw thrown;
+    }
+    if (this.#weights.size <= MAX_CANDIDATES) return;
+    for (const [id, held] of this.#weights) {
+      if (held > weight) this.#weights.set(id, held - weight);
+      else this.#weights.delete(id);
+    }
+  }
+}

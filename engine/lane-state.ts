@@ -1,0 +1,76 @@
+import { laneOfGroup } from '../base/key-groups.js';
+import { isStateful, schemaOf } from '../pipeline/step.js';
+import { restoreState, type StatefulStep, saveState } from '../state/saved-state.js';
+import { Clocks, type SavedClocks } from './clocks.js';
+import type { StepRunner } from './step-runner.js';
+import type { Address, Topology } from './topology.js';
+
+/** The name that dead letters are numbered under. No step can have it. */
+export const LETTERS = '';
+
+/** What a lane saves besides its steps' state. */
+interface LaneFacts {
+  lane: number;
+  clocks: SavedClocks;
+  /** The next number of each sink and `forEach`, and of the dead letters. */
+  numbers: Map<string, number>;
+}
+
+/** All that a lane remembers between epochs: its steps' stores, its clocks and its output numbers. */
+export class LaneState {
+  readonly clocks: Clocks;
+  /**
+   * What there is to say about state that was stored under another schema. It is defined until the next snapshot,
+   * which must come before any delta: the old cells would otherwise be migrated again, by whatever code comes next.
+   */
+  migrationNotes: Set<string> | undefined;
+  readonly #steps: StatefulStep[];
+  readonly #numbers = new Map<string, number>();
+  #hasNewNumbers = false;
+
+  constructor(
+    private readonly topology: Topology,
+    private readonly address: Address,
+    private readonly runners: readonly StepRunner[],
+    private readonly writesLetters: boolean,
+  ) {
+    this.clocks = new Clocks(topology.graph, topology.stages[address.stage].steps);
+    this.#steps = runners
+      .filter(({ step }) => isStateful(step))
+      .map(({ step, store }) => {
+        const routedBy = topology.plan.steps.find(({ name }) => name === step.name)?.routedBy ?? [];
+        return { name: step.name, schema: schemaOf(step), routedBy, store };
+      });
+  }
+
+  /** Takes `count` numbers of a sink, a `forEach` or the dead letters, and returns the first. */
+  reserveNumbers(name: string, count: number): number {
+    const first = this.#numbers.get(name) ?? 0;
+    this.#numbers.set(name, first + count);
+    this.#hasNewNumbers = true;
+    return first;
+  }
+
+  save(all: boolean): Uint8Array | null {
+    // A lane of a wide merge sees only its share of the lines, so only its head has numbers worth keeping.
+    if (this.topology.stages[this.address.stage].routing === 'turns') return null;
+    const hasFacts = all ? this.#numbers.size > 0 || !this.clocks.isEmpty : this.#hasNewNumbers || this.clocks.changed;
+    this.#hasNewNumbers = false;
+    if (all) this.migrationNotes = undefined;
+    const facts: LaneFacts = { lane: this.address.lane, clocks: this.clocks.save(), numbers: this.#numbers };
+    return saveState(this.#steps, all, facts, hasFacts);
+  }
+
+  restore(bytes: Uint8Array): void {
+    const { lanes } = this.topology.stages[this.address.stage];
+    const owns = (group: number) => laneOfGroup(group, lanes) === this.address.lane;
+    const { lane, clocks, numbers, migrations } = restoreState<LaneFacts>(bytes, this.#steps, owns);
+    for (const { notes } of migrations) this.migrationNotes = new Set([...(this.migrationNotes ?? []), ...notes]);
+    this.clocks.restore(clocks);
+    for (const { step, outlet } of this.runners) outlet.clock = this.clocks.of(step);
+    for (const [name, next] of lane === this.address.lane ? numbers : []) {
+      const isOurs = name === LETTERS ? this.writesLetters : this.runners.some(({ step }) => step.name === name);
+      if (isOurs) this.#numbers.set(name, Math.max(next, this.#numbers.get(name) ?? 0));
+    }
+  }
+}

@@ -1,0 +1,240 @@
+import { RunError } from '../base/errors.js';
+import { type Metrics, noCounts, takeMetrics } from '../pipeline/counts.js';
+import { ErrorPolicy } from '../pipeline/dead-letter.js';
+import type { Edge } from '../pipeline/graph.js';
+import type { Chunk } from '../pipeline/input.js';
+import type { Step } from '../pipeline/step.js';
+import { Dispatcher } from './dispatch.js';
+import { EpochBuffer } from './epoch-buffer.js';
+import { callLater, callNow, takeCalls } from './for-each.js';
+import type { HotKey } from './hot-keys.js';
+import { LaneState, LETTERS } from './lane-state.js';
+import { LineCollector } from './line-collector.js';
+import { type Lines, linesBefore } from './lines.js';
+import { buffersOf, isEmpty, type Parcel, packParcel, type Tally, unpackParcel } from './parcel.js';
+import type { RowConsumer } from './position.js';
+import { Split } from './split.js';
+import { type BeforeCall, NO_CALL, StepRunner } from './step-runner.js';
+import type { Address, Topology } from './topology.js';
+
+export interface LaneOptions {
+  /** The names that origins refer to. */
+  files?: readonly string[];
+  /** `flow`: a failure travels to the merge, which cuts the output there. `throw`: the call throws, to be retried. */
+  onFailure: 'flow' | 'throw';
+  /** Slow: it is for finding the record that keeps killing the process. Calls then never overlap. */
+  beforeCall?: BeforeCall;
+  /** Set when all lanes share a process. Parcels for the lanes it holds for are handed over without encoding. */
+  sharesThread?(receiver: Address): boolean;
+  /** Nothing is committed, so `at_most_once` has nothing to wait for. */
+  neverCommits?: boolean;
+}
+
+/** JSON lines, numbered on from `first`. */
+export interface Numbered {
+  first: number;
+  count: number;
+  bytes: Uint8Array;
+}
+
+/** What a lane makes of one epoch. */
+export interface Produced<Sent = Uint8Array> {
+  /** `parcels[i]` is for `topology.lanesIn(stage, epoch)[i]`; null is a pulse. */
+  sends: { stage: number; parcels: (Sent | null)[] }[];
+  outputs: (Numbered & { sink: string })[];
+  deadLetters: Numbered | null;
+  /** What the senders gave another lane of a wide merge, whose turn it is. */
+  tallies: Tally[];
+  failure: RunError | null;
+  /** What may be freed once the epoch's results are written, and the lanes that share this thread have run it. */
+  buffers: ArrayBufferLike[];
+  /** The `forEach` calls that `at_most_once` holds back until the epoch is committed. */
+  afterCommit: (() => Promise<void>) | null;
+}
+
+/** One copy of a stage: it merges by position, runs the steps and routes the results. It does no I/O. */
+export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
+  readonly #runners = new Map<Step, StepRunner>();
+  /** Its own steps, in the graph's order. */
+  readonly #own: StepRunner[];
+  readonly #policy: ErrorPolicy;
+  readonly #split: Split | undefined;
+  readonly #dispatcher: Dispatcher;
+  readonly #state: LaneState;
+  readonly #writesLetters: boolean;
+  readonly #sinks = new Map<StepRunner, LineCollector>();
+  /** Rows that are dealt with as they are made die young, which costs the collector least. */
+  readonly #consumers: ReadonlyMap<Edge, RowConsumer>;
+  #buffer = new EpochBuffer(0, []);
+
+  constructor(
+    private readonly topology: Topology,
+    address: Address,
+    private readonly options: LaneOptions,
+  ) {
+    const { graph, plan } = topology;
+    const stage = topology.stages[address.stage];
+    this.#policy = new ErrorPolicy(plan.rules, options.files ?? []);
+    this.#own = stage.steps.map((step) => this.#runner(step));
+    this.#writesLetters = plan.ordering === 'none' || stage.outputs.length === 0;
+    this.#state = new LaneState(topology, address, this.#own, this.#writesLetters);
+    if (stage.role === 'split')
+      this.#split = new Split(graph, plan, (step) => this.#runner(step), !!options.sharesThread);
+    this.#dispatcher = new Dispatcher(topology, address, {
+      pass: (step, records) => {
+        this.#runner(step).outlet.counts.in += records;
+        this.#runner(step).outlet.counts.out += records;
+      },
+      refuse: (step, row, thrown) => {
+        const outcome = this.#policy.decide(step.name, noCounts(), { thrown, record: row.value, origin: row.origin });
+        if (outcome) this.#buffer.report(row, outcome);
+      },
+    });
+    for (const runner of this.#own.filter(({ step }) => step.kind === 'sink')) {
+      this.#sinks.set(runner, new LineCollector((row, thrown) => runner.reject(row, thrown)));
+    }
+    // A guarded lane announces each piece of work, so it does one at a time.
+    this.#consumers = new Map(options.beforeCall ? [] : [...this.#ownConsumers(), ...this.#dispatcher.consumers]);
+  }
+
+  /** The split's turn. Only a collapsed plan, or one whose lanes share a process, needs the epoch. */
+  async read(chunks: readonly Chunk[], epoch = 0): Promise<Produced<Sent>> {
+    await this.#split?.read(chunks, this.#begin(epoch, chunks));
+    return this.#run();
+  }
+
+  /** Runs an epoch, given the parcels of all its senders in any order. Lanes that share a process also need its input. */
+  async receive(epoch: number, parcels: readonly Sent[], input: readonly Chunk[] = []): Promise<Produced<Sent>> {
+    const buffer = this.#begin(epoch, input);
+    const isStored = !this.options.sharesThread;
+    for (const sent of parcels) {
+      const parcel = sent instanceof Uint8Array ? unpackParcel(sent, isStored) : (sent as Parcel);
+      if (sent instanceof Uint8Array) buffer.buffers.push(sent.buffer, ...buffersOf(parcel));
+      buffer.add(parcel);
+    }
+    return this.#run();
+  }
+
+  /** A snapshot, or the changes since the last save; null when there is nothing. */
+  save(all: boolean): Uint8Array | null {
+    return this.#state.save(all);
+  }
+
+  /** Takes its own steps and keys from a snapshot or a delta, whichever lane of whichever plan saved it. */
+  restore(bytes: Uint8Array): void {
+    this.#state.restore(bytes);
+  }
+
+  /** Defined when restored state had another schema. The next save must then be a snapshot. */
+  get migrationNotes(): ReadonlySet<string> | undefined {
+    return this.#state.migrationNotes;
+  }
+
+  /** The counts since they were last taken. */
+  takeCounts(): Metrics {
+    return Object.fromEntries([...this.#runners].map(([step, { outlet }]) => [step.name, takeMetrics(outlet.counts)]));
+  }
+
+  hotKeys(): HotKey[] {
+    return this.#own.flatMap((runner) => runner.hotKeys?.hottest() ?? []);
+  }
+
+  /** The lowest of the clocks that its steps follow; null when they follow none. */
+  get clockMs(): number | null {
+    return this.#state.clocks.isEmpty ? null : this.#state.clocks.lowest();
+  }
+
+  #runner(step: Step): StepRunner {
+    const runner =
+      this.#runners.get(step) ?? new StepRunner(step, this.topology.graph, this.#policy, this.options.beforeCall);
+    this.#runners.set(step, runner);
+    return runner;
+  }
+
+  #ownConsumers(): [Edge, RowConsumer][] {
+    return this.#own.flatMap((runner): [Edge, RowConsumer][] => {
+      const consumer = runner.takesRowsSingly ? runner : this.#sinks.get(runner);
+      return consumer && runner.inputs.length === 1 ? [[runner.inputs[0], consumer]] : [];
+    });
+  }
+
+  #begin(epoch: number, input: readonly Chunk[]): EpochBuffer {
+    this.#buffer = new EpochBuffer(epoch, input);
+    for (const { outlet } of this.#own) outlet.begin(this.#buffer, this.#consumers);
+    return this.#buffer;
+  }
+
+  async #run(): Promise<Produced<Sent>> {
+    const buffer = this.#buffer;
+    this.#noteDisorder(buffer);
+    const movesOf = this.#state.clocks.apply(buffer.marks);
+    for (const runner of this.#own) {
+      const { step } = runner;
+      const collector = this.#sinks.get(runner);
+      if (collector) {
+        const rows = buffer.take(runner.inputs);
+        if (rows.length > 0) await this.options.beforeCall?.(NO_CALL);
+        for (const row of rows) collector.push(row);
+        if (collector.length > 0) buffer.addOutput(step.name, collector.take());
+      } else if (step.kind !== 'source' && step.kind !== 'forEach') await runner.run(buffer, movesOf(step));
+    }
+    await this.options.beforeCall?.(NO_CALL);
+    const dispatched = this.#dispatcher.dispatch(buffer, !this.#writesLetters);
+    const afterCommit = await this.#callForEach(buffer);
+    const failure = buffer.failure ? new RunError(buffer.failure.message, buffer.failure.step) : null;
+    if (failure && this.options.onFailure === 'throw') throw failure;
+    return {
+      sends: dispatched.map(({ stage, parcels }) => ({ stage, parcels: this.#pack(stage, parcels, buffer) })),
+      outputs: this.#own.flatMap((runner) => this.#output(runner, buffer)),
+      deadLetters: this.#writesLetters ? this.#number(LETTERS, buffer.letters(), buffer) : null,
+      tallies: failure ? [] : buffer.tallies,
+      failure: this.#writesLetters ? failure : null,
+      buffers: buffer.buffers,
+      afterCommit,
+    };
+  }
+
+  #noteDisorder({ marks }: EpochBuffer): void {
+    const { graph } = this.topology;
+    for (const { source, span } of marks?.spans ?? []) {
+      const disorder = this.#state.clocks.ofSource(source)?.observe(span);
+      if (disorder) for (const { outlet } of this.#own) outlet.noteDisorder(graph.sources[source], disorder);
+    }
+  }
+
+  async #callForEach(buffer: EpochBuffer): Promise<Produced['afterCommit']> {
+    const { rules } = this.topology.plan;
+    const runners = this.#own.filter(({ step }) => step.kind === 'forEach');
+    const calls = takeCalls(runners, buffer);
+    // An epoch that is about to throw will run again, and its calls with it.
+    if (calls.length === 0 || (buffer.failure && this.options.onFailure === 'throw')) return null;
+    const reserveNumbers = (step: string) => this.#state.reserveNumbers(step, 1);
+    if (rules.delivery === 'at_most_once' && !this.options.neverCommits)
+      return callLater(calls, buffer, rules, reserveNumbers);
+    await callNow(calls, buffer, rules, reserveNumbers);
+    return null;
+  }
+
+  #pack(stage: number, parcels: Parcel[], { epoch, whole, buffers }: EpochBuffer): (Sent | null)[] {
+    const { sharesThread } = this.options;
+    return this.topology.lanesIn(stage, epoch).map((lane, at) => {
+      buffers.push(...buffersOf(parcels[at]));
+      if (isEmpty(parcels[at])) return null;
+      if (sharesThread?.({ stage, lane })) return parcels[at] as Sent;
+      return packParcel(parcels[at], whole, !sharesThread) as Sent;
+    });
+  }
+
+  #output({ step, outlet }: StepRunner, buffer: EpochBuffer): Produced['outputs'] {
+    const numbered = this.#number(step.name, buffer.output(step.name), buffer);
+    if (!numbered) return [];
+    outlet.counts.in += numbered.count;
+    outlet.counts.out += numbered.count;
+    return [{ sink: step.name, ...numbered }];
+  }
+
+  #number(name: string, lines: Lines | undefined, { failure }: EpochBuffer): Numbered | null {
+    const kept = lines && linesBefore(lines, failure);
+    return kept?.count ? { first: this.#state.reserveNumbers(name, kept.count), ...kept } : null;
+  }
+}

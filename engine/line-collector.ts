@@ -1,0 +1,39 @@
+import type { Order } from '../base/order.js';
+import { doubled, JsonWriter } from '../formats/json/writer.js';
+import { unwritable } from '../pipeline/dead-letter.js';
+import type { Lines } from './lines.js';
+import { NO_PATH, type Row } from './position.js';
+
+/** Turns rows into a sink's lines as they come, so that their records can die young. */
+export class LineCollector {
+  readonly #writer = new JsonWriter();
+  #indexes = new Uint32Array(1024);
+  #paths: Order[] | undefined;
+  #count = 0;
+  /** The rows since the last `take`, written or not. */
+  length = 0;
+
+  /** `refuse` is handed the rows that cannot be written, which are left out. */
+  constructor(private readonly refuse: (row: Row, thrown: unknown) => void) {}
+
+  push(row: Row): void {
+    this.length++;
+    try {
+      this.#writer.line(row.value);
+    } catch (error) {
+      this.refuse(row, unwritable(error));
+      return;
+    }
+    if (row.path.length > 0) this.#paths ??= new Array(this.#count).fill(NO_PATH);
+    this.#paths?.push(row.path);
+    if (this.#count === this.#indexes.length) this.#indexes = doubled(this.#indexes);
+    this.#indexes[this.#count++] = row.index;
+  }
+
+  take(): Lines {
+    const lines = { ...this.#writer.take(), indexes: this.#indexes.slice(0, this.#count), paths: this.#paths };
+    this.#paths = undefined;
+    this.length = this.#count = 0;
+    return lines;
+  }
+}

@@ -1,0 +1,115 @@
+import type { Origin } from '../base/origin.js';
+import type { Signal } from '../pipeline/clock.js';
+import { commonGrain } from '../pipeline/clock.js';
+import { extendSpan, type Span, spanOf } from '../pipeline/disorder.js';
+import type { Graph } from '../pipeline/graph.js';
+
+/** An epoch's signals to the clocks, in columns, because there can be one for every record. */
+export interface Marks {
+  /** A `time` signal here stands for all of its shard's; the times are in `times`. */
+  signals: { source: number; signal: Signal }[];
+  /** For each mark: its place in `signals`, its index in the epoch, and its time. */
+  kinds: ArrayLike<number>;
+  indexes: ArrayLike<number>;
+  times: ArrayLike<number>;
+  /** One for each shard that had records. No result depends on them. */
+  spans: { source: number; span: Span }[];
+}
+
+/** For each source, the moves of its clock that some step can notice; see `Traits.clockGrain`. */
+export function grainsOf(graph: Graph): (number | undefined)[] {
+  return graph.sources.map((source) => {
+    const grains = [...graph.downstream(source)].flatMap((step) => step.traits.clockGrain ?? []);
+    return grains.length > 0 ? grains.reduce(commonGrain) : undefined;
+  });
+}
+
+export type Follower = (time: number, origin: Origin) => void;
+
+interface ShardProgress {
+  kind: number;
+  span: Span | undefined;
+  highest: number;
+  marked: number;
+  /** The multiple of the grain that the last mark reached. */
+  cell: number;
+}
+
+/** Numbers an epoch's records and marks, leaving out the marks that no step could notice. */
+export class MarkWriter {
+  readonly #marks = {
+    signals: [] as Marks['signals'],
+    kinds: [] as number[],
+    indexes: [] as number[],
+    times: [] as number[],
+    spans: [] as Marks['spans'],
+  };
+  readonly #shards = new Map<string, ShardProgress>();
+  #next = 0;
+
+  constructor(
+    private readonly graph: Graph,
+    private readonly grains: readonly (number | undefined)[],
+  ) {}
+
+  nextIndex(): number {
+    return this.#next++;
+  }
+
+  /** What to call with the time of each record of a shard, once it has its index. */
+  follower(source: number, shard: string): Follower | undefined {
+    const grain = this.grains[source];
+    if (grain === undefined) return undefined;
+    const { latenessMs } = this.graph.sources[source];
+    const name = `${source}:${shard}`;
+    const progress = this.#shards.get(name) ?? {
+      kind: this.#marks.signals.push({ source, signal: { kind: 'time', shard, time: 0 } }) - 1,
+      span: undefined,
+      highest: -Infinity,
+      marked: -Infinity,
+      cell: -Infinity,
+    };
+    this.#shards.set(name, progress);
+    return (time, origin) => {
+      if (progress.span) extendSpan(progress.span, time, origin);
+      else {
+        progress.span = spanOf(shard, time, origin);
+        this.#marks.spans.push({ source, span: progress.span });
+      }
+      if (time <= progress.highest) return;
+      progress.highest = time;
+      const cell = grain === 0 ? time : Math.floor((time - latenessMs) / grain);
+      if (cell === progress.cell) return;
+      progress.cell = cell;
+      this.#mark(progress);
+    };
+  }
+
+  signal(source: number, signal: Signal): void {
+    if (this.grains[source] === undefined) return;
+    this.#flush();
+    this.#add(this.#marks.signals.push({ source, signal }) - 1, signal.kind === 'time' ? signal.time : 0);
+  }
+
+  finish(): Marks | undefined {
+    this.#flush();
+    return this.#marks.kinds.length > 0 ? this.#marks : undefined;
+  }
+
+  /** Ticks count on from the exact clock, and so may a step that a later plan adds. */
+  #flush(): void {
+    for (const progress of this.#shards.values()) if (progress.highest > progress.marked) this.#mark(progress);
+    this.#shards.clear();
+  }
+
+  #mark(progress: ShardProgress): void {
+    progress.marked = progress.highest;
+    this.#add(progress.kind, progress.highest);
+  }
+
+  #add(kind: number, time: number): void {
+    this.#marks.kinds.push(kind);
+    this.#marks.indexes.push(this.nextIndex());
+    this.#marks.times.push(time);
+  }
+}

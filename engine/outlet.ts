@@ -1,0 +1,134 @@
+import type { RunError } from '../base/errors.js';
+import { joined, type Order } from '../base/order.js';
+import type { Origin } from '../base/origin.js';
+import { isFlatObject } from '../base/values/check.js';
+import type { StepCounts } from '../pipeline/counts.js';
+import type { DeadLetter, ErrorPolicy } from '../pipeline/dead-letter.js';
+import type { Edge, Graph } from '../pipeline/graph.js';
+import { BaseOutlet } from '../pipeline/outlet.js';
+import { passesOn, portsOf, type Step } from '../pipeline/step.js';
+import { OUT } from '../pipeline/steps/kind.js';
+import { EpochBuffer } from './epoch-buffer.js';
+import { LineCollector } from './line-collector.js';
+import { extended, NO_PATH, noRows, Row, type RowConsumer } from './position.js';
+
+interface Port {
+  edges: Edge[];
+  queues: RowConsumer[];
+  keepsText: boolean;
+}
+
+/** Gives each of an operator's results its position, and queues it on the edges that it leaves by. */
+export class LaneOutlet extends BaseOutlet {
+  /** Whether the results of one record must be numbered. */
+  many = false;
+  readonly #rank: number;
+  readonly #ports = new Map<string, Port>();
+  readonly #main: Port | undefined;
+  #buffer = new EpochBuffer(0, []);
+  #row: Row | undefined;
+  #index = 0;
+  #path = NO_PATH;
+  #results = 0;
+  #isEncodedAtOnce = false;
+
+  constructor(step: Step, graph: Graph, counts: StepCounts, policy: ErrorPolicy) {
+    super(step, graph, counts, policy);
+    this.#rank = graph.steps.indexOf(step);
+    for (const port of portsOf(step)) {
+      this.#ports.set(port, { edges: graph.edgesFrom(step, port), queues: [], keepsText: passesOn(step, port) });
+    }
+    this.#main = this.#ports.get(OUT);
+  }
+
+  /** Rows wait in `buffer` for the next step, on an edge that has no taker. */
+  begin(buffer: EpochBuffer, consumers: ReadonlyMap<Edge, RowConsumer>): void {
+    this.#buffer = buffer;
+    for (const port of this.#ports.values()) {
+      port.queues = port.edges.map((edge) => consumers.get(edge) ?? buffer.queue(edge.id, noRows()));
+    }
+    this.#isEncodedAtOnce = this.onlyConsumer instanceof LineCollector;
+  }
+
+  /** What follows comes of this row. */
+  at(row: Row): void {
+    this.#row = row;
+    this.#index = row.index;
+    this.#path = row.path;
+    this.#results = 0;
+  }
+
+  atMark(index: number, clock: number): void {
+    this.#row = undefined;
+    this.#index = index;
+    this.clock = clock;
+  }
+
+  firing(due: number, order: Order): void {
+    // Most are opened by an input record, and a literal spares V8 guessing what kind of array this is.
+    this.#path = order.length === 2 ? [this.#rank, due, order[0], order[1]] : joined([this.#rank, due], order);
+    this.#results = 0;
+  }
+
+  stamp(): Order {
+    return this.#path.length === 0
+      ? [this.#buffer.epoch, this.#index]
+      : joined([this.#buffer.epoch, this.#index], this.#path);
+  }
+
+  /** Where its results go, if that is just one place. */
+  get onlyConsumer(): RowConsumer | undefined {
+    return this.#main?.queues.length === 1 ? this.#main.queues[0] : undefined;
+  }
+
+  /** A source's row, which needs no copy when it has one way to go. */
+  pass(row: Row): void {
+    const { queues } = this.#main as Port;
+    if (queues.length === 1) {
+      this.counts.out++;
+      queues[0].push(row);
+      return;
+    }
+    this.at(row);
+    this.emit(row.value, row.time, row.origin);
+  }
+
+  /** What is encoded at once needs no copy. */
+  override snapshot(value: unknown): unknown {
+    return this.#isEncodedAtOnce && isFlatObject(value) ? value : super.snapshot(value);
+  }
+
+  override reject(cause: unknown, record: unknown, origin: Origin): void {
+    const row = this.#row;
+    super.reject(cause, row && record === row.value ? this.#buffer.whole(row) : record, origin);
+  }
+
+  protected send(name: string, value: unknown, time: number, origin: Origin): void {
+    const { queues, keepsText } = (name === OUT ? this.#main : this.#ports.get(name)) as Port;
+    const row = this.#row;
+    const text = keepsText ? row?.text : undefined;
+    if (row && !this.many && queues.length === 1) {
+      row.value = value;
+      row.time = time;
+      row.origin = origin;
+      row.text = text;
+      row.slot = 0;
+      queues[0].push(row);
+      return;
+    }
+    const path = this.#nextPath();
+    for (let branch = 0; branch < queues.length; branch++) {
+      queues[branch].push(
+        new Row(this.#index, queues.length > 1 ? extended(path, branch) : path, value, time, origin, text),
+      );
+    }
+  }
+
+  protected report(outcome: DeadLetter | RunError): void {
+    this.#buffer.report({ index: this.#index, path: this.#nextPath() }, outcome);
+  }
+
+  #nextPath(): Order {
+    return this.many ? extended(this.#path, this.#results++) : this.#path;
+  }
+}

@@ -1,0 +1,94 @@
+import { packSections, readSections, type Section, type SectionReader } from '../base/sections.js';
+import type { Lines } from './lines.js';
+import type { Marks } from './marks.js';
+import { PackedRows, type Rows } from './packed-rows.js';
+import type { Position, Row } from './position.js';
+import { packPositions, packRows, type RowsHeader, unpackPositions, unpackRows } from './wire-rows.js';
+
+const FORMAT = { name: 'a parcel', letter: 'P', version: 1 };
+
+/** What ends the run, and where: the output is exactly what comes before it. */
+export interface Failure extends Position {
+  message: string;
+  step: string | undefined;
+}
+
+/** How many lines of an epoch another lane writes. */
+export interface Tally {
+  sinks: [sink: string, lines: number][];
+  letters: number;
+}
+
+/** Everything one lane has for another in one epoch. */
+export interface Parcel {
+  /** By edge id. */
+  rows: [edge: number, rows: Rows][];
+  outputs: [sink: string, lines: Lines][];
+  letters?: Lines;
+  marks?: Marks;
+  failure?: Failure;
+  tally?: Tally;
+}
+
+interface Header {
+  rows: [edge: number, header: RowsHeader][];
+  outputs: string[];
+  hasLetters: boolean;
+  signals: Marks['signals'] | null;
+  spans?: Marks['spans'];
+  failure: Failure | null;
+  tally?: Tally;
+}
+
+export const isEmpty = ({ rows, outputs, letters, marks, failure, tally }: Parcel): boolean =>
+  rows.length === 0 && outputs.length === 0 && !letters && !marks && !failure && !tally;
+
+/** The memory behind its packed rows and its output. */
+export const buffersOf = ({ rows, outputs }: Parcel): ArrayBufferLike[] => [
+  ...rows.flatMap(([, list]) => (list instanceof PackedRows ? [list.numbers.buffer] : [])),
+  ...outputs.map(([, lines]) => lines.bytes.buffer),
+];
+
+/** Throws `NotAValue`. A parcel between threads is not stored, and goes without a checksum. */
+export function packParcel(parcel: Parcel, whole: (row: Row) => unknown, isStored: boolean): Uint8Array {
+  const { rows, outputs, letters, marks, failure, tally } = parcel;
+  const sections: Section[] = [];
+  const header: Header = {
+    rows: rows.map(([edge, list]) => [edge, packRows(list, whole, sections)]),
+    outputs: outputs.map(([sink]) => sink),
+    hasLetters: letters !== undefined,
+    signals: marks?.signals ?? null,
+    ...(marks && { spans: marks.spans }),
+    failure: failure ?? null,
+    ...(tally && { tally }),
+  };
+  for (const lines of [...outputs.map((output) => output[1]), ...(letters ? [letters] : [])]) {
+    sections.push(...packPositions(lines.indexes, lines.paths), ...packPositions(lines.ends, undefined), lines.bytes);
+  }
+  if (marks) sections.push(new Uint32Array(marks.kinds), new Uint32Array(marks.indexes), new Float64Array(marks.times));
+  return packSections(FORMAT, header, sections, isStored);
+}
+
+const unpackLines = (sections: SectionReader): Lines => ({
+  ...unpackPositions(sections),
+  ends: unpackPositions(sections).indexes,
+  bytes: sections.bytes(),
+});
+
+export function unpackParcel(bytes: Uint8Array, isStored: boolean): Parcel {
+  return readSections(
+    FORMAT,
+    bytes,
+    isStored,
+    ({ rows, outputs, hasLetters, signals, spans = [], failure, tally }: Header, sections) => ({
+      rows: rows.map(([edge, header]) => [edge, unpackRows(header, sections)]),
+      outputs: outputs.map((sink) => [sink, unpackLines(sections)]),
+      letters: hasLetters ? unpackLines(sections) : undefined,
+      marks: signals
+        ? { signals, spans, kinds: sections.uint32s(), indexes: sections.uint32s(), times: sections.float64s() }
+        : undefined,
+      failure: failure ?? undefined,
+      tally,
+    }),
+  );
+}

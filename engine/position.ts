@@ -1,0 +1,95 @@
+import { compareOrders, joined, type Order } from '../base/order.js';
+import type { Projection } from '../formats/projection.js';
+import type { Item } from '../pipeline/steps/kind.js';
+
+/**
+ * A place in the sequential run, within an epoch. `index` is that of the input record or mark that led here.
+ * `path` gains a number wherever one record becomes several, and what a mark closes has the path
+ * `[step's rank, due time, ...when it was opened]`.
+ */
+export interface Position {
+  index: number;
+  path: Order;
+}
+
+export const NO_PATH: Order = [];
+
+const SHORT_PATHS: Order[] = Array.from({ length: 16 }, (_, part) => [part]);
+
+export const extended = (path: Order, part: number): Order =>
+  (path.length === 0 && SHORT_PATHS[part]) || joined(path, [part]);
+
+export const comparePositions = (a: Position, b: Position): number =>
+  a.index - b.index || compareOrders(a.path, b.path);
+
+/** A record in a lane. It belongs to one edge at a time, so the step that takes it may reuse it. */
+export class Row implements Item, Position {
+  // Declared, so that they are not first set to undefined: there is a row for every record.
+  declare readonly index: number;
+  declare readonly path: Order;
+  declare value: unknown;
+  declare time: number;
+  declare origin: Item['origin'];
+  /** While `value` is still the input's record: the JSON it was read from, which is cheaper to send, or its part. */
+  declare text: string | Projection | undefined;
+  declare slot: number;
+
+  constructor(index: number, path: Order, value: unknown, time: number, origin: Item['origin'], text: Row['text']) {
+    this.index = index;
+    this.path = path;
+    this.value = value;
+    this.time = time;
+    this.origin = origin;
+    this.text = text;
+    this.slot = 0;
+  }
+}
+
+/** Where the rows of an edge go: a list, or something that deals with each at once. */
+export interface RowConsumer {
+  push(row: Row): unknown;
+}
+
+const SOME_ROW = new Row(0, NO_PATH, 0, 0.5, 0, '');
+// V8 throws away compiled code whenever a field or an array first holds a new kind of thing, so they do so now.
+Object.assign(SOME_ROW, { path: [0.5], value: null, time: 1.5, origin: null, text: NO_PATH, slot: 1 });
+
+/** An empty list that V8 already takes for one of objects. */
+export const noRows = (): Row[] => [SOME_ROW].slice(1);
+
+/** The places in `indexes`, by position. A counting sort, so the cost does not depend on the number of senders. */
+export function sortPositions(indexes: Uint32Array, pathAt: ((at: number) => Order) | undefined): Uint32Array {
+  let highest = 0;
+  for (let at = 0; at < indexes.length; at++) if (indexes[at] > highest) highest = indexes[at];
+  const starts = new Uint32Array(highest + 2);
+  for (let at = 0; at < indexes.length; at++) starts[indexes[at] + 1]++;
+  for (let index = 0; index <= highest; index++) starts[index + 1] += starts[index];
+  const sorted = new Uint32Array(indexes.length);
+  for (let at = 0; at < indexes.length; at++) sorted[starts[indexes[at]]++] = at;
+  for (let from = 0; pathAt && from < sorted.length; ) {
+    const to = starts[indexes[sorted[from]]];
+    if (to - from > 1) {
+      const tied = Array.from(sorted.subarray(from, to)).sort((a, b) => compareOrders(pathAt(a), pathAt(b)));
+      sorted.set(tied, from);
+    }
+    from = to;
+  }
+  return sorted;
+}
+
+export function indexesOf(positions: readonly Position[]): Uint32Array {
+  const indexes = new Uint32Array(positions.length);
+  for (let at = 0; at < positions.length; at++) indexes[at] = positions[at].index;
+  return indexes;
+}
+
+/** Merges lists that are each in order. */
+export function mergeByPosition<T extends Position>(lists: readonly T[][]): T[] {
+  const filled = lists.filter((list) => list.length > 0);
+  if (filled.length <= 1) return filled[0] ?? [];
+  const all = ([] as T[]).concat(...filled);
+  const sorted = sortPositions(indexesOf(all), (at) => all[at].path);
+  const merged = all.slice();
+  for (let at = 0; at < sorted.length; at++) merged[at] = all[sorted[at]];
+  return merged;
+}

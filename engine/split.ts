@@ -1,0 +1,138 @@
+import { bufferOf } from '../base/bytes.js';
+import { FieldScanner } from '../formats/json/scanner.js';
+import type { Graph } from '../pipeline/graph.js';
+import type { Chunk, EntriesChunk, Entry, LinesChunk } from '../pipeline/input.js';
+import { clockTimeOf, entriesOf, type Reading, SourceReader } from '../pipeline/source.js';
+import type { Step } from '../pipeline/step.js';
+import type { Plan } from '../planner/plan.js';
+import type { EpochBuffer } from './epoch-buffer.js';
+import { type Follower, grainsOf, MarkWriter } from './marks.js';
+import { Partitioner } from './partitioner.js';
+import { NO_PATH, Row } from './position.js';
+import { CRASH, type StepRunner } from './step-runner.js';
+
+const LF = 10;
+
+/** One source in a split lane. */
+class Intake {
+  readonly #reader: SourceReader;
+  readonly #scanner: FieldScanner | undefined;
+  /** The place of the event time among the scanned fields, or -1. */
+  readonly #timeField: number;
+  #marks!: MarkWriter;
+  #follow: Follower | undefined;
+
+  constructor(
+    private readonly step: Step<'source'>,
+    private readonly runner: StepRunner,
+    plan: Plan,
+    reads: readonly string[] | undefined,
+  ) {
+    this.#reader = new SourceReader(step, plan.rules, runner.outlet.counts);
+    this.#scanner = reads && new FieldScanner(reads);
+    this.#timeField = reads?.indexOf(step.eventTime as string) ?? -1;
+  }
+
+  async read(chunk: LinesChunk | EntriesChunk, marks: MarkWriter): Promise<void> {
+    this.#marks = marks;
+    this.#follow = marks.follower(chunk.source, ('shard' in chunk && chunk.shard) || '');
+    if (this.step.schema || this.runner.isGuarded) await this.#readSlowly(entriesOf(chunk));
+    else if (this.#scanner && chunk.kind === 'lines' && chunk.format === 'jsonl') this.#scan(chunk, this.#scanner);
+    else this.#readAll(entriesOf(chunk));
+  }
+
+  #readAll(entries: readonly Entry[]): void {
+    for (const entry of entries) this.#accept(entry, this.#marks.nextIndex(), this.#reader.read(entry) as Reading);
+  }
+
+  async #readSlowly(entries: readonly Entry[]): Promise<void> {
+    for (const entry of entries) {
+      const index = this.#marks.nextIndex();
+      const isAdmitted = !this.runner.isGuarded || (await this.runner.admits({ index, path: NO_PATH }));
+      const reading = isAdmitted
+        ? this.#reader.read(entry)
+        : { thrown: CRASH, record: rawOf(entry), origin: entry.origin };
+      this.#accept(entry, index, reading instanceof Promise ? await reading : reading);
+    }
+  }
+
+  /** Reads only the projection's fields. A line with anything unusual about it goes the ordinary way. */
+  #scan(chunk: LinesChunk, scanner: FieldScanner): void {
+    const bytes = bufferOf(chunk.bytes);
+    const wholeLines = bytes.lastIndexOf(LF) + 1;
+    const { outlet } = this.runner;
+    const follow = this.step.eventTime === undefined ? undefined : this.#follow;
+    const partitioner = outlet.onlyConsumer instanceof Partitioner ? outlet.onlyConsumer : undefined;
+    partitioner?.expect(scanner.projection);
+    let scanned = 0;
+    scanner.open(bytes.subarray(0, wholeLines));
+    for (let start = 0, origin = chunk.origin; start < bytes.length; origin++) {
+      let next = start < wholeLines ? scanner.scan(start) : -1;
+      const time = next < 0 ? Number.NaN : this.#timeOf(scanner);
+      if (Number.isNaN(time)) {
+        next = bytes.indexOf(LF, start) + 1 || bytes.length;
+        this.#readAll(entriesOf({ ...chunk, origin, bytes: bytes.subarray(start, next) }));
+      } else {
+        const index = this.#marks.nextIndex();
+        if (partitioner) partitioner.add(index, time, origin, scanner.numbers, scanner.others);
+        else outlet.pass(new Row(index, NO_PATH, scanner.record(), time, origin, scanner.projection));
+        follow?.(time, origin);
+        scanned++;
+      }
+      start = next;
+    }
+    outlet.counts.in += scanned;
+    if (partitioner) outlet.counts.out += scanned;
+  }
+
+  /** NaN where `SourceReader.read` would find trouble. */
+  #timeOf(scanner: FieldScanner): number {
+    if (this.step.eventTime === undefined) return 0;
+    const number = this.#timeField < 0 ? Number.NaN : scanner.numbers[this.#timeField];
+    return this.#reader.isPlainTime(number) ? number : this.#reader.timeIfValid(scanner.record());
+  }
+
+  #accept(entry: Entry, index: number, reading: Reading): void {
+    if (!reading) return;
+    if ('thrown' in reading) {
+      this.runner.reject(new Row(index, NO_PATH, reading.record, 0, reading.origin, undefined), reading.thrown);
+      return;
+    }
+    // Texts travel one to a line.
+    const isVerbatim = !this.step.parse && !this.step.schema && 'json' in entry && !entry.json.includes('\n');
+    const { value, time, origin } = reading;
+    this.runner.outlet.pass(new Row(index, NO_PATH, value, time, origin, isVerbatim ? entry.json : undefined));
+    if (this.#reader.hasTime(entry)) this.#follow?.(clockTimeOf(entry, time), origin);
+  }
+}
+
+const rawOf = (entry: Entry) => ('json' in entry ? entry.json : 'value' in entry ? entry.value : entry.text);
+
+/** Turns an epoch's chunks into rows that leave the sources, and the marks between them. */
+export class Split {
+  readonly #grains: (number | undefined)[];
+  readonly #intakes: Intake[];
+
+  /** `mayProject` needs every lane to be able to see the epoch's input, for its dead letters. */
+  constructor(
+    private readonly graph: Graph,
+    plan: Plan,
+    runnerOf: (step: Step) => StepRunner,
+    mayProject: boolean,
+  ) {
+    this.#grains = grainsOf(graph);
+    this.#intakes = graph.sources.map((step) => {
+      const reads = plan.sources.find((source) => source.name === step.name)?.reads;
+      return new Intake(step, runnerOf(step), plan, mayProject ? reads : undefined);
+    });
+  }
+
+  async read(chunks: readonly Chunk[], buffer: EpochBuffer): Promise<void> {
+    const marks = new MarkWriter(this.graph, this.#grains);
+    for (const chunk of chunks) {
+      if (chunk.kind === 'signal') marks.signal(chunk.source, chunk.signal);
+      else await this.#intakes[chunk.source].read(chunk, marks);
+    }
+    buffer.marks = marks.finish();
+  }
+}

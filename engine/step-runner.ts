@@ -1,0 +1,162 @@
+import { Rejection } from '../base/rejection.js';
+import { type CallTracker, trackerOf } from '../pipeline/activity.js';
+import { callMapAsync, type Outcome } from '../pipeline/calls.js';
+import { noCounts } from '../pipeline/counts.js';
+import type { ErrorPolicy } from '../pipeline/dead-letter.js';
+import type { Edge, Graph } from '../pipeline/graph.js';
+import { createOperator, isStateful, keyFieldsOf, type Step } from '../pipeline/step.js';
+import type { Operator } from '../pipeline/steps/kind.js';
+import { KeyedStore } from '../state/store.js';
+import type { Moves } from './clocks.js';
+import type { EpochBuffer } from './epoch-buffer.js';
+import { HotKeyFinder } from './hot-keys.js';
+import { LaneOutlet } from './outlet.js';
+import type { Rows } from './packed-rows.js';
+import type { Position, Row } from './position.js';
+
+/** Asked before a record meets the user's code, with an id that is the same on every retry. False withholds it. */
+export type BeforeCall = (id: string) => Promise<boolean>;
+
+/** Announced before work that no record is to blame for, like a timer's. */
+export const NO_CALL = '';
+
+export const CRASH = new Rejection('crash', 'it kept killing or hanging the function');
+
+const callId = (step: Step, { index, path }: Position): string => `${step.name}@${[index, ...path].join('.')}`;
+
+/** One step in one lane. It takes a whole epoch's rows at a time, which its positions make safe. */
+export class StepRunner {
+  readonly outlet: LaneOutlet;
+  readonly store = new KeyedStore();
+  readonly operator: Operator | undefined;
+  readonly tracker: CallTracker;
+  readonly inputs: Edge[];
+  readonly hotKeys: HotKeyFinder | undefined;
+
+  constructor(
+    readonly step: Step,
+    graph: Graph,
+    policy: ErrorPolicy,
+    private readonly beforeCall: BeforeCall | undefined,
+  ) {
+    this.outlet = new LaneOutlet(step, graph, noCounts(), policy);
+    this.operator = createOperator(step, this.outlet, this.store);
+    this.outlet.many = this.operator?.many ?? false;
+    this.tracker = trackerOf(step);
+    this.inputs = graph.edgesInto(step);
+    this.hotKeys = keyFieldsOf(step).length > 0 ? new HotKeyFinder(step) : undefined;
+  }
+
+  /** For steps with an operator, and `mapAsync`. */
+  async run(buffer: EpochBuffer, moves: Moves): Promise<void> {
+    if (this.step.kind !== 'mapAsync' && !this.beforeCall) {
+      this.#advance(moves, this.#feed(this.#counted(buffer.takeAsTheyAre(this.inputs)), moves, 0), Infinity);
+      return;
+    }
+    const rows = this.#counted(buffer.take(this.inputs));
+    if (this.step.kind === 'mapAsync') return this.#runAsync(this.step, rows);
+    let moved = 0;
+    for (const row of rows) {
+      if (moves.indexes[moved] < row.index) await this.beforeCall?.(NO_CALL);
+      moved = this.#advance(moves, moved, row.index);
+      if (await this.admits(row)) this.#feed([row], moves, moved);
+      else this.reject(row, CRASH);
+    }
+    if (moved < moves.indexes.length) await this.beforeCall?.(NO_CALL);
+    this.#advance(moves, moved, Infinity);
+  }
+
+  /** Whether it can take each row as the step before makes it: it needs no clock, and has nothing to merge. */
+  get takesRowsSingly(): boolean {
+    // A `process` emits from inside its function, whose line an error here would then be blamed on.
+    return (
+      this.operator !== undefined &&
+      !isStateful(this.step) &&
+      this.inputs.length === 1 &&
+      this.inputs[0].from.kind !== 'process'
+    );
+  }
+
+  push(row: Row): void {
+    this.outlet.counts.in++;
+    this.#call(row);
+  }
+
+  get isGuarded(): boolean {
+    return this.beforeCall !== undefined;
+  }
+
+  async admits(position: Position): Promise<boolean> {
+    return !this.beforeCall || this.beforeCall(callId(this.step, position));
+  }
+
+  reject(row: Row, thrown: unknown): void {
+    this.outlet.at(row);
+    this.outlet.reject(thrown, row.value, row.origin);
+  }
+
+  #counted<List extends Rows>(rows: List): List {
+    this.outlet.counts.in += rows.length;
+    return rows;
+  }
+
+  /** Returns how many of the moves have been made. A row at a mark's own index is an earlier step's result: it goes first. */
+  #feed(rows: Rows, moves: Moves, alreadyMoved: number): number {
+    let moved = alreadyMoved;
+    for (let at = 0; at < rows.length; at++) {
+      const row = Array.isArray(rows) ? rows[at] : rows.next();
+      if (moved < moves.indexes.length && moves.indexes[moved] < row.index)
+        moved = this.#advance(moves, moved, row.index);
+      this.hotKeys?.see(row);
+      this.#call(row);
+    }
+    return moved;
+  }
+
+  #call(row: Row): void {
+    this.outlet.at(row);
+    const outer = this.tracker.enter();
+    try {
+      this.operator?.onRecord(row, row.slot);
+    } catch (thrown) {
+      this.outlet.reject(thrown, row.value, row.origin);
+    }
+    this.tracker.leave(outer);
+  }
+
+  #advance({ indexes, clocks }: Moves, from: number, before: number): number {
+    let at = from;
+    for (; at < indexes.length && indexes[at] < before; at++) {
+      this.outlet.atMark(indexes[at], clocks[at]);
+      const outer = this.tracker.enter();
+      try {
+        this.operator?.advance?.();
+      } finally {
+        this.tracker.leave(outer);
+      }
+    }
+    return at;
+  }
+
+  async #runAsync(step: Step<'mapAsync'>, rows: readonly Row[]): Promise<void> {
+    const outcomes: Outcome[] = [];
+    let next = 0;
+    const callInTurn = async () => {
+      for (let at = next++; at < rows.length; at = next++) {
+        outcomes[at] = (await this.admits(rows[at]))
+          ? await callMapAsync(step, rows[at].value, this.tracker)
+          : { thrown: CRASH };
+      }
+    };
+    // Overlapping calls would hide which of them is to blame.
+    await Promise.all(
+      Array.from({ length: Math.min(this.beforeCall ? 1 : step.concurrency, rows.length) }, callInTurn),
+    );
+    rows.forEach((row, at) => {
+      const outcome = outcomes[at];
+      this.outlet.at(row);
+      if ('thrown' in outcome) this.reject(row, outcome.thrown);
+      else this.outlet.emit(outcome.result, row.time, row.origin);
+    });
+  }
+}

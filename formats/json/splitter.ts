@@ -1,0 +1,248 @@
+import { isUtf8 } from 'node:buffer';
+import type { Entry } from '../../pipeline/input.js';
+import { ByteQueue } from '../byte-queue.js';
+import { addAll, CR, type Decoder, LF, NOT_UNICODE, type Piece, tooLong, unreadable } from '../decoder.js';
+import { MAX_RECORD_BYTES } from '../limits.js';
+
+// Literals, because V8 does not fold constants that come of destructuring.
+const QUOTE = 0x22;
+const OPEN_LIST = 0x5b;
+const BACKSLASH = 0x5c;
+const CLOSE_LIST = 0x5d;
+const OPEN_OBJECT = 0x7b;
+const CLOSE_OBJECT = 0x7d;
+
+const byteSet = (pattern: RegExp) =>
+  Uint8Array.from({ length: 256 }, (_, byte) => Number(pattern.test(String.fromCharCode(byte))));
+const BLANK = byteSet(/[ \t\r\n]/);
+const STARTS_VALUE = byteSet(/[{["\dtfn-]/);
+const IN_WORD = byteSet(/[\w.+-]/);
+const FOLLOWS_STRING = byteSet(/[,:}\]]/);
+const ONE_SCALAR = /^(?:[\w.+-]*|"[^"}]*")$/;
+
+/** Values other than objects wait to be judged together until there are this many bytes of them. */
+const MAX_GROUP_BYTES = 64 * 1024;
+/** Long input is split a block at a time, so that a limit on its values is met before they are all in memory. */
+export const BLOCK_BYTES = 256 * 1024;
+/** How far back from a quote the `}{` between two objects is looked for. */
+const MAX_SEAM_BYTES = 256;
+
+/**
+ * False only for text that a `JsonSplitter` would leave whole. Every line of JSON Lines is asked, so this looks only at
+ * what follows each closing bracket.
+ */
+export function mayHoldSeveral(text: string): boolean {
+  const first = text.charCodeAt(0);
+  if (first === OPEN_OBJECT) return valueFollows(text, '}');
+  return first === OPEN_LIST ? valueFollows(text, ']') || valueFollows(text, '}') : !ONE_SCALAR.test(text);
+}
+
+function valueFollows(text: string, bracket: string): boolean {
+  const last = text.length - 1;
+  for (let at = text.indexOf(bracket); at >= 0 && at < last; at = text.indexOf(bracket, at + 1)) {
+    let next = at + 1;
+    if (text.charCodeAt(next) === QUOTE && FOLLOWS_STRING[text.charCodeAt(next + 1)]) continue;
+    while (next < last && BLANK[text.charCodeAt(next)]) next++;
+    if (STARTS_VALUE[text.charCodeAt(next)]) return true;
+  }
+  return false;
+}
+
+/** The values in a text, or the text as it is if it cannot be split. Gives up soon after there are more than `most`. */
+export function splitJson(text: string, origin: number, most = Infinity): Entry[] {
+  if (!mayHoldSeveral(text)) return [{ origin, json: text }];
+  // The splitter drops one final CR as part of the line end. The text has lost its own already.
+  const pieces = splitLine(origin, Buffer.from(`${text}\r`), most);
+  const entries = pieces.flatMap((piece) => ('count' in piece ? [] : 'part' in piece ? piece.part : piece));
+  return entries.length > 1 ? entries : [{ origin, json: text }];
+}
+
+/** `line` is without its LF. */
+export function splitLine(origin: number, line: Buffer, most = Infinity): Piece[] {
+  const splitter = new JsonSplitter(origin);
+  const pieces: Piece[] = [];
+  for (let at = 0; at < line.length && pieces.length <= most; at += BLOCK_BYTES) {
+    addAll(pieces, splitter.push(line.subarray(at, at + BLOCK_BYTES)));
+  }
+  return pieces.concat(splitter.end());
+}
+
+/** The values in a text of several lines. Undefined if one is not JSON, or if there are more than `most`. */
+export function validValuesIn(text: string, most = Infinity): string[] | undefined {
+  const values = splitJson(text, 0, most).map((entry) => ('json' in entry ? entry.json : ''));
+  return values.length <= most && values.every(isJson) ? values : undefined;
+}
+
+export function isJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * Cuts one line, or one stretch of indented JSON, into the values that stand back to back in it. Every byte goes into
+ * some entry. All entries but the last come out as parts.
+ *
+ * Two objects are always cut apart, and their lanes find out whether they are JSON. Other values are cut apart only if
+ * they and their neighbours are all JSON, so that a line such as `404 not found` does not give the record 404.
+ */
+export class JsonSplitter implements Decoder {
+  readonly #queue = new ByteQueue();
+  readonly #pieces: Piece[] = [];
+  /** Offsets in the queue: of the first byte not passed on, of the next to scan, and of the values between them. */
+  #start = 0;
+  #at = 0;
+  #cuts: number[] = [];
+  /** What came last outside all brackets and strings. After `junk`, only two objects are cut apart. */
+  #last: 'nothing' | 'word' | 'value' | 'junk' = 'nothing';
+  #afterObject = false;
+  /** The outermost open bracket. Only brackets of its kind are counted. */
+  #opener = 0;
+  #depth = 0;
+  #inString = false;
+  #escaped = false;
+  /** Whether the value in progress has been refused for its length. */
+  #refused = false;
+
+  constructor(private origin: number) {}
+
+  push(bytes: Buffer): Piece[] {
+    if (this.#refused) this.#advance(Math.max(this.#start, this.#at - MAX_SEAM_BYTES));
+    const passed = this.#start;
+    this.#queue.drop(passed);
+    this.#start = 0;
+    this.#at -= passed;
+    this.#cuts = this.#cuts.map((cut) => cut - passed);
+    this.#queue.add(bytes);
+    // A quote cannot be judged without the byte after it. A CR may turn out to be part of the line end.
+    const final = this.#queue.bytes.at(-1);
+    this.#scanTo(this.#queue.length - Number(final === QUOTE || final === CR));
+    return this.#pieces.splice(0);
+  }
+
+  end(damage?: string): Piece[] {
+    const { bytes } = this.#queue;
+    if (damage) return [unreadable(this.origin, bytes.subarray(this.#refused ? bytes.length : this.#start), damage)];
+    const end = bytes.length - Number(bytes.at(-1) === CR);
+    this.#scanTo(end);
+    const isEmpty = this.#refused || bytes.toString('utf8', this.#start, end).trim() === '';
+    if (!isEmpty) this.#release(end);
+    const last = isEmpty ? undefined : this.#pieces.pop();
+    // With no entry left to stand for the line, a blank line does, so that the line is still counted.
+    const whole = last && 'part' in last ? last.part : { origin: this.origin, count: 1, bytes: Buffer.of(LF) };
+    return [...this.#pieces.splice(0), whole];
+  }
+
+  #scanTo(end: number): void {
+    const { bytes } = this.#queue;
+    while (this.#at < end) {
+      this.#scan(bytes, this.#refused ? end : Math.min(end, this.#start + MAX_RECORD_BYTES + 1));
+      if (this.#refused || this.#at - this.#start <= MAX_RECORD_BYTES) continue;
+      const lastCut = this.#cuts.pop();
+      if (lastCut !== undefined) this.#release(lastCut);
+      else {
+        this.#pieces.push({ part: tooLong(this.origin, bytes.subarray(this.#start)) });
+        this.#refused = true;
+      }
+    }
+  }
+
+  /** Stops early at the end of a refused value, because the limit applies again from there. */
+  #scan(bytes: Buffer, end: number): void {
+    const wasRefused = this.#refused;
+    let at = this.#at;
+    for (; at < end && this.#refused === wasRefused; at++) {
+      const byte = bytes[at];
+      if (byte === QUOTE && (this.#inString || this.#depth > 0)) this.#recover(bytes, at);
+      if (this.#inString) {
+        this.#inString = this.#escaped || byte !== QUOTE;
+        this.#escaped = !this.#escaped && byte === BACKSLASH;
+      } else if (this.#depth === 0) this.#between(bytes, at);
+      else if (byte === QUOTE) this.#inString = true;
+      else if (byte === this.#opener) this.#depth++;
+      else if (byte === this.#opener + 2 && --this.#depth === 0) this.#afterObject = byte === CLOSE_OBJECT;
+    }
+    this.#at = at;
+  }
+
+  /** Takes a byte that is outside all brackets and strings. */
+  #between(bytes: Buffer, at: number): void {
+    const byte = bytes[at];
+    if (this.#last === 'word' && IN_WORD[byte]) return;
+    if (this.#last === 'word') this.#last = 'value';
+    if (BLANK[byte]) return;
+    if (byte === OPEN_OBJECT && this.#afterObject) {
+      this.#release(at);
+      this.#last = 'value';
+    } else if (this.#last !== 'junk' && STARTS_VALUE[byte] && !looksLikeEndOfString(bytes, at)) {
+      if (this.#last === 'value') this.#cut(at);
+      this.#last = IN_WORD[byte] ? 'word' : 'value';
+    } else this.#last = 'junk';
+    this.#afterObject = byte === CLOSE_OBJECT;
+    this.#inString = byte === QUOTE;
+    if (byte === OPEN_OBJECT || byte === OPEN_LIST) {
+      this.#opener = byte;
+      this.#depth = 1;
+    }
+  }
+
+  #cut(at: number): void {
+    if (this.#refused || at - this.#start > MAX_GROUP_BYTES) this.#release(at);
+    else this.#cuts.push(at);
+  }
+
+  /**
+   * No valid value has `}{"k` in it, not even in a string. So an object starts there, whatever quotes or brackets a
+   * broken one before it has left open.
+   */
+  #recover(bytes: Buffer, quote: number): void {
+    const floor = Math.max(this.#start, quote - MAX_SEAM_BYTES);
+    const open = lastFilled(bytes, quote, floor);
+    if (open < 0 || bytes[open] !== OPEN_OBJECT) return;
+    const close = lastFilled(bytes, open, floor);
+    if (close < 0 || bytes[close] !== CLOSE_OBJECT) return;
+    if (quote + 1 === bytes.length || BLANK[bytes[quote + 1]] || FOLLOWS_STRING[bytes[quote + 1]]) return;
+    this.#release(open);
+    this.#last = 'value';
+    this.#opener = OPEN_OBJECT;
+    this.#depth = 1;
+    this.#inString = this.#escaped = false;
+  }
+
+  /** Passes on the bytes before `end`: as several values if each is JSON, or else as one. */
+  #release(end: number): void {
+    const { bytes } = this.#queue;
+    const ends = [...this.#cuts.splice(0).filter((cut) => cut < end), end];
+    const isValue = (to: number, place: number) => isJson(bytes.toString('utf8', ends[place - 1] ?? this.#start, to));
+    for (const to of ends.length === 1 || ends.every(isValue) ? ends : [end]) {
+      if (!this.#refused) this.#pieces.push({ part: entryOf(this.origin, bytes.subarray(this.#start, to)) });
+      this.#advance(to);
+    }
+    this.#refused = false;
+  }
+
+  #advance(to: number): void {
+    const passed = this.#queue.bytes.subarray(this.#start, to);
+    for (let at = passed.indexOf(LF); at >= 0; at = passed.indexOf(LF, at + 1)) this.origin++;
+    this.#start = to;
+  }
+}
+
+export const entryOf = (origin: number, bytes: Buffer): Entry =>
+  isUtf8(bytes) ? { origin, json: bytes.toString() } : unreadable(origin, bytes, NOT_UNICODE);
+
+/** `}",` ends many a string that holds JSON. It never counts as a new value, so `mayHoldSeveral` can pass over it. */
+const looksLikeEndOfString = (bytes: Buffer, at: number) =>
+  bytes[at] === QUOTE &&
+  (bytes[at - 1] === CLOSE_OBJECT || bytes[at - 1] === CLOSE_LIST) &&
+  FOLLOWS_STRING[bytes[at + 1]] === 1;
+
+/** The last offset before `end` that is not white space, or -1 if there is none from `floor` on. */
+function lastFilled(bytes: Buffer, end: number, floor: number): number {
+  let at = end - 1;
+  while (at >= floor && BLANK[bytes[at]]) at--;
+  return at >= floor ? at : -1;
+}

@@ -1,0 +1,178 @@
+import { Lane } from '../../engine/lane.js';
+import { toJson } from '../../formats/json/stringify.js';
+import { addCounts, emptyCounts } from '../../pipeline/counts.js';
+import { chainBytes } from '../../state/chain.js';
+import { CommitBlob, isInline, type Ref } from './blobs.js';
+import { readControl } from './control.js';
+import { type Head, packHead, recordsIn } from './head.js';
+import type { Isolation } from './isolation.js';
+import type { Place } from './layout.js';
+import { type Outbox, type Production, packOutbox, unpackOutbox } from './outbox.js';
+import { publish } from './publish.js';
+import type { Runtime } from './runtime.js';
+import { extendChain, restoreChain, tooMuchState } from './state-chain.js';
+import { Waiting } from './waiting.js';
+
+/** DynamoDB bills by the KB and S3 by the put; they cost the same at about this size. */
+const MAX_INLINE_BYTES = 8 * 1024;
+/** About what a pointer to a blob takes. */
+const ALWAYS_INLINE_BYTES = 128;
+/** What a lane's operators weigh in the cache even without state. */
+const LANE_OVERHEAD_BYTES = 256 * 1024;
+const MAX_HOT_KEY_LENGTH = 80;
+/** Operators that were just rebuilt know less about hot keys than the head does, until they have seen this many. */
+const MIN_HOT_KEY_SAMPLE = 100;
+
+/** Gives a committed outbox its epoch. Only split lanes have to; the others' is 0. */
+export type Draw = (head: Head) => Promise<number>;
+export const noDraw: Draw = async () => 0;
+
+/** Moves a head's bulk into the blob if the head would be too big, or if a blob is being paid for anyway. */
+export function spill(head: Head, blob: CommitBlob): Head {
+  const refs = [head.held, head.outbox, ...head.state.map((piece) => piece.ref)];
+  const inlineBytes = refs.reduce((sum, ref) => sum + (ref && isInline(ref) ? ref.length : 0), 0);
+  if (blob.length === 0 && inlineBytes <= MAX_INLINE_BYTES) return head;
+  const move = (ref: Ref, ownUse: boolean) =>
+    isInline(ref) && ref.length > ALWAYS_INLINE_BYTES ? blob.add(ref, ownUse) : ref;
+  return {
+    ...head,
+    held: head.held && move(head.held, true),
+    outbox: head.outbox && move(head.outbox, false),
+    state: head.state.map((piece, index) => ({ ...piece, ref: move(piece.ref, index > 0) })),
+  };
+}
+
+/**
+ * One step of one lane, from a head that was just read: run, commit with one conditional write, and only then
+ * publish. Whatever is published twice is therefore the same both times.
+ */
+export class LaneTransaction {
+  readonly #startMs: number;
+  #lane: Lane | undefined;
+  #cacheable = true;
+  #sampled = 0;
+
+  constructor(
+    private readonly runtime: Runtime,
+    readonly place: Place,
+    public head: Head,
+    private readonly draw: Draw,
+  ) {
+    this.#startMs = runtime.ports.clock.nowMs();
+  }
+
+  /** For when whoever committed the head may have died before it had published everything. */
+  async republish(): Promise<void> {
+    if (!this.head.outbox) return;
+    await this.#publish(unpackOutbox(await this.runtime.bulk.load(this.head.outbox)), true);
+  }
+
+  /** The lane's operators at the head's version. They leave the cache, and only a commit puts them back. */
+  async open(isolation: Isolation): Promise<Lane> {
+    const { topology, lanes, bulk, files } = this.runtime;
+    const { born, version, state } = this.head;
+    const cached = lanes.take(this.place.key);
+    this.#cacheable = !isolation.tracing;
+    // Deltas can bring a cached lane up to date, but a snapshot cannot, and no state at all is a snapshot too.
+    const current =
+      cached?.born === born &&
+      cached.version <= version &&
+      (state.length > 0 ? cached.version >= state[0].version : !cached.hasState);
+    if (cached && current && this.#cacheable) {
+      this.#lane = cached.lane;
+      this.#sampled = cached.sampled;
+      await restoreChain(this.#lane, bulk, state, cached.version);
+    } else {
+      this.#sampled = 0;
+      const beforeCall = isolation.tracing ? isolation.beforeCall : undefined;
+      const address = { stage: this.place.stage, lane: this.place.lane };
+      this.#lane = new Lane(topology, address, { files, onFailure: files ? 'flow' : 'throw', beforeCall });
+      await restoreChain(this.#lane, bulk, state);
+    }
+    return this.#lane;
+  }
+
+  /** `change` is how far the lane's input has got, and `accepted` how many Kinesis records that took in. */
+  async finish(production: Production, change: Partial<Head> & Pick<Head, 'after'>, accepted: number): Promise<void> {
+    const { ports, bulk, lanes, layout } = this.runtime;
+    const { key, stage, name } = this.place;
+    const version = this.head.version + 1;
+    const blob = new CommitBlob({ key, version, after: change.after }, ports.clock.nonce());
+    const outbox = production.outbox(blob, this.head, this.runtime.shardBudgetBytes);
+    const results = { ...this.#results(production, outbox), ...(await this.#laneState(version)) };
+    const head = spill({ ...this.head, ...change, ...results, version }, blob);
+    const data = packHead(head);
+
+    await bulk.store(blob);
+    if (!(await ports.table.write(key, this.head.version, version, data))) {
+      throw new Waiting('another invocation committed this lane first.');
+    }
+    this.head = head;
+    const stateBytes = chainBytes(head.state);
+    if (this.#lane && this.#cacheable) {
+      lanes.put(
+        key,
+        { lane: this.#lane, born: head.born, version, hasState: head.state.length > 0, sampled: this.#sampled },
+        stateBytes + LANE_OVERHEAD_BYTES,
+      );
+    }
+
+    const drawn = head.outbox ? await this.#publish(outbox, false) : 0;
+    for (const call of production.afterCommit) await call();
+    ports.telemetry.step({
+      stage: layout.stages[stage].name,
+      lane: name,
+      epochs: production.epochs,
+      lastEpoch: production.lastEpoch + drawn,
+      accepted,
+      outputs: outbox.outputs.reduce((sum, output) => sum + output.count, 0),
+      deadLetters: outbox.deadLetters?.count ?? 0,
+      heldFrames: head.heldFrames,
+      stateBytes,
+      headBytes: data.length,
+      blobBytes: blob.length,
+      durationMs: ports.clock.nowMs() - this.#startMs,
+    });
+  }
+
+  #results(production: Production, outbox: Outbox): Partial<Head> {
+    const { failure } = production;
+    const unsettled = outbox.outputs.length > 0 || outbox.deadLetters !== null;
+    return {
+      outbox: unsettled || outbox.frames.length > 0 || this.place.draws ? packOutbox(outbox) : null,
+      unsettled,
+      failure: failure && { message: failure.message, step: failure.step },
+      ...production.numbersAfter(this.head),
+      committedAtMs: this.runtime.ports.clock.nowMs(),
+    };
+  }
+
+  async #laneState(version: number): Promise<Partial<Head>> {
+    const lane = this.#lane;
+    if (!lane) return {};
+    const { topology, ports, bulk, maxStateBytes } = this.runtime;
+    const state = await extendChain(lane, bulk, this.head.state, version, maxStateBytes);
+    // An upgrade is the way out, and it has to drain this lane first. Back-pressure bounds the excess.
+    if (chainBytes(state) > maxStateBytes && !(await readControl(ports.table))?.upgradingTo) {
+      throw tooMuchState(state, maxStateBytes);
+    }
+    const counts = addCounts(emptyCounts(topology.stages[this.place.stage].steps), this.head.counts);
+    const before = recordsIn(counts);
+    addCounts(counts, lane.takeCounts());
+    this.#sampled += recordsIn(counts) - before;
+    const hotKeys = lane.hotKeys().map((hot) => ({ ...hot, key: toJson(hot.key).slice(0, MAX_HOT_KEY_LENGTH) }));
+    return {
+      state,
+      counts,
+      hotKeys: this.#sampled >= Math.min(MIN_HOT_KEY_SAMPLE, recordsIn(counts) / 2) ? hotKeys : this.head.hotKeys,
+      clockMs: Number.isFinite(lane.clockMs) ? lane.clockMs : null,
+    };
+  }
+
+  async #publish(outbox: Outbox, repeat: boolean): Promise<number> {
+    const { place, head } = this;
+    const drawn = await this.draw(head);
+    this.head = await publish(this.runtime, { place, head, outbox, drawn, repeat });
+    return drawn;
+  }
+}

@@ -1,6 +1,0 @@
-export type { Connection } from '../../functions/aws/clients.js';
-export { ShardlineError } from '../../pipeline/errors.js';
-export { ProducerError } from './line-writer.js';
-export { Producer, type ProducerOptions } from './producer.js';
-export { type Output, type ReadOptions, readSink } from './reader.js';
-export { type Gap, GapError } from './reorder.js';

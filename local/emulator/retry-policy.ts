@@ -1,0 +1,63 @@
+import { RunError } from '../../base/errors.js';
+import type { Trouble } from './fleet.js';
+
+/** Bounds the memory of what has been said. */
+const MAX_TOLD = 100;
+
+export interface TroublePolicy {
+  /** Lambda retries for ever. A run over files, and a pipeline's own error with no reload to come, must end instead. */
+  givesUpOn: 'anything' | 'pipeline errors' | 'nothing';
+  warn(message: string): void;
+  fail(error: Error): void;
+}
+
+/** After how many times in a row it is told, and after how many trying again is of no use. */
+interface Verdict {
+  text: string;
+  isPipelineError: boolean;
+  tellAt: number;
+  giveUpAt: number;
+}
+
+function judge({ where, outcome }: Trouble): Verdict {
+  const { message } = outcome;
+  if (outcome.kind !== 'threw') {
+    const advice = outcome.kind === 'timedOut' ? ' (see --timeout)' : '';
+    // The functions need about ten crashes to single out one record, and a batch may hold several such.
+    return { text: `${where} ${message}${advice}.`, isPipelineError: false, tellAt: 1, giveUpAt: 100 };
+  }
+  switch (outcome.name) {
+    case 'LoadError': {
+      const text = `${message}\nIt was loading in a function, which has the modules that it imports and no other file.`;
+      return { text, isPipelineError: true, tellAt: 1, giveUpAt: 1 };
+    }
+    case 'Fatal':
+      return { text: message, isPipelineError: true, tellAt: 1, giveUpAt: 1 };
+    case 'RunError':
+      return { text: message, isPipelineError: true, tellAt: 4, giveUpAt: 4 };
+    // After an upgrade the old functions refuse their input, for the moment until they are replaced.
+    case 'UsageError':
+      return { text: message, isPipelineError: true, tellAt: 20, giveUpAt: 20 };
+    default:
+      return {
+        text: `${where} failed: ${message.replace(/\.?$/, '.')}`,
+        isPipelineError: false,
+        tellAt: 3,
+        giveUpAt: 10,
+      };
+  }
+}
+
+/** Returns a function that tells of each kind of trouble once, and ends the run when trying again is of no use. */
+export function troubleHandler({ givesUpOn, warn, fail }: TroublePolicy): (trouble: Trouble) => void {
+  const told = new Set<string>();
+  return (trouble) => {
+    const { text, isPipelineError, tellAt, giveUpAt } = judge(trouble);
+    const mayGiveUp = givesUpOn === 'anything' || (givesUpOn === 'pipeline errors' && isPipelineError);
+    if (mayGiveUp && trouble.inARow >= giveUpAt) return fail(new RunError(text));
+    if (trouble.inARow < tellAt || told.has(text)) return;
+    if (told.size === MAX_TOLD) told.clear();
+    told.add(text);
+    warn(`${text} Trying again.`);
+  };
+}

@@ -1,0 +1,6 @@
+export { ShardlineError } from '../../base/errors.js';
+export type { Connection } from '../../functions/aws/clients.js';
+export { ProducerError } from './line-writer.js';
+export { Producer, type ProducerOptions } from './producer.js';
+export { type Output, type ReadOptions, readSink } from './reader.js';
+export { type Gap, GapError } from './reorder.js';

@@ -1,0 +1,53 @@
+import type { Address } from '../engine/topology.js';
+import { lastDone } from '../functions/protocol/head.js';
+import type { Layout } from '../functions/protocol/layout.js';
+import { drawnEpoch } from '../functions/protocol/sequencer.js';
+import type { TableSnapshot } from '../functions/protocol/table-snapshot.js';
+
+/** The first lane on the way that has not finished the oldest epoch in flight. */
+export interface HoldUp {
+  stage: string;
+  /** A number, or a split lane's source and shard. */
+  lane: number | string;
+  epoch: number;
+  reason: string;
+}
+
+export const laneName = ({ stages }: Pick<Layout, 'stages'>, { stage, lane }: Address): string =>
+  stage === 0 ? 'the split' : `lane ${lane} of "${stages[stage].name}"`;
+
+export function findHoldUp(
+  { control, layout, splits, fixed, epoch: begun, done }: TableSnapshot,
+  nowMs: number,
+): HoldUp | null {
+  const epoch = done + 1;
+  // Stages come after their inputs, so every lane that feeds this one has run the epoch.
+  const behind = fixed.find(({ place, head }) => lastDone(place, head) < epoch);
+  if (epoch > begun || !behind) return null;
+  const { place, head } = behind;
+  const who = place.stage === 0 ? 'the pipeline' : laneName(layout, place);
+  const blame = (reason: string): HoldUp => ({
+    stage: layout.stages[place.stage].name,
+    lane: place.lane,
+    epoch,
+    reason,
+  });
+  if (head.unsettled) return blame(`${who} has run epoch ${epoch}, and is still writing its output to the sinks.`);
+
+  // Frames for later epochs have reached it, so its own function is running and the fault lies with a sender.
+  const [sender] = head.missing;
+  const drawer = splits.find((split) => drawnEpoch(control, split.place, split.head) === epoch);
+  if (sender?.stage === 0 && drawer) {
+    const reason = `the split lane ${drawer.place.name} has drawn epoch ${epoch}, but its frame has not reached ${who}.`;
+    return { stage: layout.stages[0].name, lane: drawer.place.name, epoch, reason };
+  }
+  const publisher = fixed.find((other) => other.place.stage === sender?.stage && other.place.lane === sender.lane);
+  if (sender?.stage !== 0 && publisher?.head.outbox && publisher.head.after < epoch) {
+    const reason = `${laneName(layout, sender)} has run epoch ${epoch}, but its frame has not reached ${who}.`;
+    return { stage: layout.stages[sender.stage].name, lane: sender.lane, epoch, reason };
+  }
+  const last = head.committedAtMs
+    ? `last committed ${Math.round((nowMs - head.committedAtMs) / 1000)} s ago`
+    : 'has never committed';
+  return blame(`${who} has not run epoch ${epoch}, and ${last}. If this lasts, its function is slow or failing.`);
+}

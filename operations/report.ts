@@ -1,0 +1,106 @@
+import { listShards } from '../functions/aws/log.js';
+import { sourceStream } from '../functions/deployment.js';
+import { mapConcurrently } from '../functions/protocol/concurrent.js';
+import { type Counts, countsOf } from '../pipeline/counts.js';
+import type { SourcePlan } from '../planner/plan.js';
+import { notesOf } from '../planner/views/notes.js';
+import { after, ShardCursor } from './client/shard-cursor.js';
+import { type Found, noPlanYet } from './find.js';
+import { inputMappings } from './input.js';
+import { readStatus, type Status } from './status.js';
+
+/** A shard that has long been quiet reads as many empty pages. */
+const MAX_PROBE_PAGES = 3;
+
+export interface InputShard {
+  source: string;
+  shard: string;
+  /** The last record read from it, or null. */
+  sequence: string | null;
+  records: number;
+  /** The age of its oldest unread record: 0 when there is none, null when a short search could not tell. */
+  waitingMs: number | null;
+}
+
+/** All that `status` shows. It is also the command's JSON, so fields are only ever added. */
+export interface Report
+  extends Pick<Status, 'epoch' | 'doneEpoch' | 'upgradingTo' | 'lanes' | 'skew' | 'holdUp' | 'nextOutput'> {
+  name: string;
+  atMs: number;
+  state: 'running' | 'paused' | 'upgrading' | 'awaiting-deploy' | 'failed';
+  planId: string;
+  deployedPlanId: string;
+  maxInFlight: number;
+  shards: InputShard[];
+  /** What stopped the run, and what Lambda says about the input's mappings. */
+  problems: string[];
+  counts: Counts;
+  /** Why records were late, which fields are mostly missing, and where functions threw. */
+  notes: string[];
+}
+
+export async function makeReport(found: Found): Promise<Report> {
+  const [status, mappings] = await Promise.all([readStatus(found.store), inputMappings(found)]);
+  if (!status) throw noPlanYet(found);
+  const { plan, epoch, doneEpoch, upgradingTo, lanes, skew, holdUp, counts, nextOutput, failure } = status;
+  const paused = mappings.some((mapping) => mapping.state.startsWith('Disabl'));
+  const shards = await Promise.all(plan.sources.map((source) => shardsOf(found, source, status)));
+  return {
+    name: found.deployment.name,
+    atMs: Date.now(),
+    state: stateOf(status, found.deployedPlanId, paused),
+    planId: plan.id,
+    deployedPlanId: found.deployedPlanId,
+    upgradingTo,
+    epoch,
+    doneEpoch,
+    maxInFlight: plan.maxInFlight,
+    holdUp,
+    problems: [
+      ...(failure ? [failure.message] : []),
+      ...mappings.flatMap(({ stream, problem }) => (problem ? `Lambda says of stream "${stream}": ${problem}` : [])),
+    ],
+    shards: shards.flat(),
+    lanes,
+    skew,
+    counts: countsOf(counts),
+    notes: notesOf(counts),
+    nextOutput,
+  };
+}
+
+function stateOf(
+  { failure, upgradingTo, held, plan }: Status,
+  deployedPlanId: string,
+  paused: boolean,
+): Report['state'] {
+  if (failure) return 'failed';
+  if (upgradingTo !== null) return 'upgrading';
+  if (plan.id !== deployedPlanId || held) return 'awaiting-deploy';
+  return paused ? 'paused' : 'running';
+}
+
+/** The table knows only what has been read, so the stream is asked what is waiting. */
+async function shardsOf({ clients, deployment }: Found, source: SourcePlan, status: Status): Promise<InputShard[]> {
+  const stream = sourceStream(deployment, source);
+  const shards = await listShards(clients.kinesis, stream).catch((error: Error) => {
+    // A source that an upgrade added has no stream until the deploy.
+    if (error.name === 'ResourceNotFoundException') return [];
+    throw error;
+  });
+  return mapConcurrently(shards, async ({ id }) => {
+    const read = status.shards.find((it) => it.source === source.name && it.shard === id);
+    const cursor = new ShardCursor(clients.kinesis, stream, id, read && after(read.sequence));
+    const waitingMs = await oldestWaitingMs(cursor);
+    return { source: source.name, shard: id, sequence: read?.sequence ?? null, records: read?.records ?? 0, waitingMs };
+  });
+}
+
+async function oldestWaitingMs(cursor: ShardCursor): Promise<number | null> {
+  for (let pages = 0; pages < MAX_PROBE_PAGES; pages++) {
+    const { records, behindMs, ended } = await cursor.read(undefined, 1);
+    if (records.length > 0) return Math.max(1, Date.now() - records[0].arrivalMs);
+    if (behindMs === 0 || ended) return 0;
+  }
+  return null;
+}

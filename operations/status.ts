@@ -1,0 +1,146 @@
+import type { Ports } from '../functions/ports.js';
+import { type Head, type HotKey, lastDone, nextOutputOf, recordsIn } from '../functions/protocol/head.js';
+import type { StageLayout } from '../functions/protocol/layout.js';
+import { lastDrawnBy, sequencedShards } from '../functions/protocol/sequencer.js';
+import {
+  isDrained,
+  type LaneSnapshot,
+  readTableSnapshot,
+  type TableSnapshot,
+} from '../functions/protocol/table-snapshot.js';
+import type { Metrics } from '../pipeline/counts.js';
+import type { Plan } from '../planner/plan.js';
+import { chainBytes } from '../state/chain.js';
+import { findHoldUp, type HoldUp, laneName } from './hold-up.js';
+import { totalCounts } from './total-counts.js';
+
+export interface ShardStatus {
+  source: string;
+  shard: string;
+  /** Its last sequenced record. */
+  sequence: string;
+  readAtMs: number;
+  /** How long that record had been in the stream when it was read. */
+  lagMs: number;
+  /** Its lane's last epoch, and the records that the lane has read from the source under this plan. */
+  epoch: number;
+  records: number;
+}
+
+export interface LaneStatus {
+  stage: string;
+  lane: number;
+  /** Its watermark: every epoch up to this one is done, or none of its business. */
+  epoch: number;
+  lagEpochs: number;
+  /** Event time; null before the first record, after the last, and where no step uses it. */
+  clockMs: number | null;
+  /** 0 before its first commit. */
+  committedAtMs: number;
+  /** Its snapshot and deltas, before compression. */
+  stateBytes: number;
+  heldFrames: number;
+  records: number;
+  hotKeys: HotKey[];
+  /** A few of the lanes that its held frames wait for. */
+  waitingFor: string[];
+}
+
+export interface Status {
+  plan: Plan;
+  stages: StageLayout[];
+  upgradingTo: string | null;
+  /** The plan waits for the end of its deploy. */
+  held: boolean;
+  /** The last epoch begun, and the last that has reached the sinks. */
+  epoch: number;
+  doneEpoch: number;
+  /** Nothing is in flight. Under `ordering: none`, a split invocation that has not returned may still be writing. */
+  drained: boolean;
+  /** What stopped a run over files, once all output before it has been delivered. */
+  failure: Head['failure'];
+  /** Across upgrades, less those of input shards that have expired. Retries are not counted twice. */
+  counts: Metrics;
+  /** How many records each sink has been given. */
+  nextOutput: Record<string, number>;
+  shards: ShardStatus[];
+  lanes: LaneStatus[];
+  /** For each keyed stage with several lanes: the busiest, and its records over the mean. */
+  skew: { stage: string; lane: number; ratio: number }[];
+  holdUp: HoldUp | null;
+}
+
+/** What the table says about a pipeline. Undefined when nothing has run yet. */
+export async function readStatus({ table, clock }: Pick<Ports, 'table' | 'clock'>): Promise<Status | undefined> {
+  const survey = await readTableSnapshot(table);
+  if (!survey) return undefined;
+  const { control, layout, splits, fixed } = survey;
+  const heads = [...splits.filter(({ place }) => place.draws), ...fixed].map(({ head }) => head);
+  // The lanes of a merge share one series, and without a merge each lane has its own.
+  const combine = layout.plan.ordering === 'total' ? Math.max : (a: number, b: number) => a + b;
+  const given = (sink: string) => heads.reduce((all, head) => combine(all, nextOutputOf(head, sink)), 0);
+  const lanes = lanesOf(survey);
+  return {
+    plan: layout.plan,
+    stages: layout.stages,
+    upgradingTo: control.upgradingTo,
+    held: control.heldBy !== null,
+    epoch: survey.epoch,
+    doneEpoch: survey.done,
+    drained: isDrained(survey),
+    failure: failureOf(survey),
+    counts: totalCounts(survey),
+    nextOutput: Object.fromEntries(layout.plan.sinks.map(({ name }) => [name, given(name)])),
+    shards: shardsOf(survey).sort((a, b) => a.source.localeCompare(b.source) || a.shard.localeCompare(b.shard)),
+    lanes,
+    skew: layout.stages.filter((stage) => stage.routing === 'hash').flatMap(({ name }) => skewOf(name, lanes)),
+    holdUp: findHoldUp(survey, clock.nowMs()),
+  };
+}
+
+function failureOf({ layout, fixed, splits }: TableSnapshot): Head['failure'] {
+  const hasStopped = ({ head }: LaneSnapshot) => head.failure && !head.unsettled;
+  const inTurns = fixed.filter(({ place }) => layout.stages[place.stage].routing === 'turns');
+  if (!inTurns.every(hasStopped)) return null;
+  return (
+    (fixed.find(hasStopped) ?? splits.find(({ place, head }) => place.draws && head.failure))?.head.failure ?? null
+  );
+}
+
+function shardsOf({ control, splits }: TableSnapshot): ShardStatus[] {
+  return splits.flatMap(({ place, head }) =>
+    sequencedShards(control, place, head).map(({ source, shard, sequence, readAtMs, lagMs }) => ({
+      source,
+      shard,
+      sequence,
+      readAtMs,
+      lagMs,
+      epoch: place.draws ? lastDrawnBy(control, place, head) : head.next - 1,
+      records: head.counts[source]?.in ?? 0,
+    })),
+  );
+}
+
+function lanesOf({ layout, fixed, epoch }: TableSnapshot): LaneStatus[] {
+  return fixed.map(({ place, head }) => ({
+    stage: layout.stages[place.stage].name,
+    lane: place.lane,
+    epoch: Math.min(epoch, lastDone(place, head)),
+    lagEpochs: Math.max(0, epoch - lastDone(place, head)),
+    clockMs: head.clockMs,
+    committedAtMs: head.committedAtMs,
+    stateBytes: chainBytes(head.state),
+    heldFrames: head.heldFrames,
+    records: recordsIn(head.counts),
+    hotKeys: head.hotKeys,
+    waitingFor: head.missing.map((sender) => laneName(layout, sender)),
+  }));
+}
+
+function skewOf(stage: string, all: LaneStatus[]): Status['skew'] {
+  const lanes = all.filter((lane) => lane.stage === stage);
+  const total = lanes.reduce((sum, lane) => sum + lane.records, 0);
+  if (lanes.length < 2 || total === 0) return [];
+  const busiest = lanes.reduce((most, lane) => (lane.records > most.records ? lane : most));
+  return [{ stage, lane: busiest.lane, ratio: (busiest.records * lanes.length) / total }];
+}

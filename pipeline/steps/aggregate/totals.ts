@@ -1,0 +1,191 @@
+import { describeType, fieldOf, isRecord, type KeyId, keyValuesOf } from '../../../base/keys.js';
+import { copyValue } from '../../../base/values/check.js';
+import { encodeValue } from '../../../base/values/codec.js';
+import { objectMaker } from '../../../base/values/object-maker.js';
+import type { FieldMoves } from '../../../state/schema.js';
+import type { FieldSpec } from '../../aggregators.js';
+import { addMissing } from '../../counts.js';
+import type { Window } from '../../windows.js';
+import { settled } from '../checks.js';
+import type { Names, Outlet } from '../kind.js';
+import { ACCUMULATORS, type Accumulator } from './accumulators.js';
+
+export type Field = FieldSpec & { name: string };
+
+export interface Aggregate {
+  partitionBy: Names;
+  window: Window;
+  fields: readonly Field[];
+}
+
+/** The fields of a row that come before the declared ones. */
+export const leadingFieldsOf = ({ partitionBy, window }: Aggregate): Names =>
+  window.kind === 'count' ? partitionBy : [...partitionBy, 'windowStart', 'windowEnd'];
+
+type Inputs = readonly unknown[];
+
+const NO_EXTRA: readonly number[] = [];
+const NUMERIC = new Set(['sum', 'min', 'max', 'mean']);
+
+/** Reads what one aggregate takes from a record. */
+function inputOf(field: Field, onMissing: () => void): (record: unknown) => unknown {
+  if (field.kind === 'count') return () => null;
+  if (field.kind === 'fold') return (record) => record;
+  const { of, kind, name } = field;
+  const isNumeric = NUMERIC.has(kind);
+  return (record) => {
+    const input =
+      (typeof of !== 'string' ? settled(of(record)) : isRecord(record) ? fieldOf(record, of) : null) ?? null;
+    if (typeof input === 'number' || typeof input === 'bigint') return input;
+    if (input === null) {
+      onMissing();
+      return null;
+    }
+    if (isNumeric) throw new TypeError(`field "${name}": ${kind} needs numbers, but was given ${describeType(input)}`);
+    // Encoded, so that equal objects are one entry in a Set and no string is mistaken for one.
+    return kind === 'countDistinct' ? encodeValue(input) : input;
+  };
+}
+
+/** A record's field is counted as missing once, however many aggregates read it and even if it is also a key. */
+function missingCounter({ partitionBy, fields }: Aggregate, field: Field, { counts }: Outlet): () => void {
+  const of = 'of' in field ? field.of : undefined;
+  if (typeof of !== 'string') return () => addMissing(counts, 'selector', field.name);
+  const isFirst = !partitionBy.includes(of) && fields.find((other) => 'of' in other && other.of === of) === field;
+  return isFirst ? () => addMissing(counts, 'field', of) : () => {};
+}
+
+/** What a stored record added to each of today's fields. It has a hole for a field that it came too early for. */
+export function movedInputs(stored: readonly unknown[], { from }: FieldMoves): unknown[] {
+  const inputs = new Array<unknown>(from.length);
+  for (const [at, place] of from.entries()) if (place in stored) inputs[at] = stored[place];
+  return inputs;
+}
+
+/** An `aggregate` step's fields: what they take from a record, how they add up, and the row they make. */
+export class Totals {
+  /** The number of fields. */
+  readonly count: number;
+  readonly onlyCounts: boolean;
+  readonly hasFolds: boolean;
+  readonly #readers: ((record: unknown) => unknown)[];
+  readonly #accumulators: Accumulator<unknown, unknown>[];
+  /** Places among the fields: of the folds, the counts, the rest, and all that are not folds. */
+  readonly #folds: number[];
+  readonly #counts: number[];
+  readonly #rest: number[];
+  readonly #builtIn: number[];
+  readonly #inputs: unknown[] = [];
+  readonly #folded: unknown[] = [];
+  /** A row's values. It starts with no number in it, so V8 never has to change its kind. */
+  readonly #values: unknown[];
+  readonly #makeRow: ReturnType<typeof objectMaker>;
+
+  constructor(
+    private readonly step: Aggregate,
+    private readonly outlet: Outlet,
+  ) {
+    const placesOf = (isWanted: (kind: string) => boolean) =>
+      step.fields.flatMap(({ kind }, at) => (isWanted(kind) ? at : []));
+    this.#folds = placesOf((kind) => kind === 'fold');
+    this.#counts = placesOf((kind) => kind === 'count');
+    this.#rest = placesOf((kind) => kind !== 'fold' && kind !== 'count');
+    this.#builtIn = placesOf((kind) => kind !== 'fold');
+    this.count = step.fields.length;
+    this.onlyCounts = this.#counts.length === this.count;
+    this.hasFolds = this.#folds.length > 0;
+    const names = [...leadingFieldsOf(step), ...step.fields.map((field) => field.name)];
+    this.#makeRow = objectMaker(names);
+    this.#values = names.map(() => undefined);
+    this.#readers = step.fields.map((field) => inputOf(field, missingCounter(step, field, outlet)));
+    this.#accumulators = step.fields.map((field) => (field.kind === 'fold' ? field : ACCUMULATORS[field.kind]));
+  }
+
+  /** Throws before any total has changed, so that a window takes a record whole or not at all. Reuses its array. */
+  inputsOf(record: unknown): readonly unknown[] {
+    if (this.onlyCounts) return this.#inputs;
+    for (let at = 0; at < this.#readers.length; at++) this.#inputs[at] = this.#readers[at](record);
+    return this.#inputs;
+  }
+
+  /** Fresh totals, with `extra` after them. */
+  start(extra: readonly number[] = NO_EXTRA): unknown[] {
+    const { length } = this.#accumulators;
+    const totals = new Array<unknown>(length + extra.length);
+    for (let at = 0; at < length; at++) totals[at] = this.onlyCounts ? 0 : settled(this.#accumulators[at].init());
+    for (let at = 0; at < extra.length; at++) totals[length + at] = extra[at];
+    return totals;
+  }
+
+  /** Here and in `emit`, whatever follows the totals in their array is left alone. */
+  add(totals: unknown[], inputs: Inputs, builtIn = this.#builtIn): void {
+    if (this.onlyCounts) {
+      for (let at = 0; at < this.#accumulators.length; at++) (totals[at] as number)++;
+      return;
+    }
+    const accumulators = this.#accumulators;
+    // Folds are the user's and may throw, so they all run before anything is assigned.
+    for (const at of this.#folds) this.#folded[at] = settled(accumulators[at].add(totals[at], inputs[at]));
+    for (const at of this.#folds) totals[at] = this.#folded[at];
+    for (const at of builtIn) totals[at] = accumulators[at].add(totals[at], inputs[at]);
+  }
+
+  // The next four serve sessions, which keep only their counts and folds up to date.
+
+  addToCountsAndFolds(totals: unknown[], inputs: Inputs): void {
+    this.add(totals, inputs, this.#counts);
+  }
+
+  /** Fresh totals, with the counts of several sessions. */
+  mergeCounts(parts: readonly unknown[][]): unknown[] {
+    const merged = this.start();
+    for (const at of this.#counts) merged[at] = parts.reduce((count, part) => count + (part[at] as number), 0);
+    return merged;
+  }
+
+  /** Folds a log into the totals, having first taken the folds of `from` over. */
+  fold(totals: unknown[], log: readonly Inputs[], from = totals): void {
+    for (const at of this.#folds) totals[at] = from[at];
+    this.#replay(totals, log, this.#folds);
+  }
+
+  /** Works out the fields that are neither counts nor folds, from a session's whole log. */
+  addUpTheRest(totals: unknown[], log: readonly Inputs[]): void {
+    for (const at of this.#rest) totals[at] = this.#accumulators[at].init();
+    this.#replay(totals, log, this.#rest);
+  }
+
+  #replay(totals: unknown[], log: readonly Inputs[], places: readonly number[]): void {
+    for (const inputs of log) {
+      for (const at of places)
+        if (at in inputs) totals[at] = settled(this.#accumulators[at].add(totals[at], inputs[at]));
+    }
+  }
+
+  /** Stored totals in today's order. A new field starts empty. */
+  migrate(stored: readonly unknown[], { from, storedCount }: FieldMoves): unknown[] {
+    const totals = from.map((place, at) => (place < 0 ? settled(this.#accumulators[at].init()) : stored[place]));
+    return totals.concat(stored.slice(storedCount));
+  }
+
+  /** Emits a window's row. `start` and `end` are left out for a count window. */
+  emit(id: KeyId, totals: readonly unknown[], time: number, start?: number, end?: number): void {
+    const values = this.#values;
+    const key = keyValuesOf(id);
+    let filled = 0;
+    for (; filled < this.step.partitionBy.length; filled++) values[filled] = key[filled];
+    if (start !== undefined) {
+      values[filled++] = start;
+      values[filled++] = end;
+    }
+    try {
+      for (let at = 0; at < this.#accumulators.length; at++, filled++) {
+        const { result } = this.#accumulators[at];
+        values[filled] = copyValue(result ? settled(result(totals[at])) : totals[at]);
+      }
+      this.outlet.emit(this.#makeRow(values), time, null);
+    } catch (thrown) {
+      this.outlet.reject(thrown, this.#makeRow(values.fill(undefined, filled)), null);
+    }
+  }
+}

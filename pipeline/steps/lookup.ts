@@ -1,0 +1,58 @@
+import { hasNullField, type KeyId } from '../../base/keys.js';
+import { compareOrders, type Order } from '../../base/order.js';
+import type { Origin } from '../../base/origin.js';
+import { settled } from './checks.js';
+import type { Item, StepKind } from './kind.js';
+import { definePairing, type Pairing, pairingTraits } from './pairing.js';
+
+type Held = [time: number, arrival: Order, record: unknown, origin: Origin];
+type Version = [time: number, record: unknown];
+
+export const lookup: StepKind<Pairing> = {
+  define: definePairing,
+  traits: (options) => ({ ...pairingTraits(options), followsFirstInput: true }),
+  instrument: ({ combine }, probe) => ({ combine: probe.returning(combine) }),
+  create({ combine }, outlet, store) {
+    const held = store.lists<Held>('held', { dueAfterMs: 0 });
+    const versions = store.lists<Version>('versions');
+
+    function remember(key: KeyId, { value, time }: Item): void {
+      versions.insert(key, [time, value]);
+      // No record from before the clock is held or will be, so only the last version up to the clock can still match.
+      const current = versions.get(key)?.latest(outlet.clock);
+      if (current) versions.removeWhile(key, (version) => version !== current);
+    }
+
+    /** Takes these keys' records of the time at which they are all due, in arrival order. */
+    function takeHeld(keys: KeyId[]): [KeyId, Held][] {
+      const due = held.get(keys[0])?.first?.[0];
+      return keys
+        .flatMap((key) => held.removeWhile(key, ([time]) => time === due).map((it): [KeyId, Held] => [key, it]))
+        .sort(([, a], [, b]) => compareOrders(a[1], b[1]));
+    }
+
+    function release(key: KeyId, [time, arrival, record, origin]: Held): void {
+      outlet.firing(time, arrival);
+      try {
+        outlet.emit(outlet.snapshot(settled(combine(record, versions.get(key)?.latest(time)?.[1]))), time, origin);
+      } catch (thrown) {
+        outlet.reject(thrown, record, origin);
+      }
+    }
+
+    return {
+      onRecord(item, slot) {
+        const key = outlet.keyOf(item.value, slot);
+        if (slot === 1) {
+          if (!hasNullField(key)) remember(key, item);
+        } else if (item.time < outlet.clock) outlet.late(item);
+        else held.insert(key, [item.time, outlet.stamp(), item.value, item.origin]);
+      },
+      advance() {
+        for (let keys = held.takeDue(outlet.clock, 'passed'); keys; keys = held.takeDue(outlet.clock, 'passed')) {
+          for (const [key, record] of takeHeld(keys)) release(key, record);
+        }
+      },
+    };
+  },
+};

@@ -1,0 +1,99 @@
+import { isDeepStrictEqual } from 'node:util';
+import { RunError } from '../base/errors.js';
+
+type Names = readonly string[];
+
+/** One of an aggregate's fields. `of` is the record's field that it reads, and null for a function or none. */
+export type FieldSchema = [name: string, kind: string, of: string | null];
+
+/**
+ * What a step's stored cells mean. It is saved with them, and checked when they are restored. The plan's id is made
+ * from it too, so a change that matters to state can never be deployed in place. What is left out, such as functions and
+ * a ttl, may change freely.
+ */
+export interface StateSchema {
+  kind: string;
+  /** The key fields of the left and of the right input. They are the same for a step with one input. */
+  keys: [Names, Names];
+  /** The options that decide what a cell holds, such as an aggregate's window. State is refused when they change. */
+  options?: Record<string, string | number | boolean>;
+  fields?: FieldSchema[];
+  /** For a join or a lookup: the streams that lead only to its left input, and those that lead only to its right. */
+  sides?: [Names, Names];
+}
+
+/** Where an aggregate's fields are in cells that were stored under another schema. */
+export interface FieldMoves {
+  /** For each of today's fields, its place among the stored ones, or -1 if it is new. */
+  from: number[];
+  storedCount: number;
+}
+
+/** How stored cells become today's. */
+export interface Migration {
+  moves?: FieldMoves;
+  /** What the user should hear about it. */
+  notes: string[];
+}
+
+/**
+ * Undefined when the cells can be used and kept as they are. Throws a `RunError` when the step would misread them.
+ * A string is what version 1 of saved state has in place of a schema.
+ */
+export function migrationOf(step: string, stored: StateSchema | string, now: StateSchema): Migration | undefined {
+  const refuse = (change: string): never => {
+    throw new RunError(`step "${step}" has state from when ${change}. Change it back.`, step);
+  };
+  if (typeof stored === 'string') return matchVersion1(stored, now, step, refuse);
+  if (describe(stored) !== describe(now) || !isDeepStrictEqual(stored.keys, now.keys)) {
+    refuse(`it was [${describe(stored)}], and is now [${describe(now)}]`);
+  }
+  const crossed = stored.sides?.flatMap((side, slot) => side.filter((name) => now.sides?.[1 - slot].includes(name)));
+  if (crossed?.length) refuse(`"${crossed[0]}" led to its other input`);
+  if (!stored.fields || !now.fields || isDeepStrictEqual(stored.fields, now.fields)) return undefined;
+  return matchFields(stored.fields, now.fields, step, refuse);
+}
+
+function matchFields(
+  stored: FieldSchema[],
+  now: FieldSchema[],
+  step: string,
+  refuse: (change: string) => never,
+): Migration {
+  const from = now.map(([name]) => stored.findIndex((field) => field[0] === name));
+  const notes: string[] = [];
+  for (const [at, field] of now.entries()) {
+    const [name, kind, of] = field;
+    if (from[at] < 0) {
+      notes.push(`step "${step}" has the new field "${name}", which starts empty in the windows that are open.`);
+      continue;
+    }
+    const [, storedKind, storedOf] = stored[from[at]];
+    // A function may read anything, so only two field names can be seen to differ.
+    if (storedKind !== kind || (storedOf !== null && of !== null && storedOf !== of)) {
+      refuse(`its field "${name}" was ${describeField(stored[from[at]])}, which is now ${describeField(field)}`);
+    }
+  }
+  for (const [name] of stored.filter((_, at) => !from.includes(at))) {
+    notes.push(`step "${step}" no longer has the field "${name}", so its totals in open windows are dropped.`);
+  }
+  return { moves: { from, storedCount: stored.length }, notes };
+}
+
+/** Version 1 has no names for the fields, and no right-hand key. Its totals can only be matched by position. */
+function matchVersion1(stored: string, now: StateSchema, step: string, refuse: (change: string) => never): Migration {
+  const kinds = now.fields?.map(([, kind]) => kind);
+  const described = describe({ ...now, keys: [now.keys[0], now.keys[0]] }) + (kinds ? ` of ${kinds.join(', ')}` : '');
+  if (stored !== described) refuse(`it was [${stored}], and is now [${described}]`);
+  const couldBeSwapped = kinds?.some((kind, at) => kind !== 'count' && kinds.indexOf(kind) !== at);
+  const note = `step "${step}" has totals that an earlier release stored without names. They are matched by position.`;
+  return { notes: couldBeSwapped ? [note] : [] };
+}
+
+/** These words are also how version 1 stored a schema, so they must not change. */
+function describe({ kind, keys: [left, right], options }: StateSchema): string {
+  const key = `(${left.join(', ')})${isDeepStrictEqual(left, right) ? '' : ` and (${right.join(', ')})`}`;
+  return `${kind} by ${key}${options ? ` over ${Object.values(options).join(' ')}` : ''}`;
+}
+
+const describeField = ([, kind, of]: FieldSchema) => `${kind}(${of === null ? '' : JSON.stringify(of)})`;

@@ -1,0 +1,36 @@
+import { type CellOptions, Cells } from './cells.js';
+import { type ListOptions, Lists } from './lists.js';
+import type { Migrate, Part } from './part.js';
+import type { Timed } from './time-list.js';
+import { Timers } from './timers.js';
+import { Windows } from './windows.js';
+
+/**
+ * All the state of one step in one lane. The step declares its parts by name when it is created, and the names are
+ * stored. Parts note their own changes and keep their own indexes, so a step has no code for saving or restoring.
+ * Whatever is put into them must be a value, and every key must come from `Outlet.keyOf`, or be null for global state.
+ */
+export class KeyedStore {
+  readonly parts = new Map<string, Part>();
+
+  cells<Cell>(name: string, options: CellOptions<Cell> = {}): Cells<Cell> {
+    return this.#declare(name, new Cells(options));
+  }
+
+  lists<Item extends Timed>(name: string, options: ListOptions<Item> = {}): Lists<Item> {
+    return this.#declare(name, new Lists(options));
+  }
+
+  windows<Cell>(name: string, migrate: Migrate<Cell>): Windows<Cell> {
+    return this.#declare(name, new Windows(migrate));
+  }
+
+  timers(name: string): Timers {
+    return this.#declare(name, new Timers());
+  }
+
+  #declare<P extends Part>(name: string, part: P): P {
+    this.parts.set(name, part);
+    return part;
+  }
+}

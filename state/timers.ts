@@ -1,0 +1,93 @@
+import type { KeyId } from '../base/keys.js';
+import { byOrder, type Order } from '../base/order.js';
+import { DueHeap, type Scheduled } from './heap.js';
+import type { Entry, Part } from './part.js';
+
+export interface Timer extends Scheduled {
+  key: KeyId;
+  /** Decides among the timers that are due together. */
+  order: Order;
+}
+
+/** Most keys have one timer, and a Map for each would be most of their cost. */
+type KeyTimers = Timer | Map<number, Timer>;
+
+const listOf = (timers: KeyTimers | undefined): Timer[] =>
+  timers instanceof Map ? [...timers.values()] : timers ? [timers] : [];
+
+/** At most one timer for each key and time. A timer that is cleared is freed at once. */
+export class Timers implements Part {
+  readonly #byKey = new Map<KeyId, KeyTimers>();
+  readonly #heap = new DueHeap<Timer>();
+  #changed: Set<KeyId> | undefined;
+
+  has(key: KeyId, due: number): boolean {
+    return this.#get(key, due) !== undefined;
+  }
+
+  /** The key must have no timer at that time yet. */
+  set(key: KeyId, due: number, order: Order): void {
+    this.#add(key, due, order);
+    this.#changed?.add(key);
+  }
+
+  clear(key: KeyId, due: number): void {
+    const timer = this.#get(key, due);
+    if (!timer) return;
+    this.#heap.remove(timer);
+    this.#forget(timer);
+  }
+
+  clearAll(key: KeyId): void {
+    if (this.#removeAll(key)) this.#changed?.add(key);
+  }
+
+  /** Removes the timers that are due first, if the clock has reached them, and returns them in their order. */
+  takeDue(clock: number): Timer[] | undefined {
+    if (!(this.#heap.next <= clock)) return undefined;
+    const due = this.#heap.takeNext().sort(byOrder);
+    for (const timer of due) this.#forget(timer);
+    return due;
+  }
+
+  *entries(all: boolean): Iterable<Entry> {
+    for (const key of (all || !this.#changed ? this.#byKey : this.#changed).keys()) {
+      yield [key, ...listOf(this.#byKey.get(key)).map(({ due, order }) => [due, order])];
+    }
+  }
+
+  markSaved(): void {
+    this.#changed = new Set();
+  }
+
+  restore(entry: Entry): void {
+    const [key, ...timers] = entry as [KeyId, ...[number, Order][]];
+    this.#removeAll(key);
+    for (const [due, order] of timers) this.#add(key, due, order);
+  }
+
+  #get(key: KeyId, due: number): Timer | undefined {
+    const timers = this.#byKey.get(key);
+    return timers instanceof Map ? timers.get(due) : timers?.due === due ? timers : undefined;
+  }
+
+  #add(key: KeyId, due: number, order: Order): void {
+    const timer = { key, due, order, place: 0 };
+    const others = this.#byKey.get(key);
+    if (others instanceof Map) others.set(due, timer);
+    else this.#byKey.set(key, others ? new Map<number, Timer>().set(others.due, others).set(due, timer) : timer);
+    this.#heap.add(timer);
+  }
+
+  #forget({ key, due }: Timer): void {
+    const timers = this.#byKey.get(key);
+    if (!(timers instanceof Map)) this.#byKey.delete(key);
+    else if (timers.delete(due) && timers.size === 1) this.#byKey.set(key, listOf(timers)[0]);
+    this.#changed?.add(key);
+  }
+
+  #removeAll(key: KeyId): boolean {
+    for (const timer of listOf(this.#byKey.get(key))) this.#heap.remove(timer);
+    return this.#byKey.delete(key);
+  }
+}
