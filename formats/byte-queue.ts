@@ -12,6 +12,11 @@ export class ByteQueue {
     return this.#store.subarray(0, this.#length);
   }
 
+  /** Valid until the next change. */
+  slice(start: number, end: number): Buffer {
+    return this.#store.subarray(start, end);
+  }
+
   add(bytes: Uint8Array): void {
     const needed = this.#length + bytes.length;
     if (needed > this.#store.length) {

@@ -16,6 +16,7 @@ const byteSet = (pattern: RegExp) =>
   Uint8Array.from({ length: 256 }, (_, byte) => Number(pattern.test(String.fromCharCode(byte))));
 const BLANK = byteSet(/[ \t\r\n]/);
 const STARTS_VALUE = byteSet(/[{["\dtfn-]/);
+const STRUCTURAL = byteSet(/["\\{}[\]]/);
 const IN_WORD = byteSet(/[\w.+-]/);
 const FOLLOWS_STRING = byteSet(/[,:}\]]/);
 const ONE_SCALAR = /^(?:[\w.+-]*|"[^"}]*")$/;
@@ -110,7 +111,7 @@ export class JsonSplitter implements Decoder {
   constructor(private origin: number) {}
 
   push(bytes: Buffer): Piece[] {
-    if (this.#refused) this.#advance(Math.max(this.#start, this.#at - MAX_SEAM_BYTES));
+    if (this.#refused) this.#pass(Math.max(this.#start, this.#at - MAX_SEAM_BYTES));
     const passed = this.#start;
     this.#queue.drop(passed);
     this.#start = 0;
@@ -155,6 +156,10 @@ export class JsonSplitter implements Decoder {
     const wasRefused = this.#refused;
     let at = this.#at;
     for (; at < end && this.#refused === wasRefused; at++) {
+      // Nearly all bytes are inside a value, where only these few matter.
+      if (!this.#escaped && (this.#inString || this.#depth > 0)) {
+        while (at < end - 1 && STRUCTURAL[bytes[at]] === 0) at++;
+      }
       const byte = bytes[at];
       if (byte === QUOTE && (this.#inString || this.#depth > 0)) this.#recover(bytes, at);
       if (this.#inString) {
@@ -214,20 +219,22 @@ export class JsonSplitter implements Decoder {
 
   /** Passes on the bytes before `end`: as several values if each is JSON, or else as one. */
   #release(end: number): void {
-    const { bytes } = this.#queue;
-    const ends = [...this.#cuts.splice(0).filter((cut) => cut < end), end];
-    const isValue = (to: number, place: number) => isJson(bytes.toString('utf8', ends[place - 1] ?? this.#start, to));
-    for (const to of ends.length === 1 || ends.every(isValue) ? ends : [end]) {
-      if (!this.#refused) this.#pieces.push({ part: entryOf(this.origin, bytes.subarray(this.#start, to)) });
-      this.#advance(to);
+    if (this.#cuts.length > 0) {
+      const ends = [...this.#cuts.splice(0).filter((cut) => cut < end), end];
+      const { bytes } = this.#queue;
+      const isValue = (to: number, place: number) => isJson(bytes.toString('utf8', ends[place - 1] ?? this.#start, to));
+      if (ends.every(isValue)) for (const to of ends.slice(0, -1)) this.#pass(to);
     }
+    this.#pass(end);
     this.#refused = false;
   }
 
-  #advance(to: number): void {
-    const passed = this.#queue.bytes.subarray(this.#start, to);
-    for (let at = passed.indexOf(LF); at >= 0; at = passed.indexOf(LF, at + 1)) this.origin++;
-    this.#start = to;
+  /** The bytes of a refused value are only passed over. */
+  #pass(end: number): void {
+    const bytes = this.#queue.slice(this.#start, end);
+    if (!this.#refused) this.#pieces.push({ part: entryOf(this.origin, bytes) });
+    for (let at = bytes.indexOf(LF); at >= 0; at = bytes.indexOf(LF, at + 1)) this.origin++;
+    this.#start = end;
   }
 }
 
