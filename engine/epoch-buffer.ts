@@ -15,6 +15,8 @@ import { comparePositions, mergeByPosition, noRows, type Position, type Row } fr
 /** One epoch in one lane: what has arrived, and what its steps have made so far. */
 export class EpochBuffer {
   marks: Marks | undefined;
+  /** How many rows have been made by steps that can make several of one record. */
+  fanOut = 0;
   /** The earliest. */
   failure: Failure | undefined;
   /** Memory that holds nothing but this epoch's rows and lines. */

@@ -48,6 +48,11 @@ export class Inbox<T> {
     return { epoch, items };
   }
 
+  /** Waits for the epoch that was just released once more. Nothing more of it may have been offered yet. */
+  reopen(epoch: number): void {
+    this.#next = epoch;
+  }
+
   #senders(): Address[] {
     return this.topology.sendersTo(this.address.stage, this.#next);
   }

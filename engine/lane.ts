@@ -12,8 +12,8 @@ import { LaneState, LETTERS } from './lane-state.js';
 import { LineCollector } from './line-collector.js';
 import { type Lines, linesBefore } from './lines.js';
 import { buffersOf, isEmpty, type Parcel, packParcel, type Tally, unpackParcel } from './parcel.js';
-import type { RowConsumer } from './position.js';
-import { Split } from './split.js';
+import { DeferredRows, type RowConsumer } from './position.js';
+import { Split, type Unread } from './split.js';
 import { type BeforeCall, NO_CALL, StepRunner } from './step-runner.js';
 import type { Address, Topology } from './topology.js';
 
@@ -52,6 +52,13 @@ export interface Produced<Sent = Uint8Array> {
   afterCommit: (() => Promise<void>) | null;
 }
 
+/** The lanes after the split `receive` each part as if it were an epoch, under the number of the whole. */
+export interface EpochPart<Sent> {
+  produced: Produced<Sent>;
+  fanOut: number;
+  isLast: boolean;
+}
+
 /** One copy of a stage: it merges by position, runs the steps and routes the results. It does no I/O. */
 export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
   readonly #runners = new Map<Step, StepRunner>();
@@ -63,7 +70,7 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
   readonly #state: LaneState;
   readonly #writesLetters: boolean;
   readonly #sinks = new Map<StepRunner, LineCollector>();
-  /** Rows that are dealt with as they are made die young, which costs the collector least. */
+  /** Rows that are handled as they are made die young, which costs the collector least. */
   readonly #consumers: ReadonlyMap<Edge, RowConsumer>;
   #buffer = new EpochBuffer(0, []);
 
@@ -99,8 +106,17 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
 
   /** The split's turn. Only a collapsed plan, or one whose lanes share a process, needs the epoch. */
   async read(chunks: readonly Chunk[], epoch = 0): Promise<Produced<Sent>> {
-    await this.#split?.read(chunks, this.#begin(epoch, chunks));
+    await this.#split?.read({ chunks, index: 0 }, this.#begin(epoch, chunks), Infinity);
     return this.#run();
+  }
+
+  /** As `read`, but it ends a part of the epoch whenever the records have fanned out into `mostFanOut` rows. */
+  async *readInParts(chunks: readonly Chunk[], epoch: number, mostFanOut: number): AsyncGenerator<EpochPart<Sent>> {
+    for (let unread: Unread | undefined = { chunks, index: 0 }; unread; ) {
+      const buffer = this.#begin(epoch, chunks);
+      unread = await this.#split?.read(unread, buffer, mostFanOut);
+      yield { produced: await this.#run(), fanOut: buffer.fanOut, isLast: !unread };
+    }
   }
 
   /** Runs an epoch, given the parcels of all its senders in any order. Lanes that share a process also need its input. */
@@ -153,8 +169,11 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
 
   #ownConsumers(): [Edge, RowConsumer][] {
     return this.#own.flatMap((runner): [Edge, RowConsumer][] => {
+      const [edge, ...others] = runner.inputs;
       const consumer = runner.takesRowsSingly ? runner : this.#sinks.get(runner);
-      return consumer && runner.inputs.length === 1 ? [[runner.inputs[0], consumer]] : [];
+      if (!consumer || others.length > 0) return [];
+      // A `process` emits from inside its function, whose line would be blamed for an error in the next step.
+      return [[edge, consumer === runner && edge.from.kind === 'process' ? new DeferredRows(runner) : consumer]];
     });
   }
 

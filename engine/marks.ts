@@ -45,12 +45,15 @@ export class MarkWriter {
     spans: [] as Marks['spans'],
   };
   readonly #shards = new Map<string, ShardProgress>();
-  #next = 0;
+  #next: number;
 
   constructor(
     private readonly graph: Graph,
     private readonly grains: readonly (number | undefined)[],
-  ) {}
+    firstIndex: number,
+  ) {
+    this.#next = firstIndex;
+  }
 
   nextIndex(): number {
     return this.#next++;

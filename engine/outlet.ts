@@ -10,7 +10,7 @@ import { passesOn, portsOf, type Step } from '../pipeline/step.js';
 import { OUT } from '../pipeline/steps/kind.js';
 import { EpochBuffer } from './epoch-buffer.js';
 import { LineCollector } from './line-collector.js';
-import { extended, NO_PATH, noRows, Row, type RowConsumer } from './position.js';
+import { DeferredRows, extended, NO_PATH, noRows, Row, type RowConsumer } from './position.js';
 
 interface Port {
   edges: Edge[];
@@ -25,6 +25,7 @@ export class LaneOutlet extends BaseOutlet {
   readonly #rank: number;
   readonly #ports = new Map<string, Port>();
   readonly #main: Port | undefined;
+  #deferred: DeferredRows[] = [];
   #buffer = new EpochBuffer(0, []);
   #row: Row | undefined;
   #index = 0;
@@ -41,13 +42,19 @@ export class LaneOutlet extends BaseOutlet {
     this.#main = this.#ports.get(OUT);
   }
 
-  /** Rows wait in `buffer` for the next step, on an edge that has no taker. */
+  /** Rows wait in `buffer` for the next step, on an edge that has no consumer. */
   begin(buffer: EpochBuffer, consumers: ReadonlyMap<Edge, RowConsumer>): void {
     this.#buffer = buffer;
     for (const port of this.#ports.values()) {
       port.queues = port.edges.map((edge) => consumers.get(edge) ?? buffer.queue(edge.id, noRows()));
     }
+    this.#deferred = this.#main?.queues.filter((queue) => queue instanceof DeferredRows) ?? [];
     this.#isEncodedAtOnce = this.onlyConsumer instanceof LineCollector;
+  }
+
+  /** Hands deferred rows to the next steps. It must not be called while the user's function is running. */
+  flush(): void {
+    for (const rows of this.#deferred) rows.flush();
   }
 
   /** What follows comes of this row. */
@@ -65,6 +72,8 @@ export class LaneOutlet extends BaseOutlet {
   }
 
   firing(due: number, order: Order): void {
+    // One move of the clock can fire every timer there is, so their results must not pile up.
+    this.flush();
     // Most are opened by an input record, and a literal spares V8 guessing what kind of array this is.
     this.#path = order.length === 2 ? [this.#rank, due, order[0], order[1]] : joined([this.#rank, due], order);
     this.#results = 0;
@@ -129,6 +138,8 @@ export class LaneOutlet extends BaseOutlet {
   }
 
   #nextPath(): Order {
-    return this.many ? extended(this.#path, this.#results++) : this.#path;
+    if (!this.many) return this.#path;
+    this.#buffer.fanOut++;
+    return extended(this.#path, this.#results++);
   }
 }

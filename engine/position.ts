@@ -45,9 +45,25 @@ export class Row implements Item, Position {
   }
 }
 
-/** Where the rows of an edge go: a list, or something that deals with each at once. */
+/** Where the rows of an edge go: a list, or something that handles each at once. */
 export interface RowConsumer {
   push(row: Row): unknown;
+}
+
+/** Holds rows back from a consumer until it is flushed. */
+export class DeferredRows implements RowConsumer {
+  readonly #rows = noRows();
+
+  constructor(private readonly consumer: RowConsumer) {}
+
+  push(row: Row): void {
+    this.#rows.push(row);
+  }
+
+  flush(): void {
+    for (const row of this.#rows) this.consumer.push(row);
+    this.#rows.length = 0;
+  }
 }
 
 const SOME_ROW = new Row(0, NO_PATH, 0, 0.5, 0, '');

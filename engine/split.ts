@@ -13,6 +13,13 @@ import { CRASH, type StepRunner } from './step-runner.js';
 
 const LF = 10;
 
+/** What the split has yet to read of an epoch. */
+export interface Unread {
+  chunks: readonly Chunk[];
+  /** The index of the first record. */
+  index: number;
+}
+
 /** One source in a split lane. */
 class Intake {
   readonly #reader: SourceReader;
@@ -21,6 +28,7 @@ class Intake {
   readonly #timeField: number;
   #marks!: MarkWriter;
   #follow: Follower | undefined;
+  #isFull = () => false;
 
   constructor(
     private readonly step: Step<'source'>,
@@ -33,20 +41,35 @@ class Intake {
     this.#timeField = reads?.indexOf(step.eventTime as string) ?? -1;
   }
 
-  async read(chunk: LinesChunk | EntriesChunk, marks: MarkWriter): Promise<void> {
+  /** Stops between two records once `isFull` holds, and returns the rest of the chunk. */
+  async read(chunk: LinesChunk | EntriesChunk, marks: MarkWriter, isFull: () => boolean): Promise<Chunk | undefined> {
     this.#marks = marks;
+    this.#isFull = isFull;
     this.#follow = marks.follower(chunk.source, ('shard' in chunk && chunk.shard) || '');
-    if (this.step.schema || this.runner.isGuarded) await this.#readSlowly(entriesOf(chunk));
-    else if (this.#scanner && chunk.kind === 'lines' && chunk.format === 'jsonl') this.#scan(chunk, this.#scanner);
-    else this.#readAll(entriesOf(chunk));
+    const isSlow = this.step.schema !== undefined || this.runner.isGuarded;
+    if (!isSlow && this.#scanner && chunk.kind === 'lines' && chunk.format === 'jsonl')
+      return this.#scan(chunk, this.#scanner);
+    const entries = entriesOf(chunk);
+    const count = isSlow ? await this.#readSlowly(entries) : this.#readQuickly(entries);
+    if (count === entries.length) return undefined;
+    const whole = chunk.kind === 'entries' ? chunk : { source: chunk.source };
+    return { ...whole, kind: 'entries', entries: entries.slice(count) };
   }
 
-  #readAll(entries: readonly Entry[]): void {
-    for (const entry of entries) this.#accept(entry, this.#marks.nextIndex(), this.#reader.read(entry) as Reading);
+  #readQuickly(entries: readonly Entry[]): number {
+    let count = 0;
+    while (count < entries.length && !this.#isFull()) this.#readOne(entries[count++]);
+    return count;
   }
 
-  async #readSlowly(entries: readonly Entry[]): Promise<void> {
-    for (const entry of entries) {
+  #readOne(entry: Entry): void {
+    this.#accept(entry, this.#marks.nextIndex(), this.#reader.read(entry) as Reading);
+  }
+
+  async #readSlowly(entries: readonly Entry[]): Promise<number> {
+    let count = 0;
+    while (count < entries.length && !this.#isFull()) {
+      const entry = entries[count++];
       const index = this.#marks.nextIndex();
       const isAdmitted = !this.runner.isGuarded || (await this.runner.admits({ index, path: NO_PATH }));
       const reading = isAdmitted
@@ -54,10 +77,11 @@ class Intake {
         : { thrown: CRASH, record: rawOf(entry), origin: entry.origin };
       this.#accept(entry, index, reading instanceof Promise ? await reading : reading);
     }
+    return count;
   }
 
   /** Reads only the projection's fields. A line with anything unusual about it goes the ordinary way. */
-  #scan(chunk: LinesChunk, scanner: FieldScanner): void {
+  #scan(chunk: LinesChunk, scanner: FieldScanner): LinesChunk | undefined {
     const bytes = bufferOf(chunk.bytes);
     const wholeLines = bytes.lastIndexOf(LF) + 1;
     const { outlet } = this.runner;
@@ -66,12 +90,13 @@ class Intake {
     partitioner?.expect(scanner.projection);
     let scanned = 0;
     scanner.open(bytes.subarray(0, wholeLines));
-    for (let start = 0, origin = chunk.origin; start < bytes.length; origin++) {
+    let [start, origin] = [0, chunk.origin];
+    for (; start < bytes.length && (partitioner || !this.#isFull()); origin++) {
       let next = start < wholeLines ? scanner.scan(start) : -1;
       const time = next < 0 ? Number.NaN : this.#timeOf(scanner);
       if (Number.isNaN(time)) {
         next = bytes.indexOf(LF, start) + 1 || bytes.length;
-        this.#readAll(entriesOf({ ...chunk, origin, bytes: bytes.subarray(start, next) }));
+        for (const entry of entriesOf({ ...chunk, origin, bytes: bytes.subarray(start, next) })) this.#readOne(entry);
       } else {
         const index = this.#marks.nextIndex();
         if (partitioner) partitioner.add(index, time, origin, scanner.numbers, scanner.others);
@@ -83,6 +108,7 @@ class Intake {
     }
     outlet.counts.in += scanned;
     if (partitioner) outlet.counts.out += scanned;
+    return start < bytes.length ? { ...chunk, origin, bytes: bytes.subarray(start) } : undefined;
   }
 
   /** NaN where `SourceReader.read` would find trouble. */
@@ -127,12 +153,20 @@ export class Split {
     });
   }
 
-  async read(chunks: readonly Chunk[], buffer: EpochBuffer): Promise<void> {
-    const marks = new MarkWriter(this.graph, this.#grains);
+  /** Stops early once the records have fanned out into `mostFanOut` rows, and returns what is left. */
+  async read({ chunks, index }: Unread, buffer: EpochBuffer, mostFanOut: number): Promise<Unread | undefined> {
+    const marks = new MarkWriter(this.graph, this.#grains, index);
+    const isFull = () => buffer.fanOut >= mostFanOut;
+    const left: Chunk[] = [];
     for (const chunk of chunks) {
-      if (chunk.kind === 'signal') marks.signal(chunk.source, chunk.signal);
-      else await this.#intakes[chunk.source].read(chunk, marks);
+      if (left.length > 0) left.push(chunk);
+      else if (chunk.kind === 'signal') marks.signal(chunk.source, chunk.signal);
+      else {
+        const rest = await this.#intakes[chunk.source].read(chunk, marks, isFull);
+        if (rest) left.push(rest);
+      }
     }
     buffer.marks = marks.finish();
+    return left.length > 0 ? { chunks: left, index: marks.nextIndex() } : undefined;
   }
 }

@@ -51,6 +51,7 @@ export class StepRunner {
   async run(buffer: EpochBuffer, moves: Moves): Promise<void> {
     if (this.step.kind !== 'mapAsync' && !this.beforeCall) {
       this.#advance(moves, this.#feed(this.#counted(buffer.takeAsTheyAre(this.inputs)), moves, 0), Infinity);
+      this.outlet.flush();
       return;
     }
     const rows = this.#counted(buffer.take(this.inputs));
@@ -68,13 +69,7 @@ export class StepRunner {
 
   /** Whether it can take each row as the step before makes it: it needs no clock, and has nothing to merge. */
   get takesRowsSingly(): boolean {
-    // A `process` emits from inside its function, whose line an error here would then be blamed on.
-    return (
-      this.operator !== undefined &&
-      !isStateful(this.step) &&
-      this.inputs.length === 1 &&
-      this.inputs[0].from.kind !== 'process'
-    );
+    return this.operator !== undefined && !isStateful(this.step) && this.inputs.length === 1;
   }
 
   push(row: Row): void {

@@ -4,17 +4,28 @@ import { Lane, type Produced } from '../../engine/lane.js';
 import type { Parcel } from '../../engine/parcel.js';
 import type { Address, Topology } from '../../engine/topology.js';
 import type { Chunk } from '../../pipeline/input.js';
+import { MOST_FAN_OUT } from './pacer.js';
 import { MAIN, type Placement } from './placement.js';
 import { SpentBuffers } from './spent-buffers.js';
 import type { LaneReport } from './tally.js';
 
 type Sent = Uint8Array | Parcel;
 
+/** An epoch, or a part of one. The split sends the next part only when this one has been written. */
+export interface Part {
+  epoch: number;
+  /** Counts from 0. */
+  number: number;
+  isLast: boolean;
+  /** The rows that the split has fanned out in this epoch so far. */
+  fanOut: number;
+}
+
 /** A parcel or a pulse on its way to a lane. */
 export interface Mail {
   from: Address;
   to: Address;
-  epoch: number;
+  part: Part;
   parcel: Sent | null;
   /** The epoch's lines, in shared memory. */
   input: readonly Chunk[];
@@ -24,14 +35,14 @@ export interface HostOptions {
   thread: number;
   files: readonly string[];
   firstEpoch: number;
-  /** Saved state to start from, oldest first. */
-  state: readonly Uint8Array[];
+  /** Saved state to start from, oldest first. The list is emptied, so that its memory can be freed. */
+  state: Uint8Array[];
   /** Whether checkpoints are taken. */
   commits: boolean;
   /** Sends encoded mail to another thread. */
   post(thread: number, mail: Mail[]): void;
-  /** Hears of each epoch of each lane that has results to write, even when there are none this time. */
-  finish(epoch: number, produced: Produced<Sent>): Promise<void> | void;
+  /** Hears of each part of each lane that has results to write, even when there are none this time. */
+  finish(part: Part, produced: Produced<Sent>): Promise<void> | void;
   /** The split has done with an epoch. */
   onRead?(): void;
   fail(error: unknown): void;
@@ -55,6 +66,8 @@ export class Host {
   readonly #spent = new SpentBuffers();
   readonly #isProjected: boolean;
   #isStopped = false;
+  /** The part that the split waits for. */
+  #sent: { epoch: number; onWritten(): void } | undefined;
 
   constructor(
     private readonly topology: Topology,
@@ -75,6 +88,7 @@ export class Host {
         this.#residents.set(nameOf(address), { address, lane, inbox, isBusy: false });
       }
     }
+    state.length = 0;
   }
 
   read(epoch: number, chunks: Chunk[]): void {
@@ -84,8 +98,13 @@ export class Host {
 
   deliver(mail: Mail): void {
     const resident = this.#resident(mail.to);
-    resident.inbox.accept(mail.from, mail.epoch, mail);
+    resident.inbox.accept(mail.from, mail.part.epoch, mail);
     this.#wake(resident);
+  }
+
+  /** A part of this epoch, other than its last, has been written. */
+  resume(epoch: number): void {
+    if (this.#sent?.epoch === epoch) this.#sent.onWritten();
   }
 
   /** No lane begins another epoch, so that no `forEach` sees what comes after a failure. */
@@ -120,10 +139,7 @@ export class Host {
 
   async #runSplit(split: Resident): Promise<void> {
     for (let next = this.#reads.shift(); next && !this.#isStopped; next = this.#reads.shift()) {
-      const { epoch, chunks } = next;
-      const input = this.#isProjected ? chunks.filter((chunk) => chunk.kind === 'lines') : [];
-      await this.#pass({ from: SPLIT, epoch, input }, await split.lane.read(chunks, epoch));
-      this.#freeSpent();
+      await this.#readEpoch(split.lane, next.epoch, next.chunks);
       this.options.onRead?.();
       // Lets mail in first: finishing epochs frees memory, and other threads may be waiting on them.
       await nextTurn();
@@ -131,13 +147,29 @@ export class Host {
     split.isBusy = false;
   }
 
+  async #readEpoch(split: Lane<Sent>, epoch: number, chunks: Chunk[]): Promise<void> {
+    const input = this.#isProjected ? chunks.filter((chunk) => chunk.kind === 'lines') : [];
+    let [number, total] = [0, 0];
+    let written: Promise<void> | undefined;
+    for await (const { produced, fanOut, isLast } of split.readInParts(chunks, epoch, MOST_FAN_OUT)) {
+      await written;
+      if (!isLast) written = new Promise((onWritten) => (this.#sent = { epoch, onWritten }));
+      total += fanOut;
+      await this.#pass({ from: SPLIT, part: { epoch, number: number++, isLast, fanOut: total }, input }, produced);
+      this.#freeSpent();
+      if (this.#isStopped) return;
+    }
+  }
+
   async #runLane(resident: Resident): Promise<void> {
     const { address, lane, inbox } = resident;
     for (let next = inbox.release(); next && !this.#isStopped; next = inbox.release()) {
-      const { epoch, input } = next.items[0];
+      const { part, input } = next.items[0];
+      const { epoch } = part;
+      if (!part.isLast) inbox.reopen(epoch);
       resident.running = epoch;
       const parcels = next.items.flatMap((mail) => mail.parcel ?? []);
-      await this.#pass({ from: address, epoch, input }, await lane.receive(epoch, parcels, input));
+      await this.#pass({ from: address, part, input }, await lane.receive(epoch, parcels, input));
       resident.running = undefined;
       this.#freeSpent();
     }
@@ -145,7 +177,8 @@ export class Host {
   }
 
   async #pass(envelope: Omit<Mail, 'to' | 'parcel'>, produced: Produced<Sent>): Promise<void> {
-    const { epoch } = envelope;
+    const { part } = envelope;
+    const { epoch } = part;
     const byThread = new Map<number, Mail[]>();
     for (const { stage, parcels } of produced.sends) {
       this.topology.lanesIn(stage, epoch).forEach((lane, at) => {
@@ -159,8 +192,8 @@ export class Host {
     const { thread: own, post, finish } = this.options;
     for (const [thread, mail] of byThread) if (thread !== own) post(thread, mail);
     for (const mail of byThread.get(own) ?? []) this.deliver(mail);
-    if (this.topology.plan.ordering === 'none' || produced.sends.length === 0) await finish(epoch, produced);
-    this.#spent.add(epoch, produced.buffers);
+    if (this.topology.plan.ordering === 'none' || produced.sends.length === 0) await finish(part, produced);
+    this.#spent.add(part, produced.buffers);
   }
 
   /** Only this thread's lanes can still use its buffers: other threads are sent their own. */

@@ -2,7 +2,7 @@ import { RunError } from '../../base/errors.js';
 import type { Stage, Topology } from '../../engine/topology.js';
 import type { Chunk } from '../../pipeline/input.js';
 import type { Engine, Results, Write } from './engine.js';
-import { Host } from './host.js';
+import { Host, type Part } from './host.js';
 import type { FromWorker, Problem } from './messages.js';
 import type { Monitor } from './monitor.js';
 import { Pacer } from './pacer.js';
@@ -20,7 +20,7 @@ export interface LaneEngineOptions {
   files: readonly string[];
   /** The last epoch that `state` covers, or 0. */
   epoch: number;
-  state: readonly Uint8Array[];
+  state: Uint8Array[];
   commits: boolean;
   monitor: Monitor;
   tally: Tally;
@@ -39,8 +39,8 @@ export class LaneEngine implements Engine {
   readonly #placement: Placement;
   readonly #host: Host;
   readonly #workers: WorkerGroup | undefined;
-  /** For each epoch in flight, the lanes that have yet to finish it. */
-  readonly #unfinished = new Map<number, { writers: number; onWritten(): void }>();
+  /** For each epoch in flight, how many lanes write each part, and how many parts they have written in all. */
+  readonly #unfinished = new Map<number, { writers: number; written: number; onWritten(fanOut: number): void }>();
   readonly #pacer: Pacer;
   #writing = Promise.resolve();
   #failure: { error: unknown } | undefined;
@@ -70,10 +70,10 @@ export class LaneEngine implements Engine {
       thread: MAIN,
       commits,
       post: () => {},
-      finish: (epoch, { outputs, deadLetters, failure, afterCommit }) => {
+      finish: (part, { outputs, deadLetters, failure, afterCommit }) => {
         if (afterCommit) this.afterCommit.push(afterCommit);
         this.#count();
-        return this.#finish(epoch, { outputs, deadLetters: deadLetters?.bytes }, failure ?? undefined);
+        return this.#finish(part, { outputs, deadLetters: deadLetters?.bytes }, failure ?? undefined);
       },
       fail: (error) => this.#fail(error),
     });
@@ -96,7 +96,7 @@ export class LaneEngine implements Engine {
     const epoch = ++this.epoch;
     const writers =
       plan.ordering === 'none' ? stages.flatMap((stage) => this.topology.lanesIn(stage.id, epoch)).length : 1;
-    this.#unfinished.set(epoch, { writers, onWritten: this.#pacer.time() });
+    this.#unfinished.set(epoch, { writers, written: 0, onWritten: this.#pacer.time() });
     if (this.#workers) this.#workers.read(this.#placement.readers, epoch, chunks);
     else this.#host.read(epoch, chunks);
     await this.#until(() => this.#unfinished.size <= EPOCHS_PER_WORKER * this.#placement.workers);
@@ -139,23 +139,23 @@ export class LaneEngine implements Engine {
   #hear(message: FromWorker): void {
     if (this.#failure) return;
     if (message.kind === 'mail') for (const mail of message.mail) this.#host.deliver(mail);
-    else if (message.kind === 'finished') void this.#finish(message.epoch, message.results, message.failure);
+    else if (message.kind === 'finished') void this.#finish(message.part, message.results, message.failure);
     else if (message.kind === 'failed') this.#fail(errorOf(message.problem));
     else for (const report of message.reports) this.options.tally.add(report);
   }
 
-  #finish(epoch: number, results: Results, failure: Problem | undefined): Promise<void> {
+  #finish({ epoch, isLast, fanOut }: Part, results: Results, failure: Problem | undefined): Promise<void> {
     this.#writing = this.#writing
       .then(async () => {
         if (this.#failure) return;
         await this.options.write(results);
         if (failure) throw errorOf(failure);
         const unfinished = this.#unfinished.get(epoch);
-        if (unfinished && --unfinished.writers === 0) {
-          unfinished.onWritten();
-          this.#unfinished.delete(epoch);
-          this.#workers?.release(epoch);
-        }
+        if (!unfinished || ++unfinished.written % unfinished.writers > 0) return;
+        if (!isLast) return (this.#workers ?? this.#host).resume(epoch);
+        unfinished.onWritten(fanOut);
+        this.#unfinished.delete(epoch);
+        this.#workers?.release(epoch);
         this.#wake();
       })
       .catch((error) => this.#fail(error));

@@ -5,7 +5,7 @@ import type { Activity } from '../../pipeline/activity.js';
 import type { Chunk } from '../../pipeline/input.js';
 import type { Plan } from '../../planner/plan.js';
 import type { Results } from './engine.js';
-import type { Mail } from './host.js';
+import type { Mail, Part } from './host.js';
 import type { LaneReport } from './tally.js';
 
 export interface Start {
@@ -17,7 +17,7 @@ export interface Start {
   plan: Plan;
   files: readonly string[];
   firstEpoch: number;
-  state: readonly Uint8Array[];
+  state: Uint8Array[];
   /** By thread; none for its own. */
   peers: (MessagePort | undefined)[];
   /** Shared, by thread: the epochs that it has been given and has not yet read. */
@@ -36,6 +36,8 @@ export interface Problem {
 export type ToWorker =
   | Start
   | { kind: 'read'; epoch: number; chunks: Chunk[] }
+  /** The next part of the epoch may be sent. */
+  | { kind: 'resume'; epoch: number }
   /** Its calls have made no progress for a while. */
   | { kind: 'stalled'; progress: number }
   /** Each is answered by one `answer`. */
@@ -43,7 +45,7 @@ export type ToWorker =
 
 export type FromWorker =
   | { kind: 'mail'; mail: Mail[] }
-  | { kind: 'finished'; epoch: number; results: Results; failure: Problem | undefined }
+  | { kind: 'finished'; part: Part; results: Results; failure: Problem | undefined }
   | { kind: 'progress'; reports: LaneReport[] }
   | { kind: 'answer'; reports: LaneReport[]; state: Uint8Array[] }
   | { kind: 'failed'; problem: Problem };

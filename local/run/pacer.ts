@@ -10,6 +10,9 @@ const MAX_GROWTH = 8;
 /** A lane's calls do not overlap from one epoch to the next, so each needs several rounds of them. */
 const ROUNDS_OF_CALLS = 4;
 
+/** The split ends a part of an epoch at this many rows from `flatMap`, so that a sudden burst cannot fill the memory. */
+export const MOST_FAN_OUT = 32_768;
+
 /** Each epoch has a fixed cost, but its records must die young. Projected ones wait packed, so more of them fit. */
 export function mostEpochBytes(plan: Plan | undefined): number {
   return plan?.sources.every(({ reads }) => reads) ? 2 * MIB : MIB;
@@ -29,10 +32,12 @@ export class Pacer {
   }
 
   /** Call as an epoch is fed, and call the result when it has been written. */
-  time(): () => void {
+  time(): (fanOut: number) => void {
     const [records, startMs] = [this.records, performance.now()];
-    return () => {
-      const fitting = records * Math.min(MAX_GROWTH, TARGET_MS / (performance.now() - startMs));
+    return (fanOut) => {
+      // The parts of one epoch cannot be read in parallel, so the aim is for epochs to have only one.
+      const growth = Math.min(MAX_GROWTH, TARGET_MS / (performance.now() - startMs), MOST_FAN_OUT / 2 / fanOut);
+      const fitting = records * growth;
       this.records = Math.max(this.#fewest, Math.min(MOST_RECORDS, Math.round(fitting)));
     };
   }

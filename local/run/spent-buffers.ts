@@ -6,17 +6,22 @@ nowhere.close();
 
 /** Frees each epoch's large buffers as it ends. The collector would let a hundred megabytes of them pile up first. */
 export class SpentBuffers {
-  readonly #byEpoch = new Map<number, ArrayBufferLike[]>();
+  readonly #byEpoch = new Map<number, { part: number; buffers: Set<ArrayBufferLike> }>();
 
-  add(epoch: number, buffers: readonly ArrayBufferLike[]): void {
-    this.#byEpoch.set(epoch, [...(this.#byEpoch.get(epoch) ?? []), ...buffers]);
+  add({ epoch, number }: { epoch: number; number: number }, buffers: readonly ArrayBufferLike[]): void {
+    // A part is only sent when the one before it has been written.
+    if (number > (this.#byEpoch.get(epoch)?.part ?? Infinity)) this.#free(epoch);
+    const spent = this.#byEpoch.get(epoch) ?? { part: number, buffers: new Set() };
+    for (const buffer of buffers) spent.buffers.add(buffer);
+    this.#byEpoch.set(epoch, spent);
   }
 
   freeBefore(next: number): void {
-    for (const [epoch, buffers] of this.#byEpoch) {
-      if (epoch >= next) continue;
-      this.#byEpoch.delete(epoch);
-      nowhere.postMessage(null, [...new Set(buffers)] as ArrayBuffer[]);
-    }
+    for (const epoch of this.#byEpoch.keys()) if (epoch < next) this.#free(epoch);
+  }
+
+  #free(epoch: number): void {
+    nowhere.postMessage(null, [...(this.#byEpoch.get(epoch)?.buffers ?? [])] as ArrayBuffer[]);
+    this.#byEpoch.delete(epoch);
   }
 }

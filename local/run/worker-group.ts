@@ -69,6 +69,11 @@ export class WorkerGroup {
     } satisfies ToWorker);
   }
 
+  /** Lets whichever worker reads this epoch send its next part. */
+  resume(epoch: number): void {
+    for (const worker of this.workers) worker.postMessage({ kind: 'resume', epoch } satisfies ToWorker);
+  }
+
   /** Every lane has finished the epoch. */
   release(epoch: number): void {
     this.#sharedBuffers.release(epoch);

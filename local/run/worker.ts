@@ -62,9 +62,9 @@ async function start({ thread, peers, backlog, plan, activity, ...given }: Start
       if (to === MAIN) tell({ kind: 'mail', mail }, parcels);
       else peers[to]?.postMessage(mail, buffersOf(parcels));
     },
-    finish(epoch, { outputs, deadLetters, failure }) {
+    finish(part, { outputs, deadLetters, failure }) {
       const results = { outputs, deadLetters: deadLetters?.bytes };
-      tell({ kind: 'finished', epoch, results, failure: failure ? problemOf(failure) : undefined });
+      tell({ kind: 'finished', part, results, failure: failure ? problemOf(failure) : undefined });
     },
     onRead: () => Atomics.sub(backlog, thread, 1),
     fail,
@@ -87,6 +87,7 @@ async function flushLogs(): Promise<void> {
 
 async function handle(host: Host, message: Exclude<ToWorker, Start>): Promise<void> {
   if (message.kind === 'read') return host.read(message.epoch, message.chunks);
+  if (message.kind === 'resume') return host.resume(message.epoch);
   if (message.kind === 'stalled') {
     stalledAt = message.progress;
     for (const port of ports) port.unref();
