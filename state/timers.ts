@@ -12,6 +12,8 @@ export interface Timer extends Scheduled {
 /** Most keys have one timer, and a Map for each would be most of their cost. */
 type KeyTimers = Timer | Map<number, Timer>;
 
+const MOST_SPARE = 4096;
+
 const listOf = (timers: KeyTimers | undefined): Timer[] =>
   timers instanceof Map ? [...timers.values()] : timers ? [timers] : [];
 
@@ -19,13 +21,16 @@ const listOf = (timers: KeyTimers | undefined): Timer[] =>
 export class Timers implements Part {
   readonly #byKey = new Map<KeyId, KeyTimers>();
   readonly #heap = new DueHeap<Timer>();
+  /** Timers live long enough that the collector is slow to free them, so those that are over are used again. */
+  readonly #spare: Timer[] = [];
+  #taken: Timer[] = [];
   #changed: Set<KeyId> | undefined;
 
   has(key: KeyId, due: number): boolean {
     return this.#get(key, due) !== undefined;
   }
 
-  /** The key must have no timer at that time yet. */
+  /** The key must have no timer at that time yet. `order` becomes the timer's own, and may be overwritten. */
   set(key: KeyId, due: number, order: Order): void {
     this.#add(key, due, order);
     this.#changed?.add(key);
@@ -36,18 +41,23 @@ export class Timers implements Part {
     if (!timer) return;
     this.#heap.remove(timer);
     this.#forget(timer);
+    this.#recycle(timer);
   }
 
   clearAll(key: KeyId): void {
     if (this.#removeAll(key)) this.#changed?.add(key);
   }
 
-  /** Removes the timers that are due first, if the clock has reached them, and returns them in their order. */
+  /**
+   * Removes the timers that are due first, if the clock has reached them, and returns them in their order.
+   * They are good until the next call.
+   */
   takeDue(clock: number): Timer[] | undefined {
+    while (this.#taken.length > 0) this.#recycle(this.#taken.pop() as Timer);
     if (!(this.#heap.next <= clock)) return undefined;
-    const due = this.#heap.takeNext().sort(byOrder);
-    for (const timer of due) this.#forget(timer);
-    return due;
+    this.#taken = this.#heap.takeNext().sort(byOrder);
+    for (const timer of this.#taken) this.#forget(timer);
+    return this.#taken;
   }
 
   *entries(all: boolean): Iterable<Entry> {
@@ -72,11 +82,24 @@ export class Timers implements Part {
   }
 
   #add(key: KeyId, due: number, order: Order): void {
-    const timer = { key, due, order, place: 0 };
+    const timer = this.#create(key, due, order);
     const others = this.#byKey.get(key);
     if (others instanceof Map) others.set(due, timer);
     else this.#byKey.set(key, others ? new Map<number, Timer>().set(others.due, others).set(due, timer) : timer);
     this.#heap.add(timer);
+  }
+
+  #create(key: KeyId, due: number, order: Order): Timer {
+    const timer = this.#spare.pop();
+    if (timer?.order.length !== order.length) return { key, due, order, place: 0 };
+    timer.key = key;
+    timer.due = due;
+    for (let at = 0; at < order.length; at++) (timer.order as number[])[at] = order[at];
+    return timer;
+  }
+
+  #recycle(timer: Timer): void {
+    if (this.#spare.length < MOST_SPARE) this.#spare.push(timer);
   }
 
   #forget({ key, due }: Timer): void {

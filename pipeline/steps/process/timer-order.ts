@@ -1,4 +1,4 @@
-import type { Order } from '../../../base/order.js';
+import { joined, type Order } from '../../../base/order.js';
 
 /*
  * Timers that are due together fire in the order in which they were set. Lanes must agree on that order without
@@ -23,7 +23,7 @@ const RUN_LENGTH = 3;
 /** Beyond this the oldest runs are forgotten. Ties that reach back so far go to the older record. */
 const MAX_RUNS = 16;
 
-export const setByRecord = (gap: number, stamp: Order): Order => [-gap, BY_RECORD].concat(stamp);
+export const setByRecord = (gap: number, stamp: Order): Order => joined([-gap, BY_RECORD], stamp);
 
 export function setByTimer(gap: number, parent: Order): Order {
   const [parentsMinusGap, ending, count] = parent;
