@@ -80,14 +80,23 @@ function matchFields(
   return { moves: { from, storedCount: stored.length }, notes };
 }
 
-/** Version 1 has no names for the fields, and no right-hand key. Its totals can only be matched by position. */
+/** Version 1 has no names for the fields, and no right-hand key. What cannot be checked is noted instead. */
 function matchVersion1(stored: string, now: StateSchema, step: string, refuse: (change: string) => never): Migration {
   const kinds = now.fields?.map(([, kind]) => kind);
   const described = describe({ ...now, keys: [now.keys[0], now.keys[0]] }) + (kinds ? ` of ${kinds.join(', ')}` : '');
   if (stored !== described) refuse(`it was [${stored}], and is now [${described}]`);
-  const couldBeSwapped = kinds?.some((kind, at) => kind !== 'count' && kinds.indexOf(kind) !== at);
-  const note = `step "${step}" has totals that an earlier release stored without names. They are matched by position.`;
-  return { notes: couldBeSwapped ? [note] : [] };
+  const risks = [
+    kinds?.some((kind, at) => kind !== 'count' && kinds.indexOf(kind) !== at) &&
+      'without the names of its totals. If its fields have changed places since, open windows have the wrong totals.',
+    now.options?.kind === 'session' &&
+      kinds?.includes('fold') &&
+      'with perhaps only the fields that its fold read then. Until those sessions close, the fold must not read others.',
+    !isDeepStrictEqual(...now.keys) &&
+      'without the name of its right-hand key. If that has changed since, the stored records will not match.',
+  ];
+  return {
+    notes: risks.flatMap((risk) => (risk ? `step "${step}" has state that an earlier release stored ${risk}` : [])),
+  };
 }
 
 /** These words are also how version 1 stored a schema, so they must not change. */

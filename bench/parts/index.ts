@@ -1,11 +1,13 @@
 import type { Part } from '../harness/part.js';
 import { bundle } from './bundle.js';
 import { firstOutput } from './first-output.js';
+import { growth } from './growth.js';
 import { jobs } from './jobs.js';
 import { keys } from './keys.js';
 import { memory } from './memory.js';
 import { nexmark } from './nexmark.js';
 import { options } from './options.js';
 import { peers } from './peers.js';
+import { saves } from './saves.js';
 
-export const PARTS: readonly Part[] = [jobs, firstOutput, memory, options, keys, nexmark, bundle, peers];
+export const PARTS: readonly Part[] = [jobs, firstOutput, memory, options, keys, growth, saves, nexmark, bundle, peers];

@@ -12,6 +12,7 @@ const RECORDS = 2_000_000;
 const FEW_KEYS = 10_000;
 const MANY_KEYS = 1_000_000;
 const MAX_GROWTH = 3;
+const MAX_PEAK_MB = 600;
 
 const scaled = (keys: number, scale: number) => Math.ceil(keys * scale);
 const inputOf = (keys: number, scale: number) => readings(RECORDS * scale, scaled(keys, scale));
@@ -43,5 +44,8 @@ export const keys: Part<'windows' | 'timers' | 'state', Row> = {
     [name, ...cells(row.few)],
     ['', ...cells(row.many), ratio(growth(row))],
   ],
-  targets: (name, row) => [atMost(`${name}: CPU per record at many keys ÷ at few`, growth(row), MAX_GROWTH, ratio)],
+  targets: (name, row) => [
+    atMost(`${name}: CPU per record at many keys ÷ at few`, growth(row), MAX_GROWTH, ratio),
+    atMost(`${name}: peak memory at many keys`, typical(row.many.samples).peakMb, MAX_PEAK_MB, megabytes),
+  ],
 };

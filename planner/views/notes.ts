@@ -38,7 +38,8 @@ function whyLate({ source, behindMs, time, origin }: SourceDisorder): string {
   if (origin === null) {
     return `Their shard had been silent, so the clock had gone on to ${when} without it. A ${remedy}, as may a longer runner_idle_time.`;
   }
-  return `The record at ${placeOf(origin)} moved the clock furthest ahead of them, with the time ${when}. If that time is right, a ${remedy}.`;
+  // The clock's time is not always the record's own: on a live stream it stops at the record's arrival.
+  return `The record at ${placeOf(origin)} moved the clock furthest ahead of them, to ${when}. If its time is right, a ${remedy}.`;
 }
 
 const UNITS = Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000 });

@@ -71,8 +71,8 @@ describe('late records are explained', () => {
   test('by the record that jumped ahead, not by the latest one', async () => {
     const records = many(500, (n) => ({ k: n % 3, t: n === 99 ? 300_000 : n * 1000 }));
     expect(await notesOf(counting(tumbling('10s')), { in: records })).toEqual([
-      'step "count" had 200 late records. The record at in:100 moved the clock furthest ahead of them, with the time ' +
-        `1970-01-01T00:05:00.000Z. If that time is right, a lateness: '4m' on source "in" would have let them in.`,
+      'step "count" had 200 late records. The record at in:100 moved the clock furthest ahead of them, to ' +
+        `1970-01-01T00:05:00.000Z. If its time is right, a lateness: '4m' on source "in" would have let them in.`,
     ]);
   });
 
