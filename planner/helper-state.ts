@@ -1,17 +1,21 @@
+import { messageOf } from '../base/errors.js';
 import type { Graph } from '../pipeline/graph.js';
 import type { IsOwnCode } from '../pipeline/module/own-code.js';
 import type { Step } from '../pipeline/step.js';
+import { Budget, OutOfBudget } from './code/budget.js';
+import { Effects } from './code/effects.js';
+import { traceFunctions } from './code/evaluator.js';
+import { isSelfContained } from './code/globals.js';
 import { sourceOf } from './code/heap.js';
-import { Inspector } from './code/inspector.js';
+import { Inspector, NoInspector } from './code/inspector.js';
 import type { UserFunction } from './code/syntax.js';
-import { Trace } from './code/trace.js';
 import type { Context } from './context.js';
 import type { HelperState } from './plan.js';
 import { functionsOf } from './traits.js';
 
-/** The steps with hidden state that their functions' own text does not show. */
-export function findHelperState(context: Context): HelperState[] {
-  const traced = traceSteps(context.graph, context.options.isOwnCode);
+/** The steps with hidden state that their functions' own text does not show. `notes` takes those not fully checked. */
+export function findHelperState(context: Context, notes: string[]): HelperState[] {
+  const traced = traceSteps(context.graph, context.options.isOwnCode, notes);
   return traced.flatMap(({ step, effects }) => {
     const { mutates, sharesStateWith } = context.traits(step);
     const changes = [...effects.changes.values()].filter((it) => it.helpers.length > 0 || mutates.length === 0);
@@ -35,15 +39,33 @@ export function findHelperState(context: Context): HelperState[] {
   });
 }
 
-function traceSteps(graph: Graph, isOwnCode: IsOwnCode | undefined) {
-  const inspector = new Inspector();
-  const steps = graph.steps.filter((step) => !step.stateless);
+function traceSteps(graph: Graph, isOwnCode: IsOwnCode | undefined, notes: string[]) {
+  const budget = new Budget();
+  const inspector = new Inspector(budget);
+  const steps = graph.steps.filter((step) => !step.stateless && !functionsOf(step).every(isSelfContained));
   const isOwn = isOwnCode ? (fn: UserFunction) => isOwnCode(sourceOf(fn)) : ownFileTest(inspector, steps);
-  try {
-    return steps.map((step) => ({ step, effects: new Trace(inspector, isOwn).follow(functionsOf(step)) }));
-  } finally {
-    inspector.close();
-  }
+  const traced = steps.map((step) => {
+    const effects = new Effects();
+    budget.startStep();
+    try {
+      traceFunctions(functionsOf(step), effects, { inspector, budget, isOwn });
+    } catch (error) {
+      // The check is only advice, so no failure of it may stop a pipeline that would run.
+      notes.push(
+        `Step "${step.name}" was not fully checked for hidden state, because ${whyUnchecked(error)}. ` +
+          '`shardline verify` can check it on your input.',
+      );
+    }
+    return { step, effects };
+  });
+  inspector.close();
+  return traced;
+}
+
+function whyUnchecked(error: unknown): string {
+  if (error instanceof OutOfBudget) return 'it calls more code than the planner follows';
+  if (error instanceof NoInspector) return "Node's inspector is not available";
+  return `the check failed (${messageOf(error)})`;
 }
 
 /** For a pipeline that was not bundled. A file that holds a step's function is known without asking for its name. */

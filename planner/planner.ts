@@ -25,11 +25,14 @@ export function makePlan(graph: Graph, config: Config, options: PlanOptions): Pl
     throw new UsageError(`parallelism must be a whole number from 1 to ${MAX_LANES}, not ${context.lanes}.`);
   }
   const plan = planIn(context);
-  const helperState = options.trustHelpers ? [] : findHelperState(context);
-  if (helperState.length === 0) return plan;
+  if (options.trustHelpers) return plan;
+  const unchecked: string[] = [];
+  const helperState = findHelperState(context, unchecked);
+  const isFound = helperState.length > 0;
   // A deployed pipeline keeps its plan and its id, so on Lambda such state is only reported.
-  const isNarrowed = options.target === 'threads';
-  return { ...(isNarrowed ? planIn(new Context(graph, config, options, helperState)) : plan), helperState };
+  const isNarrowed = isFound && options.target === 'threads';
+  const final = isNarrowed ? planIn(new Context(graph, config, options, helperState)) : plan;
+  return { ...final, notes: [...final.notes, ...unchecked], ...(isFound && { helperState }) };
 }
 
 function planIn(context: Context): Plan {

@@ -1,51 +1,31 @@
-import type { CallExpression, MemberExpression, Node, TaggedTemplateExpression } from 'estree';
+import type { CallExpression, Identifier, MemberExpression } from 'estree';
 import { CHANGES_FIRST_ARGUMENT, isChangingMethod } from './captures.js';
-import type { Evaluator } from './evaluator.js';
 import { ANY_KEY, type Key } from './heap.js';
 import { staticName } from './syntax.js';
 import type { Site, Trace } from './trace.js';
-import { Captured, type Value } from './values.js';
+import { type Args, Captured, type Value } from './values.js';
 
 /** Methods that give one entry of their object, and those that give a new collection of the same entries. */
 const GIVES_ENTRY = new Set<Key>(['get', 'at', 'find', 'findLast', 'pop', 'shift']);
 const GIVES_COPY = new Set<Key>(['values', 'filter', 'slice', 'concat', 'sort', 'reverse', 'toSorted', 'toReversed']);
-
-type Args = readonly Value[][];
 
 /** One call. The user's own functions are followed. Of any other, only what the built-in of that name does is assumed. */
 export class Calls {
   readonly #trace: Trace;
   readonly #site: Site;
 
-  constructor(
-    private readonly evaluator: Evaluator,
-    node: Node,
-  ) {
-    this.#trace = evaluator.trace;
-    this.#site = evaluator.siteOf(node);
-  }
-
-  evaluate(call: CallExpression | TaggedTemplateExpression): Value[] {
-    const { evaluator } = this;
-    if (call.type === 'TaggedTemplateExpression') {
-      const args = call.quasi.expressions.map((it) => evaluator.evaluate(it));
-      return this.#call(evaluator.evaluate(call.tag), [], [[], ...args]);
-    }
-    const { callee } = call;
-    const args = call.arguments.map((it) => evaluator.evaluate(it));
-    if (call.type === 'NewExpression') return this.#construct(evaluator.evaluate(callee), args);
-    if (callee.type === 'Super') return this.callSuper(args);
-    if (callee.type !== 'MemberExpression') return this.#call(evaluator.evaluate(callee), [], args);
-    return this.#callStandard(callee, args) ?? this.#callMethod(call, callee, args);
+  constructor(trace: Trace, site: Site) {
+    this.#trace = trace;
+    this.#site = site;
   }
 
   callSuper(args: Args): Value[] {
     const { frame } = this.#site;
     const base = Object.getPrototypeOf(frame.fn);
-    return this.#call(this.#trace.capture(base, base.name, frame), [...frame.self], args);
+    return this.call(this.#trace.capture(base, base.name, frame), [...frame.self], args);
   }
 
-  #call(callees: readonly Value[], self: readonly Value[], args: Args): Value[] {
+  call(callees: readonly Value[], self: readonly Value[], args: Args): Value[] {
     const results = callees.map((callee) => this.#trace.call(callee, self, args, this.#site));
     if (results.length === 0 || results.includes(undefined)) this.#callBack(args, []);
     return results.flatMap((result) => result ?? []);
@@ -56,43 +36,43 @@ export class Calls {
     return args.flat().flatMap((it) => this.#trace.call(it, [], given, this.#site) ?? []);
   }
 
-  #construct(classes: readonly Value[], args: Args): Value[] {
+  construct(classes: readonly Value[], args: Args): Value[] {
     const instance = this.#site.frame.objectAt(this.#site.node);
     const [prototype] = this.#trace.member(classes, 'prototype', this.#site);
     if (prototype instanceof Captured) instance.prototype ??= prototype;
-    return [instance, ...this.#call(classes, [instance], args)];
+    return [instance, ...this.call(classes, [instance], args)];
   }
 
   /** The static functions of `Object` and its like that change their argument or hand on its entries. */
-  #callStandard({ object, property, computed }: MemberExpression, args: Args): Value[] | undefined {
-    const { evaluator } = this;
-    const { frame, node } = this.#site;
+  callStandard({ object, property, computed }: MemberExpression, args: Args): Value[] | undefined {
+    const site = this.#site;
+    const { frame } = site;
     const [first = []] = args;
     const method = staticName(property, computed);
     if (object.type === 'MemberExpression' && (method === 'call' || method === 'apply')) {
-      const isOfPrototype = object.object.type === 'MemberExpression' && evaluator.isFree(object.object.object);
+      const isOfPrototype = object.object.type === 'MemberExpression' && frame.syntax.isFree(object.object.object);
       const borrowed = staticName(object.property, object.computed) ?? '';
       if (isOfPrototype && isChangingMethod(borrowed, 0)) this.#trace.change(first, ANY_KEY, frame);
     }
-    if (!evaluator.isFree(object)) return undefined;
-    const name = `${object.name}.${method}`;
+    if (!frame.syntax.isFree(object)) return undefined;
+    const name = `${(object as Identifier).name}.${method}`;
     if (CHANGES_FIRST_ARGUMENT.test(name)) {
       this.#trace.change(first, ANY_KEY, frame);
       return first;
     }
     if (name === 'Object.entries') return this.#pairsOf(this.#entriesOf(first));
-    if (name === 'Object.values') return evaluator.listOf(node, this.#entriesOf(first));
-    if (name === 'Array.from' && args.length === 1) return evaluator.listOf(node, evaluator.elementsOf(object, first));
+    if (name === 'Object.values') return this.#trace.listOf(site, this.#entriesOf(first));
+    if (name === 'Array.from' && args.length === 1)
+      return this.#trace.listOf(site, this.#trace.elementsOf({ frame, node: object }, first));
     return undefined;
   }
 
-  #callMethod(call: CallExpression, callee: MemberExpression, args: Args): Value[] {
-    const receivers = this.evaluator.evaluate(callee.object);
-    const key = this.evaluator.keyOf(callee.property, callee.computed);
+  callMethod(callee: MemberExpression, receivers: readonly Value[], key: Key, args: Args): Value[] {
+    const call = this.#site.node as CallExpression;
     const results: Value[] = [];
     const unfollowed: Value[] = [];
     for (const receiver of receivers) {
-      const methods = this.evaluator.member(callee, [receiver]);
+      const methods = this.#trace.member([receiver], key, { frame: this.#site.frame, node: callee });
       const followed = methods.map((method) => this.#trace.call(method, [receiver], args, this.#site));
       results.push(...followed.flatMap((result) => result ?? []));
       if (followed.some((result) => result !== undefined)) continue;
@@ -107,10 +87,10 @@ export class Calls {
     const { node, frame } = this.#site;
     const [first = [], second = []] = args;
     if (method === 'call' || method === 'bind') {
-      const results = this.#call(receivers, first, args.slice(1));
+      const results = this.call(receivers, first, args.slice(1));
       return method === 'call' ? results : [];
     }
-    if (method === 'apply') return this.#call(receivers, first, [this.#entriesOf(second)]);
+    if (method === 'apply') return this.call(receivers, first, [this.#entriesOf(second)]);
 
     for (const it of receivers) if (it instanceof Captured) this.#trace.effects.read(it, ANY_KEY);
     // Only collections are looked into. A library's client or schema may hold a great deal, and none of it is the user's.
@@ -122,9 +102,9 @@ export class Calls {
       return [...total];
     }
     const results = this.#callBack(args, [entries]);
-    if (method === 'map') return this.evaluator.listOf(node, results);
+    if (method === 'map') return this.#trace.listOf(this.#site, results);
     if (method === 'entries') return this.#pairsOf(entries);
-    if (GIVES_COPY.has(method)) return this.evaluator.listOf(node, entries);
+    if (GIVES_COPY.has(method)) return this.#trace.listOf(this.#site, entries);
     return GIVES_ENTRY.has(method) ? entries : [];
   }
 
@@ -133,8 +113,11 @@ export class Calls {
   }
 
   #pairsOf(entries: readonly Value[]): Value[] {
-    const { node } = this.#site;
-    return this.evaluator.listOf(node, this.evaluator.listOf((node as CallExpression).callee, entries));
+    const { frame, node } = this.#site;
+    return this.#trace.listOf(
+      this.#site,
+      this.#trace.listOf({ frame, node: (node as CallExpression).callee }, entries),
+    );
   }
 }
 

@@ -168,7 +168,7 @@ class CaptureReader {
   }
 
   #isFree(node: Node): node is Identifier {
-    return node.type === 'Identifier' && this.syntax.reference(node)?.resolved === null;
+    return this.syntax.isFree(node);
   }
 
   #isOuterThis(node: Node): boolean {

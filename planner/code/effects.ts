@@ -1,4 +1,5 @@
 import type { Change } from '../plan.js';
+import { remembered } from './frame.js';
 import { ANY_KEY, type Key } from './heap.js';
 import { valueIn } from './inspector.js';
 import type { Captured } from './values.js';
@@ -10,44 +11,53 @@ export class Effects {
   /** By variable. */
   readonly changes = new Map<string, Change>();
   readonly #read = new Map<object, Set<Key>>();
-  readonly #changed: { object: object; key: Key; owners: object[]; variable: string }[] = [];
-  readonly #variablesRead = new Map<object, Set<string>>();
-  readonly #variablesChanged: { scope: Scope; variable: string }[] = [];
+  readonly #changed = new Map<Captured, Map<Key, string>>();
+  readonly #variablesRead = new Map<Scope, Set<string>>();
+  readonly #variablesChanged = new Map<Scope, Set<string>>();
 
   read({ object }: Captured, key: Key): void {
-    this.#read.set(object, (this.#read.get(object) ?? new Set<Key>()).add(key));
+    remembered(this.#read, object, () => new Set()).add(key);
   }
 
   readVariable(scope: Scope, name: string): void {
-    this.#variablesRead.set(scope, (this.#variablesRead.get(scope) ?? new Set<string>()).add(name));
+    remembered(this.#variablesRead, scope, () => new Set()).add(name);
   }
 
   change(captured: Captured, key: Key, change: Change): void {
-    const owners: object[] = [];
-    for (let owner = captured.owner; owner; owner = owner.owner) owners.push(owner.object);
     this.read(captured, key);
-    this.#changed.push({ object: captured.object, key, owners, variable: change.variable });
+    remembered(this.#changed, captured, () => new Map()).set(key, change.variable);
     this.#note(change);
   }
 
   changeVariable(scope: Scope, change: Change): void {
     this.readVariable(scope, change.variable);
-    this.#variablesChanged.push({ scope, variable: change.variable });
+    remembered(this.#variablesChanged, scope, () => new Set()).add(change.variable);
     this.#note(change);
   }
 
   /** Those of its changes that the other step can see. */
   changesSeenBy(other: Effects): Change[] {
-    const ofObjects = this.#changed.filter(({ object, key, owners }) => {
-      const keys = other.#read.get(object);
-      if (keys && (key === ANY_KEY || keys.has(key))) return true;
-      return [object, ...owners].some((whole) => other.#read.get(whole)?.has(ANY_KEY));
-    });
-    const ofVariables = this.#variablesChanged.filter(({ scope, variable }) =>
-      [...other.#variablesRead].some(([theirs, names]) => names.has(variable) && isSameScope(scope, theirs as Scope)),
-    );
-    const variables = new Set([...ofObjects, ...ofVariables].map((it) => it.variable));
-    return [...this.changes.values()].filter((change) => variables.has(change.variable));
+    const seen = new Set<string>();
+    for (const [captured, keys] of this.#changed) {
+      for (const [key, variable] of keys) if (other.#reads(captured, key)) seen.add(variable);
+    }
+    for (const [scope, names] of this.#variablesChanged) {
+      for (const name of names) if (!seen.has(name) && other.#readsVariable(scope, name)) seen.add(name);
+    }
+    return [...this.changes.values()].filter((change) => seen.has(change.variable));
+  }
+
+  #reads(captured: Captured, key: Key): boolean {
+    const keys = this.#read.get(captured.object);
+    if (keys && (key === ANY_KEY || keys.has(key))) return true;
+    for (let whole: Captured | undefined = captured; whole; whole = whole.owner) {
+      if (this.#read.get(whole.object)?.has(ANY_KEY)) return true;
+    }
+    return false;
+  }
+
+  #readsVariable(scope: Scope, name: string): boolean {
+    return [...this.#variablesRead].some(([own, names]) => names.has(name) && isSameScope(scope, own));
   }
 
   #note(change: Change): void {

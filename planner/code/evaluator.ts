@@ -1,58 +1,71 @@
 import type {
   AssignmentExpression,
+  CallExpression,
   ClassExpression,
   Function as FunctionNode,
   Identifier,
-  MemberExpression,
   Node,
   ObjectExpression,
 } from 'estree';
+import { COST } from './budget.js';
 import { Calls } from './calls.js';
+import type { Effects } from './effects.js';
 import type { Frame } from './frame.js';
 import { ANY_KEY, type Key } from './heap.js';
-import { isFunction } from './syntax.js';
-import type { Site, Trace } from './trace.js';
-import { Captured, Fresh, type Value } from './values.js';
+import { isFunction, type UserFunction } from './syntax.js';
+import { type Site, type Tools, Trace } from './trace.js';
+import { type Args, Captured, Fresh, type Value } from './values.js';
+
+/** Adds to `effects` what these functions and their helpers read and change. Throws if it cannot finish. */
+export function traceFunctions(functions: readonly UserFunction[], effects: Effects, tools: Tools): void {
+  const trace: Trace = new Trace(tools, effects, (frame) => new Evaluator(trace, frame).run());
+  trace.follow(functions);
+}
 
 /** Goes through a frame's code once, taking every branch, and works out what each expression may be. */
-export class Evaluator {
+class Evaluator {
   constructor(
     readonly trace: Trace,
     readonly frame: Frame,
   ) {}
 
-  /** Gives a function's parameters their arguments. */
-  pass({ params }: FunctionNode, args: readonly Value[][]): void {
-    for (const [at, param] of params.entries()) {
-      if (param.type === 'RestElement') this.#assign(param.argument, this.listOf(param, args.slice(at).flat()));
-      else this.#assign(param, args[at] ?? []);
-    }
+  run(): void {
+    const { root } = this.frame.syntax;
+    if (root.type === 'ClassExpression') this.#construct(root);
+    else this.#runFunction(root as FunctionNode, this.#argsOf(root));
   }
 
-  run(node: FunctionNode, args: readonly Value[][], withBody = true): void {
-    this.pass(node, args);
-    if (!withBody) return;
+  #argsOf(node: Node): Args {
+    return this.frame.closureAt(node).args.map((values) => [...values]);
+  }
+
+  #runFunction(node: FunctionNode, args: Args): void {
+    for (const [at, param] of node.params.entries()) {
+      if (param.type !== 'RestElement') this.#assign(param, args[at] ?? []);
+      else this.#assign(param.argument, this.trace.listOf(this.siteOf(param), args.slice(at).flat()));
+    }
     const result = this.evaluate(node.body);
-    if (node.body.type !== 'BlockStatement') this.trace.add(this.frame.at(node), result);
+    if (node.body.type !== 'BlockStatement') this.trace.add(this.frame.closureAt(node).results, result);
   }
 
   /** Runs a captured class's field initialisers and its constructor. */
-  construct(node: ClassExpression, args: readonly Value[][], withBody: boolean): void {
+  #construct(node: ClassExpression): void {
     let hasConstructor = false;
     for (const member of node.body.body) {
-      if (member.type === 'PropertyDefinition' && !member.static && member.value && withBody) {
+      if (member.type === 'PropertyDefinition' && !member.static && member.value) {
         this.#store([...this.frame.self], this.keyOf(member.key, member.computed), this.evaluate(member.value));
       } else if (member.type === 'MethodDefinition' && member.kind === 'constructor') {
         hasConstructor = true;
-        this.run(member.value, args, withBody);
+        this.#runFunction(member.value, this.#argsOf(node));
       }
     }
-    if (!hasConstructor && node.superClass) new Calls(this, node).callSuper(args);
+    if (!hasConstructor && node.superClass) new Calls(this.trace, this.siteOf(node)).callSuper(this.#argsOf(node));
   }
 
   evaluate(node: Node | null | undefined): Value[] {
     if (!node) return [];
     const { frame, trace } = this;
+    trace.tools.budget.spend(1);
     switch (node.type) {
       case 'Literal':
         return [];
@@ -61,8 +74,10 @@ export class Evaluator {
       case 'ThisExpression':
       case 'Super':
         return this.#used(node, [...frame.thisAt(node)]);
-      case 'MemberExpression':
-        return this.#used(node, this.member(node, this.evaluate(node.object)));
+      case 'MemberExpression': {
+        const objects = this.evaluate(node.object);
+        return this.#used(node, trace.member(objects, this.keyOf(node.property, node.computed), this.siteOf(node)));
+      }
       case 'ChainExpression':
         return this.evaluate(node.expression);
       case 'AwaitExpression':
@@ -77,7 +92,10 @@ export class Evaluator {
         this.evaluate(node.test);
         return [...this.#result(node.consequent), ...this.#result(node.alternate)];
       case 'ReturnStatement':
-        trace.add(frame.at(frame.syntax.enclosing(node, isFunction) as Node), this.#result(node.argument));
+        trace.add(
+          frame.closureAt(frame.syntax.enclosing(node, isFunction) as Node).results,
+          this.#result(node.argument),
+        );
         return [];
       case 'ArrayExpression': {
         const hasSpread = node.elements.some((it) => it?.type === 'SpreadElement');
@@ -88,22 +106,25 @@ export class Evaluator {
         return [array];
       }
       case 'SpreadElement':
-        return this.elementsOf(node, this.evaluate(node.argument));
+        return trace.elementsOf(this.siteOf(node), this.evaluate(node.argument));
       case 'ObjectExpression':
         return this.#object(node);
       case 'FunctionDeclaration':
       case 'FunctionExpression':
       case 'ArrowFunctionExpression': {
         // Whoever gets an inner function may call it, so its body always counts.
-        const closure = [frame.closureAt(node as FunctionNode)];
+        const closure = [frame.closureAt(node)];
         if ('id' in node && node.id) trace.add(frame.at(node.id), closure);
-        this.run(node as FunctionNode, []);
+        this.#runFunction(node as FunctionNode, this.#argsOf(node));
         return closure;
       }
       case 'CallExpression':
       case 'NewExpression':
-      case 'TaggedTemplateExpression':
-        return new Calls(this, node).evaluate(node);
+        return this.#call(node);
+      case 'TaggedTemplateExpression': {
+        const args = node.quasi.expressions.map((it) => this.evaluate(it));
+        return new Calls(trace, this.siteOf(node)).call(this.evaluate(node.tag), [], [[], ...args]);
+      }
       case 'VariableDeclarator':
         this.#assign(node.id, this.evaluate(node.init));
         return [];
@@ -120,7 +141,7 @@ export class Evaluator {
       case 'ForOfStatement': {
         const whole = this.evaluate(node.right);
         const target = node.left.type === 'VariableDeclaration' ? node.left.declarations[0].id : node.left;
-        this.#assign(target, node.type === 'ForOfStatement' ? this.elementsOf(node, whole) : []);
+        this.#assign(target, node.type === 'ForOfStatement' ? trace.elementsOf(this.siteOf(node), whole) : []);
         return this.evaluate(node.body);
       }
       default:
@@ -129,10 +150,17 @@ export class Evaluator {
     }
   }
 
-  member(node: MemberExpression, objects: readonly Value[]): Value[] {
-    const key = this.keyOf(node.property, node.computed);
-    if (node.object.type === 'Super') return this.trace.overridden(objects, key, this.siteOf(node));
-    return this.trace.member(objects, key, this.siteOf(node));
+  #call(call: CallExpression): Value[] {
+    const { callee } = call;
+    const calls = new Calls(this.trace, this.siteOf(call));
+    const args = call.arguments.map((it) => this.evaluate(it));
+    if (call.type === 'NewExpression') return calls.construct(this.evaluate(callee), args);
+    if (callee.type === 'Super') return calls.callSuper(args);
+    if (callee.type !== 'MemberExpression') return calls.call(this.evaluate(callee), [], args);
+    return (
+      calls.callStandard(callee, args) ??
+      calls.callMethod(callee, this.evaluate(callee.object), this.keyOf(callee.property, callee.computed), args)
+    );
   }
 
   keyOf(key: Node, isComputed: boolean): Key {
@@ -140,30 +168,13 @@ export class Evaluator {
     if (key.type === 'PrivateIdentifier') return `#${key.name}`;
     if (key.type === 'Identifier' && !isComputed) return key.name;
     this.evaluate(key);
-    return this.isFree(key) ? this.trace.keyIn(this.frame, key.name) : ANY_KEY;
-  }
-
-  /** A fresh array of these values. */
-  listOf(node: Node, values: readonly Value[]): Value[] {
-    const list = this.frame.objectAt(node);
-    this.trace.add(list.property(), values);
-    return [list];
-  }
-
-  /** What iterating gives. For a map that is pairs, which are fresh. */
-  elementsOf(node: Node, collections: readonly Value[]): Value[] {
-    return collections.flatMap((it) => {
-      const entries = this.trace.member([it], ANY_KEY, this.siteOf(node));
-      return it instanceof Captured && it.object instanceof Map ? this.listOf(node, entries) : entries;
-    });
+    return key.type === 'Identifier' && this.frame.syntax.isFree(key)
+      ? this.trace.keyIn(this.frame, key.name)
+      : ANY_KEY;
   }
 
   siteOf(node: Node): Site {
     return { frame: this.frame, node };
-  }
-
-  isFree(node: Node): node is Identifier {
-    return node.type === 'Identifier' && this.frame.syntax.reference(node)?.resolved === null;
   }
 
   #variable(name: Identifier): Value[] {
@@ -172,12 +183,13 @@ export class Evaluator {
     if (!reference) return [];
     const variable = reference.resolved;
     if (!variable) return trace.variable(frame, name.name);
-    const isOwnName = variable.defs.some((it) => it.node === frame.syntax.root && it.type !== 'Parameter');
-    return isOwnName ? trace.capture(frame.fn, name.name, frame) : frame.read(variable, name);
+    trace.tools.budget.spend(variable.references.length * COST.value);
+    return frame.syntax.isOwnName(name) ? trace.capture(frame.fn, name.name, frame) : frame.read(variable, name);
   }
 
   /** An object that is used for more than one property, as when it is printed or returned, is read as a whole. */
   #used(node: Node, values: Value[]): Value[] {
+    this.trace.tools.budget.spend(values.length * COST.value);
     const parent = this.frame.syntax.parent(node);
     if (parent?.type === 'MemberExpression' && parent.object === node) return values;
     if (parent?.type === 'NewExpression' && parent.callee === node) return values;
@@ -217,7 +229,7 @@ export class Evaluator {
     const { frame, trace } = this;
     switch (target?.type) {
       case 'Identifier':
-        if (this.isFree(target)) trace.changeVariable(frame, target.name);
+        if (frame.syntax.isFree(target)) trace.changeVariable(frame, target.name);
         else trace.add(frame.at(target), values);
         break;
       case 'MemberExpression':

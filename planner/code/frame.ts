@@ -1,12 +1,10 @@
 import type { Variable } from 'eslint-scope';
-import type { Function as FunctionNode, Identifier, Node } from 'estree';
+import type { Identifier, Node } from 'estree';
 import { isFunction, type Syntax, type UserFunction } from './syntax.js';
 import { Closure, Fresh, type Value } from './values.js';
 
 /** One captured function as it is called from one place: what its variables may hold, and what it makes. */
 export class Frame {
-  /** What `this` may be. */
-  readonly self = new Set<Value>();
   /** The last pass that went through its code. */
   pass = 0;
   readonly #values = new Map<Node, Set<Value>>();
@@ -20,7 +18,12 @@ export class Frame {
     readonly helpers: readonly string[],
   ) {}
 
-  /** For a name that is declared or assigned, what it is given there. For a function, what it returns. */
+  /** What `this` may be. */
+  get self(): Set<Value> {
+    return this.closureAt(this.syntax.root).self;
+  }
+
+  /** For a name that is declared or assigned, what it is given there. */
   at(node: Node): Set<Value> {
     return remembered(this.#values, node, () => new Set());
   }
@@ -29,11 +32,11 @@ export class Frame {
     return remembered(this.#objects, node, () => new Fresh());
   }
 
-  closureAt(node: FunctionNode): Closure {
-    return remembered(this.#closures, node, () => new Closure(node, this));
+  closureAt(node: Node): Closure {
+    return remembered(this.#closures, node, () => new Closure());
   }
 
-  /** What `this` may be at a node. An inner function or class has its own, which is kept at its body. */
+  /** What `this` may be at a node. An inner function or class has its own. */
   thisAt(node: Node): Set<Value> {
     const { syntax } = this;
     const owner = syntax.enclosing(node, (it) => it.type === 'ClassBody' || it.type.startsWith('Function'));
@@ -41,7 +44,7 @@ export class Frame {
     const isOfRoot =
       owner === syntax.root || syntax.enclosing(owner, (it) => it.type === 'ClassExpression') === syntax.root;
     const isInner = syntax.enclosing(owner, isFunction) !== undefined;
-    return isOfRoot && !isInner ? this.self : this.at(isFunction(owner) ? owner.body : owner);
+    return isOfRoot && !isInner ? this.self : this.closureAt(owner).self;
   }
 
   /** What a local variable may hold where it is used. */

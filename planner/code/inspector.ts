@@ -1,5 +1,6 @@
 import type { InspectorNotification, Runtime, Session } from 'node:inspector';
 import { createRequire } from 'node:module';
+import { type Budget, COST } from './budget.js';
 import type { UserFunction } from './syntax.js';
 
 const require = createRequire(import.meta.url);
@@ -17,6 +18,8 @@ interface Properties {
   privateProperties?: { name: string; value?: Runtime.RemoteObject }[];
 }
 
+export class NoInspector extends Error {}
+
 const MAILBOX = 'shardline.inspector';
 
 /**
@@ -31,6 +34,8 @@ export class Inspector {
   readonly #functions = new Map<UserFunction, FunctionInternals>();
   readonly #privates = new Map<object, Map<string, unknown>>();
   #urls: Map<string, string> | undefined;
+
+  constructor(private readonly budget: Budget) {}
 
   internalsOf(fn: UserFunction): FunctionInternals {
     const known = this.#functions.get(fn);
@@ -47,6 +52,8 @@ export class Inspector {
       bound: target && { target, self, args: Array.from(args ?? []) },
     };
     this.#functions.set(fn, internals);
+    // V8 copies whole scopes, and that of a bundle holds the variables of every library in it.
+    for (const scope of internals.scopes) this.budget.spend(Object.keys(scope).length * COST.scopeVariable);
     return internals;
   }
 
@@ -83,6 +90,7 @@ export class Inspector {
   }
 
   #propertiesOf(object: object): Properties {
+    this.budget.spend(COST.inspection);
     if (!this.#session) this.#connect();
     this.#mailbox.value = object;
     const { objectId } = this.#callOnMailbox('function () { return this.value; }');
@@ -102,10 +110,15 @@ export class Inspector {
   }
 
   #connect(): void {
-    const { Session }: typeof import('node:inspector') = require('node:inspector');
+    try {
+      const { Session }: typeof import('node:inspector') = require('node:inspector');
+      const session = new Session();
+      session.connect();
+      this.#session = session;
+    } catch (cause) {
+      throw new NoInspector('No inspector session could be opened.', { cause });
+    }
     const { runInThisContext }: typeof import('node:vm') = require('node:vm');
-    this.#session = new Session();
-    this.#session.connect();
     // The inspector sees the main context, which under some test runners is not the one that this module is in.
     const mainGlobal = runInThisContext('globalThis');
     mainGlobal[MAILBOX] = this.#mailbox;

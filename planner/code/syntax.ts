@@ -48,11 +48,23 @@ export class Syntax<Root extends Node = FunctionNode> {
     return this.#references.get(name);
   }
 
+  /** Whether the node names a variable from outside the function. */
+  isFree(node: Node): boolean {
+    return this.#references.get(node)?.resolved === null;
+  }
+
+  /** Whether the node is the function's use of its own name. */
+  isOwnName(node: Node): boolean {
+    const definitions = this.#references.get(node)?.resolved?.defs ?? [];
+    return definitions.some((it) => it.node === this.root && it.type !== 'Parameter');
+  }
+
   #visit(node: Node): void {
     this.nodes.push(node);
-    const children = Object.values(node)
-      .flat()
-      .filter((child) => typeof child?.type === 'string');
+    const children: Node[] = [];
+    for (const value of Object.values(node)) {
+      for (const child of Array.isArray(value) ? value : [value]) if (child?.type) children.push(child);
+    }
     this.#children.set(node, children);
     for (const child of children) {
       this.#parents.set(child, node);

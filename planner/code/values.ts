@@ -1,5 +1,3 @@
-import type { Function as FunctionNode } from 'estree';
-import type { Frame } from './frame.js';
 import { ANY_KEY, type Key } from './heap.js';
 
 /**
@@ -35,10 +33,12 @@ export class Fresh {
   }
 }
 
-/** A function that a call of the step makes. */
+/** What may go into a function and come out of it. As a value, it is a function that a call of the step makes. */
 export class Closure {
-  constructor(
-    readonly node: FunctionNode,
-    readonly frame: Frame,
-  ) {}
+  readonly self = new Set<Value>();
+  readonly args: Set<Value>[] = [];
+  readonly results = new Set<Value>();
 }
+
+/** What each argument of a call may be. */
+export type Args = readonly Value[][];

@@ -1,9 +1,11 @@
 import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Pipeline } from 'shardline';
-import { run } from 'shardline/local';
+import { type Run, type RunOptions, run } from 'shardline/local';
 import { describe, expect, test } from 'vitest';
-import { jsonl, project, shardline, startShardline, until } from '../support/cli.js';
+import { UsageError } from '../../dist/base/errors.js';
+import { openProject } from '../../dist/local/project.js';
+import { jsonl, project, shardline, until } from '../support/cli.js';
 
 const RECORDS = Array.from({ length: 60 }, (_, at) => ({ at, user: at % 7 }));
 const NUMBERED = RECORDS.map((r) => ({ ...r, n: r.at + 1 }));
@@ -22,25 +24,34 @@ function setUp(steps: string[], files = {}) {
   const ids = 'let calls = 0; export const nextId = () => ++calls;';
   const cwd = project({ 'p.js': source(steps), 'ids.js': ids, 'in.jsonl': jsonl(RECORDS), ...files });
   const command = (name: string, ...args: string[]) => shardline([name, 'p.js', ...args], { cwd });
-  const lanes = ['--input', 'in.jsonl', '--output', 'out.jsonl', '--parallelism', '2', '--batch-size', '5'];
-  const output = () => (existsSync(join(cwd, 'out.jsonl')) ? readFileSync(join(cwd, 'out.jsonl'), 'utf8') : '');
+  const path = (name: string) => join(cwd, name);
+  const output = () => (existsSync(path('out.jsonl')) ? readFileSync(path('out.jsonl'), 'utf8') : '');
+  const start = (options: Partial<RunOptions>) =>
+    run(path('p.js'), {
+      inputs: { in: path('in.jsonl') },
+      outputs: { out: path('out.jsonl') },
+      parallelism: 2,
+      batchSize: 5,
+      ...options,
+    });
+  const finish = async (running: Run) => {
+    const { error, warnings } = await running.wait();
+    expect(error).toBeUndefined();
+    return { warnings: warnings.join('\n'), output: output() };
+  };
   return {
     cwd,
     command,
+    plan: async (target: 'lambda' | 'threads') => (await openProject(path('p.js'), {}, { target, live: true })).plan,
     /** Follows the input with a state directory, and stops once there are this many lines of output. */
     async follow(lines: number) {
-      const running = startShardline(['run', 'p.js', ...lanes, '--state-dir', 'state', '--follow'], { cwd });
-      await until(() => output().split('\n').length > lines || running.child.exitCode !== null);
-      running.child.kill('SIGINT');
-      const { code, stderr } = await running.exited;
-      expect(code, stderr).toBe(0);
-      return { stderr, output: output() };
+      const running = start({ stateDir: path('state'), follow: true });
+      await until(() => output().split('\n').length > lines || running.state !== 'running');
+      running.cancel();
+      return finish(running);
     },
-    async run(...args: string[]) {
-      const { code, stderr } = await command('run', ...lanes, ...args);
-      expect(code, stderr).toBe(0);
-      return { stderr, output: output() };
-    },
+    run: () => finish(start({})),
+    runWithState: () => finish(start({ stateDir: path('state') })),
   };
 }
 
@@ -60,15 +71,17 @@ describe('run gives the sequential bytes', () => {
     ['a step that the config widens', [ID], configured('id: { parallelism: 4 }')],
     ['a step colocated with its source', [ID], configured('in: { colocate: a }, id: { colocate: a }')],
   ])('for %s', async (_, steps, files) => {
-    const { output, stderr } = await setUp([...steps, KEYED], files).run();
+    const { output, warnings } = await setUp([...steps, KEYED], files).run();
     expect(output).toBe(jsonl(NUMBERED));
-    expect(stderr).toMatch(/"id" keeps hidden state: it changes `calls` \(through `nextId`\)\. So it runs in one lane/);
+    expect(warnings).toMatch(
+      /"id" keeps hidden state: it changes `calls` \(through `nextId`\)\. So it runs in one lane/,
+    );
   });
 
   test('for two steps that share a counter', async () => {
-    const { output, stderr } = await setUp([ID, KEYED, AGAIN]).run();
+    const { output, warnings } = await setUp([ID, KEYED, AGAIN]).run();
     expect(output).toBe(inTurn(RECORDS));
-    expect(stderr).toContain('shares state with "again"');
+    expect(warnings).toContain('shares state with "again"');
   });
 
   test('for a pipeline object, whose helper is in another file', async () => {
@@ -95,15 +108,15 @@ describe('with a state directory', () => {
     const job = setUp(steps);
     const first = await job.follow(RECORDS.length);
     expect(first.output).toBe(expected);
-    expect(first.stderr).toContain('`calls` of step "id", so it starts afresh');
+    expect(first.warnings).toContain('`calls` of step "id", so it starts afresh');
     appendFileSync(join(job.cwd, 'in.jsonl'), jsonl(MORE));
-    expect((await job.run('--state-dir', 'state')).output).toBe(expected + jsonl([{ ...MORE[0], ...afresh }]));
+    expect((await job.runWithState()).output).toBe(expected + jsonl([{ ...MORE[0], ...afresh }]));
   });
 
   test('steps whose order only the sequential run keeps take no checkpoint, and say so', async () => {
-    const { output, stderr } = await setUp([TWICE, ID, KEYED, AGAIN]).run('--state-dir', 'state');
+    const { output, warnings } = await setUp([TWICE, ID, KEYED, AGAIN]).runWithState();
     expect(output).toBe(inTurn(twice(RECORDS)));
-    expect(stderr).toContain('takes no checkpoints');
+    expect(warnings).toContain('takes no checkpoints');
   });
 
   test('such steps still resume from a checkpoint that exists, with its state', async () => {
@@ -112,27 +125,31 @@ describe('with a state directory', () => {
     await job.follow(2);
     writeFileSync(join(job.cwd, 'p.js'), source([TWICE, ID, AGAIN, count]));
     appendFileSync(join(job.cwd, 'in.jsonl'), jsonl(MORE));
-    const { output, stderr } = await job.run('--state-dir', 'state');
+    const { output, warnings } = await job.runWithState();
     expect(output).toBe('1\n2\n3\n4\n');
-    expect(stderr).toContain('results may differ');
+    expect(warnings).toContain('results may differ');
   });
 });
 
 test('plan warns, and on Lambda gives the plan of a step that is declared stateless', async () => {
-  const [hidden, declared] = await Promise.all(
-    [ID, ID.replace(/\)$/, ', { stateless: true })')].map((step) => setUp([step]).command('plan', '--format', 'json')),
-  );
+  const hidden = await setUp([ID]).command('plan', '--format', 'json');
+  const declared = await setUp([ID.replace(/\)$/, ', { stateless: true })')]).plan('lambda');
   expect(hidden.stderr).toMatch(/^WARNING: Step "id" .*`calls`.*`nextId`.*On Lambda.*in a scan.*stateless: true/);
-  expect(declared.stderr).toBe('');
-  expect({ ...JSON.parse(hidden.stdout), helperState: undefined }).toEqual(JSON.parse(declared.stdout));
+  expect(declared.helperState).toBeUndefined();
+  expect({ ...JSON.parse(hidden.stdout), helperState: undefined }).toEqual(declared);
+});
+
+test('the run command warns on stderr', async () => {
+  const { code, stdout, stderr } = await setUp([ID, KEYED]).command('run', '--input', 'in.jsonl', '--parallelism', '2');
+  expect({ code, stdout }).toEqual({ code: 0, stdout: jsonl(NUMBERED) });
+  expect(stderr).toContain('"id" keeps hidden state');
 });
 
 test('a config that is wrong for another step is still refused', async () => {
   const steps = [ID, "scan('all', { init: () => 0, step: (s, r) => [s, r] })"];
-  const { code, stderr } = await setUp(steps, configured('all: { parallelism: 4 }')).command(
-    'plan',
-    '--target',
-    'threads',
-  );
-  expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringContaining('"all" cannot run at parallelism 4') });
+  const refusal = await setUp(steps, configured('all: { parallelism: 4 }'))
+    .plan('threads')
+    .catch((error) => error);
+  expect(refusal).toBeInstanceOf(UsageError);
+  expect(refusal.message).toContain('"all" cannot run at parallelism 4');
 });

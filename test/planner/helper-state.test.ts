@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { openProject } from '../../dist/local/project.js';
 import type { Plan } from '../../dist/planner/plan.js';
-import { project, shardline } from '../support/cli.js';
+import { project } from '../support/cli.js';
 import { planned } from './planned.js';
 
 const FILES = {
@@ -38,9 +39,7 @@ const IMPORTS = `import { Pipeline, tumbling } from 'shardline';
 async function planOf(blocks: string[]): Promise<Plan> {
   const code = `${IMPORTS}\n${blocks.map((block) => `(() => { ${block} })();`).join('\n')}\nexport default pipeline;`;
   const cwd = project({ ...FILES, 'p.ts': code });
-  const { stdout, stderr, code: status } = await shardline(['plan', join(cwd, 'p.ts'), '--format', 'json']);
-  if (status !== 0) throw new Error(stderr);
-  return JSON.parse(stdout);
+  return (await openProject(join(cwd, 'p.ts'), {}, { target: 'lambda', live: true })).plan;
 }
 
 const COUNTER = 'class Counter { n = 0; increment() { return ++this.n; } }';
@@ -156,6 +155,14 @@ const HIDDEN = [
   ['Object.assign', 'const last = {}; const note = (r) => Object.assign(last, r);', '(r) => note(r)', 'last < note'],
   ['a global', 'const mark = () => { globalThis.marks = 1; };', '() => mark()', 'marks < mark'],
   [
+    'a memo cache, which only its author knows to be harmless',
+    'const memo = new Map(); const slug = (k) => { if (!memo.has(k)) memo.set(k, k.trim()); return memo.get(k); };',
+    '(r) => slug(r.k)',
+    'memo < slug',
+  ],
+  ['a helper named like a global', 'let runs = 0; const process = () => ++runs;', '() => process()', 'runs < process'],
+  ['a property of the function itself', '', 'function own() { return own.n++; }', 'own.n < '],
+  [
     "a library's container",
     'const lru = new lib.Lru(); const put = (r) => { lru.set(r.k, r); };',
     '(r) => put(r)',
@@ -166,6 +173,100 @@ const HIDDEN = [
 const DEFAULTS = 'const DEFAULTS = { tags: [], nested: { n: 0 } };';
 
 const HARMLESS = [
+  [
+    'a copy that a helper gives its own list',
+    `${DEFAULTS} const reset = (o) => { o.tags = []; }; const make = () => { const o = { ...DEFAULTS }; reset(o); o.tags.push(1); };`,
+    '() => make()',
+  ],
+  [
+    'a constant that is copied when there is nothing else',
+    'const NONE = []; const append = (xs = NONE, x) => { const all = xs.concat([]); all.push(x); return all; };',
+    '(r) => append(r.xs, r)',
+  ],
+  [
+    'sorting the entries of a table',
+    'const FEES = { a: { n: 1 } }; const cheapest = () => Object.entries(FEES).sort(([, a], [, b]) => a.n - b.n).shift().reverse();',
+    '() => cheapest()',
+  ],
+  [
+    'formatting a date',
+    `const DAY = new Intl.DateTimeFormat('en'); const EPOCH = new Date(0); const pad = (n) => String(n).padStart(2, '0');
+    const day = (n) => { const d = new Date(EPOCH); d.setUTCDate(d.getUTCDate() + n); return DAY.format(d) + pad(n); };`,
+    '(r) => day(r.n)',
+  ],
+  [
+    'a table of currencies',
+    `const RATES = { EUR: { rate: 1.1, digits: 2 }, JPY: { rate: 0.007, digits: 0 } };
+    const convert = (n, code) => { let { rate, ...rest } = RATES[code] ?? RATES.EUR; rate *= n; rest.total = rate; return rest; };`,
+    '(r) => convert(r.n, r.code)',
+  ],
+  [
+    'regular expressions',
+    `const WORD = /[a-z]+/g; const PAIR = /(?<k>.)=(?<v>.)/;
+    const words = (s) => [...s.matchAll(WORD)].map((m) => m[0].replace(WORD, (w) => w + PAIR.exec(s)?.groups.k)).sort();`,
+    '(r) => words(r.s)',
+  ],
+  [
+    'a logger',
+    `const LEVELS = ['debug', 'info']; const logger = { level: 1, fields: { app: 'a' },
+      child(more) { return { ...this, fields: Object.assign({}, this.fields, more) }; },
+      info(...parts) { parts.unshift(this.fields); if (LEVELS.indexOf('info') >= this.level) process.stderr.write(format(...parts)); } };`,
+    '(r) => { const log = logger.child({ k: r.k }); log.fields.at = r.ts; log.info(r); return r; }',
+  ],
+  [
+    'a class with private fields, made for each record',
+    `class Cart { static TAX = { rate: 0.2 }; #lines = []; tax = Cart.TAX; add(line) { this.#lines.push(line); return this; }
+      get total() { return this.#lines.reduce((n, it) => n + it.n, 0) * this.tax.rate; } }`,
+    '(r) => new Cart().add(r).add(r).total',
+  ],
+  [
+    'sorting copies',
+    `const TIERS = [{ n: 2 }, { n: 1 }]; const byN = (a, b) => a.n - b.n;
+    const top = () => [[...TIERS].sort(byN), TIERS.slice().reverse(), Array.from(TIERS).sort(byN).shift(), structuredClone(TIERS).pop()];`,
+    '() => top()',
+  ],
+  [
+    'grouping with reduce',
+    'const ZERO = { n: 0 }; const group = (xs) => xs.reduce((all, x) => { (all[x.k] ??= []).push(x); all.n++; return all; }, { ...ZERO });',
+    '(r) => group(r.xs)',
+  ],
+  [
+    'copies of defaults, changed one by one',
+    `const COLUMNS = [{ name: 'a' }]; const fill = (r) => COLUMNS.map((c) => ({ ...c })).map((c) => Object.assign(c, { v: r[c.name] }));`,
+    '(r) => fill(r)',
+  ],
+  [
+    'a copy that is given its own list by Object.assign',
+    `${DEFAULTS} const make = (t) => { const o = Object.assign({}, DEFAULTS, { tags: [] }); o.tags.push(t); return o; };`,
+    '(r) => make(r.k)',
+  ],
+  [
+    'a stack for walking a captured tree',
+    'const TREE = { kids: [{ kids: [] }] }; const size = () => { const todo = [TREE]; let n = 0; while (todo.length) { todo.push(...todo.pop().kids); n++; } return n; };',
+    '() => size()',
+  ],
+  [
+    'a URL and a set built from constants',
+    `const BASE = new URL('http://127.0.0.1/'); const STOP = new Set(['a']);
+    const link = (k) => { const url = new URL(BASE); url.searchParams.set('k', k); new Set(STOP).add(k); return url.href; };`,
+    '(r) => link(r.k)',
+  ],
+  [
+    'an iterator over a captured map',
+    "const NAMES = new Map([['a', { n: 1 }]]); const firstOf = (m) => [m.keys().next().value, m.values().next().value];",
+    '() => firstOf(NAMES)',
+  ],
+  [
+    'an enum and an error class',
+    "enum Kind { A, B } class Bad extends Error { constructor(k) { super(Kind[k]); this.name = 'Bad'; } } const check = (r) => { if (!(r.k in Kind)) throw new Bad(r.k); return r; };",
+    '(r) => check(r)',
+  ],
+  ['a default that calls its own function', 'const last = (n, rest = n && last(n - 1)) => rest;', '(r) => last(r.n)'],
+  [
+    'import.meta and for await',
+    'const where = async (r) => { for await (const x of r.xs) if (x) return new URL(x, import.meta.url); };',
+    '(r) => where(r)',
+  ],
   ['pure helpers beside ones with state', '', '(r) => double(r.n) + ids.double(1) + legacy.half(r.n)'],
   ["a library's own state", '', '() => lib.count()'],
   ["Node's modules", "const hash = (s) => createHash('md5').update(format('%s', s)).digest('hex');", '(r) => hash(r)'],
@@ -263,6 +364,7 @@ describe('calls are followed', () => {
   const foundFor = (name: string) =>
     found(plan, `s${cases.findIndex((it) => it[0] === name)}`)?.map((it) => it.replace(/\d+\b/g, ''));
 
+  test('to the end', () => expect(plan.notes).toEqual([]));
   test.each(HIDDEN)('to the state behind %s', (name, _, __, change) => expect(foundFor(name)).toEqual([change]));
   test.each(HARMLESS)('with no alarm for %s', (name) => expect(foundFor(name)).toBeUndefined());
 });
@@ -296,6 +398,20 @@ test("every kind of function is followed, and a step's declared state is not hid
     "input.map('declared', () => nextId(), { stateless: true }).sink('out');",
   ]);
   expect(plan.helperState?.map((it) => it.step).sort()).toEqual([...Object.keys(kinds('')), 'forEach'].sort());
+});
+
+test("helpers may change a scan's state in any way", () => {
+  const LIMITS = { recent: 3 };
+  const START = { total: 0 };
+  const init = () => ({ ...START, recent: [] as number[], byKey: new Map<number, number>() });
+  const remember = (state: ReturnType<typeof init>, n: number) => {
+    state.total += n;
+    state.byKey.set(n, state.total);
+    if (state.recent.push(n) > LIMITS.recent) state.recent.shift();
+    return state;
+  };
+  const plan = planned((s) => s.scan('a', { init, step: (state, r) => [remember(state, r.a), r] }).sink('out'));
+  expect([plan.helperState, plan.notes]).toEqual([undefined, []]);
 });
 
 test('a variable that is initialised only after planning is no obstacle', () => {
