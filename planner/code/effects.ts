@@ -1,7 +1,7 @@
 import type { Change } from '../plan.js';
-import { remembered } from './frame.js';
 import { ANY_KEY, type Key } from './heap.js';
 import { valueIn } from './inspector.js';
+import { remembered } from './remembered.js';
 import type { Captured } from './values.js';
 
 type Scope = Record<string, unknown>;

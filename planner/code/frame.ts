@@ -1,5 +1,6 @@
 import type { Variable } from 'eslint-scope';
 import type { Identifier, Node } from 'estree';
+import { remembered } from './remembered.js';
 import { isFunction, type Syntax, type UserFunction } from './syntax.js';
 import { Closure, Fresh, type Value } from './values.js';
 
@@ -68,8 +69,3 @@ export class Frame {
 
 const startOf = (node: Node) => (node.range as [number, number])[0];
 const endOf = (node: Node) => (node.range as [number, number])[1];
-
-export function remembered<K, V>(map: Map<K, V>, key: K, make: () => V): V {
-  if (!map.has(key)) map.set(key, make());
-  return map.get(key) as V;
-}

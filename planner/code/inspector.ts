@@ -1,6 +1,7 @@
 import type { InspectorNotification, Runtime, Session } from 'node:inspector';
 import { createRequire } from 'node:module';
 import { type Budget, COST } from './budget.js';
+import { remembered } from './remembered.js';
 import type { UserFunction } from './syntax.js';
 
 const require = createRequire(import.meta.url);
@@ -33,6 +34,8 @@ export class Inspector {
   #mailboxId: string | undefined;
   readonly #functions = new Map<UserFunction, FunctionInternals>();
   readonly #privates = new Map<object, Map<string, unknown>>();
+  /** How many variables the outermost scope of each script has. */
+  readonly #scopeSizes = new Map<string | undefined, number>();
   #urls: Map<string, string> | undefined;
 
   constructor(private readonly budget: Budget) {}
@@ -53,7 +56,12 @@ export class Inspector {
     };
     this.#functions.set(fn, internals);
     // V8 copies whole scopes, and that of a bundle holds the variables of every library in it.
-    for (const scope of internals.scopes) this.budget.spend(Object.keys(scope).length * COST.scopeVariable);
+    const size = remembered(
+      this.#scopeSizes,
+      internals.scriptId,
+      () => Object.keys(internals.scopes.at(-1) ?? {}).length,
+    );
+    this.budget.spend(size * COST.scopeVariable);
     return internals;
   }
 

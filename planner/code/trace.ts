@@ -3,9 +3,10 @@ import type { CallExpression, Node } from 'estree';
 import { type Budget, COST, OutOfBudget } from './budget.js';
 import { isChangingMethod, NAMESPACE } from './captures.js';
 import type { Effects } from './effects.js';
-import { Frame, remembered } from './frame.js';
+import { Frame } from './frame.js';
 import { ANY_KEY, entriesOf, isNative, isObject, type Key, MAX_VALUES, propertiesNamed, sourceOf } from './heap.js';
 import { type Inspector, valueIn } from './inspector.js';
+import { remembered } from './remembered.js';
 import { classSyntaxOf, syntaxOf, type UserFunction } from './syntax.js';
 import { type Args, Captured, Closure, Fresh, type Value } from './values.js';
 
