@@ -1,9 +1,6 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { UsageError } from '../../base/errors.js';
 import type { Plan } from '../../planner/plan.js';
 import { hiddenStateWarnings } from '../../planner/warnings.js';
-import { STATE_FILES } from '../checkpoint/state-dir.js';
 
 interface Options {
   stateDir?: string;
@@ -35,7 +32,8 @@ export function planIfSafe(plan: Plan, options: Options): Plan | undefined {
 
 /**
  * State behind a helper is never refused. Only lanes take checkpoints, so with a state directory steps that share it
- * run in lanes, on one thread and one record at a time, wherever that keeps the order of their calls.
+ * run in lanes, on one thread and one record at a time. That is so even where it does not keep the order of their calls:
+ * the variable is most often a cache, and a run without checkpoints would repeat every effect when it is restarted.
  */
 function planForHelperState(plan: Plan, { stateDir, warn }: Options): Plan | undefined {
   const { helperState = [] } = plan;
@@ -44,12 +42,10 @@ function planForHelperState(plan: Plan, { stateDir, warn }: Options): Plan | und
 
   const outOfTurn = shares.find((it) => !it.inTurn);
   if (outOfTurn) {
-    const why = `Only the sequential run keeps the order in which steps use \`${outOfTurn.variable}\``;
-    if (!existsSync(join(stateDir, STATE_FILES.run))) {
-      warn(`${why}, and it takes no checkpoints. If this run stops, the next starts from the beginning of the input.`);
-      return undefined;
-    }
-    warn(`${why}, and it cannot resume, so results may differ from it. Delete ${stateDir} to run sequentially.`);
+    warn(
+      `Only the sequential run keeps the order in which steps use \`${outOfTurn.variable}\`, and it takes no checkpoints. ` +
+        'With a state directory, results may differ from it. Keep the variable in a scan, or say { stateless: true } if it is only a cache.',
+    );
   }
   for (const { step, changes } of helperState) {
     if (changes.length === 0) continue;

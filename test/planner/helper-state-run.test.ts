@@ -113,10 +113,13 @@ describe('with a state directory', () => {
     expect((await job.runWithState()).output).toBe(expected + jsonl([{ ...MORE[0], ...afresh }]));
   });
 
-  test('steps whose order only the sequential run keeps take no checkpoint, and say so', async () => {
-    const { output, warnings } = await setUp([TWICE, ID, KEYED, AGAIN]).runWithState();
-    expect(output).toBe(inTurn(twice(RECORDS)));
-    expect(warnings).toContain('takes no checkpoints');
+  test('steps whose order only the sequential run keeps still take checkpoints, and warn', async () => {
+    const job = setUp([TWICE, ID, KEYED, AGAIN]);
+    const first = await job.runWithState();
+    expect(first.warnings).toContain('results may differ');
+    expect(first.output.split('\n')).toHaveLength(twice(RECORDS).length + 1);
+    writeFileSync(join(job.cwd, 'p.js'), source([TWICE, "map('id', () => 'again')"]));
+    expect((await job.runWithState()).output).toBe(first.output);
   });
 
   test('such steps still resume from a checkpoint that exists, with its state', async () => {
