@@ -1,8 +1,8 @@
 import { fieldOf, isRecord } from './keys.js';
 
-/** Stored state and frames in flight were dealt by this hash: it must never change. */
+/** Stored state and frames in flight were partitioned by this number and the hash below, so neither may ever change. */
 const KEY_GROUPS = 1024;
-/** FNV's offset. */
+/** The hash of a key before any field is added: FNV's offset basis. */
 export const NO_FIELDS_HASH = 0x811c9dc5 | 0;
 const FNV_PRIME = 0x01000193;
 

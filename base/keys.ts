@@ -1,7 +1,7 @@
 import { Rejection } from './rejection.js';
 import { decodeValue, encodeValue } from './values/codec.js';
 
-/** A key as a primitive, such that a Map holds equal keys together. Only comparable among keys of one step. */
+/** A key as a primitive, so that equal keys are the same key of a Map. Ids can be compared only within one step. */
 export type KeyId = string | number | bigint | boolean | null;
 
 /** Starts the id of a key that cannot stand for itself: a Date, several fields, or a string that starts with this. */

@@ -7,7 +7,10 @@ export function compareOrders(a: Order, b: Order): number {
   return a.length - b.length;
 }
 
-/** Where `concat` is several times slower, and spreading leaves room to grow in each of millions of arrays. */
+/**
+ * Concatenates two orders. `concat` is several times slower, and spreading leaves spare capacity in each of millions of
+ * arrays.
+ */
 export function joined(first: Order, second: Order): Order {
   const both = new Array<number>(first.length + second.length);
   for (let at = 0; at < first.length; at++) both[at] = first[at];

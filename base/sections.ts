@@ -10,7 +10,7 @@ import { decodeValue, encodeValue } from './values/codec.js';
  */
 const FIXED_BYTES = 10;
 
-/** It starts from the version less one, so that damage cannot turn one known version into another. */
+/** The checksum is seeded with the version less one, so that damage to the version byte is detected too. */
 const checksumOf = (bytes: Uint8Array) => crc32(bytes.subarray(6), bytes[1] - 1);
 
 export interface SectionFormat {

@@ -7,7 +7,9 @@ export function quoted(names: readonly string[]): string {
   return listed(names.map((name) => `"${name}"`));
 }
 
-/** By hand, because loading the locale data would take longer than a small run does. */
+/**
+ * Adds thousands separators without `Intl`, because loading the locale data would take longer than a small run does.
+ */
 export const figure = (count: number): string => String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ',');
 
 export const counted = (count: number, noun: string): string => `${figure(count)} ${noun}${count === 1 ? '' : 's'}`;

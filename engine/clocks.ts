@@ -3,13 +3,18 @@ import type { Graph } from '../pipeline/graph.js';
 import type { Step } from '../pipeline/step.js';
 import type { Marks } from './marks.js';
 
-/** Where in an epoch a step's clock rises, and to what. */
+/**
+ * The points in an epoch at which a step's clock rises: at the mark with index `indexes[i]`, it becomes `clocks[i]`.
+ */
 export interface Moves {
   indexes: number[];
   clocks: number[];
 }
 
-/** Both by name. A step has its own, so that it does not fall when a later plan gives it a new source. */
+/**
+ * Keyed by name. Each step's clock is saved too, so that it cannot go back when a later plan gives the step a new
+ * source.
+ */
 export interface SavedClocks {
   sources: Map<string, ClockState>;
   steps: Map<string, number>;
@@ -42,7 +47,7 @@ export class Clocks {
     return lowest;
   }
 
-  /** A step's clock. One that does not follow any has no use for it. */
+  /** A step's clock, or -Infinity for a step that does not follow one. */
   of(step: Step): number {
     return this.#followers.find((it) => it.step === step)?.now ?? -Infinity;
   }

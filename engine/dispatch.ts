@@ -10,7 +10,7 @@ import type { Row, RowConsumer } from './position.js';
 import type { Address, Stage, Topology } from './topology.js';
 import { inTurn } from './turns.js';
 
-/** A lane's view of a step that runs in another: enough to count a record there, or hold it against it. */
+/** Counts records, or rejects one, on behalf of a step that may run in another lane. */
 export interface Accounts {
   pass(step: Step, records: number): void;
   refuse(step: Step, row: Row, thrown: unknown): void;
@@ -19,11 +19,14 @@ export interface Accounts {
 interface Exit {
   edge: Edge;
   consumer: Partitioner | LineCollector;
-  /** The unions that its rows only pass through, and the step after them. Rows for a sink are encoded here. */
+  /**
+   * The step that the edge leads to and, while that is a union with one reader, the steps after it. If the chain ends
+   * at a sink in the merge, this lane encodes the lines, and does the counting for the unions that they skip.
+   */
   chain: Step[];
 }
 
-/** Deals what a lane made in an epoch into parcels for the lanes after it. */
+/** Sorts what a lane made in an epoch into parcels for the lanes after it. */
 export class Dispatcher {
   readonly #stage: Stage;
   readonly #routes: { stage: Stage; exits: Exit[]; takesMarks: boolean }[];
@@ -43,7 +46,7 @@ export class Dispatcher {
       }));
   }
 
-  /** What takes the rows of each edge that leaves the stage. */
+  /** The consumer of the rows on each edge that leaves the stage. */
   get consumers(): [Edge, RowConsumer][] {
     return this.#routes.flatMap(({ exits }) =>
       exits.map(({ edge, consumer }): [Edge, RowConsumer] => [edge, consumer]),
@@ -52,7 +55,7 @@ export class Dispatcher {
 
   /** A list of parcels per output stage, one for each of its lanes that takes part. */
   dispatch(buffer: EpochBuffer, withLetters: boolean): { stage: number; parcels: Parcel[] }[] {
-    // One lane of a stage's first input passes the marks on; taking turns spreads the bytes.
+    // Every lane of this stage has the same marks, so only one passes them on. They take turns, to spread the bytes.
     const marks = buffer.epoch % this.#stage.lanes === this.address.lane ? buffer.marks : undefined;
     const sends = this.#routes.map(({ stage, exits, takesMarks }) => {
       const parcels = Array.from(
@@ -63,7 +66,8 @@ export class Dispatcher {
       return { stage: stage.id, parcels };
     });
     if (withLetters) {
-      // By the output nearest the merge, which is the merge itself where there is a way to it.
+      // Dead letters and a failure must reach the merge. Output stages are in ascending order and the merge is last, so
+      // the last one is the merge if this stage feeds it. Otherwise it is a later stage, which passes them on.
       const { parcels } = sends[sends.length - 1];
       Object.assign(parcels[this.address.lane % parcels.length], {
         letters: buffer.letters(),
@@ -76,7 +80,7 @@ export class Dispatcher {
     });
   }
 
-  /** `rest` are the rows that were queued instead of being handed to the taker. */
+  /** `rest` are the rows that were queued in the epoch buffer instead of being pushed straight to the consumer. */
   #fill(parcels: Parcel[], { edge, consumer, chain }: Exit, rest: Row[]): void {
     for (const row of rest) consumer.push(row);
     if (consumer instanceof Partitioner) {
@@ -112,9 +116,10 @@ export class Dispatcher {
   }
 }
 
-/** How many parts an epoch's rows for a stage come in. */
+/** How many parcels an epoch's rows for a stage are divided into. Only hash routing divides an epoch among lanes. */
 const sharesOf = ({ routing, lanes }: Stage): number => (routing === 'hash' ? lanes : 1);
 
+/** Whether the stage has a step that follows a clock, or must relay the marks to a later stage that has one. */
 function needsMarks(topology: Topology, stage: Stage): boolean {
   const after = stage.outputs.map((id) => topology.stages[id]);
   return (

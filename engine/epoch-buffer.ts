@@ -17,9 +17,9 @@ export class EpochBuffer {
   marks: Marks | undefined;
   /** How many rows have been made by steps that can make several of one record. */
   fanOut = 0;
-  /** The earliest. */
+  /** The failure with the earliest position, which is the one that the sequential run would meet. */
   failure: Failure | undefined;
-  /** Memory that holds nothing but this epoch's rows and lines. */
+  /** Buffers that hold nothing but this epoch's rows and lines, and so can be freed when it is done. */
   readonly buffers: ArrayBufferLike[] = [];
   readonly tallies: Tally[] = [];
   readonly #rows: Rows[][] = [];
@@ -29,15 +29,15 @@ export class EpochBuffer {
 
   #texts: Map<Origin, string> | undefined;
 
-  /** `input` is what the epoch was read from, where rows may hold only part of a record. */
+  /** `input` is what the epoch was read from. It is needed when rows are projected, to get their whole records back. */
   constructor(
     readonly epoch: number,
     private readonly input: readonly Chunk[],
   ) {}
 
-  /** A row's whole record. */
-  whole = ({ value, text, origin }: Row): unknown => {
-    if (typeof text !== 'object') return value;
+  /** A row's whole record. A projected row holds only some fields, so its record is parsed again from the input. */
+  whole = ({ value, asRead, origin }: Row): unknown => {
+    if (typeof asRead !== 'object') return value;
     this.#texts ??= new Map(
       this.input
         .flatMap((chunk) => (chunk.kind === 'lines' ? entriesOf(chunk) : []))

@@ -11,12 +11,15 @@ interface Call extends Position {
   row: Row;
 }
 
-/** The next number of a `forEach` step. */
+/** Reserves the next number of a `forEach` step, and returns it. */
 type ReserveNumber = (step: string) => number;
 
 const isCut = (call: Call, { failure }: EpochBuffer) => failure !== undefined && comparePositions(call, failure) >= 0;
 
-/** An epoch's calls of all `forEach` steps, in the sequential run's order. They run last, so a failure can cut them. */
+/**
+ * An epoch's calls of all `forEach` steps, in the sequential run's order. They are made after every other step has run,
+ * so that the calls that come after a failure can be left out.
+ */
 export function takeCalls(runners: readonly StepRunner[], buffer: EpochBuffer): Call[] {
   return mergeByPosition(
     runners.map((runner) =>
@@ -45,7 +48,10 @@ export async function callNow(
   }
 }
 
-/** For `at_most_once`: numbers the calls now and makes them later, when it is too late for a dead letter. */
+/**
+ * For `at_most_once`: numbers the calls now, and returns a function that makes them after the commit. By then it is too
+ * late to write a dead letter, so a record whose call throws is only counted as skipped.
+ */
 export function callLater(
   calls: readonly Call[],
   buffer: EpochBuffer,

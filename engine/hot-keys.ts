@@ -4,14 +4,17 @@ import { keyFieldsOf, type Step } from '../pipeline/step.js';
 import type { Row } from './position.js';
 
 const COUNTED_IN_FULL = 512;
-/** A prime, so that keys that come in turn are sampled evenly. */
+/**
+ * Past the first records, one in this many is sampled. It is a prime, so that keys that repeat in a cycle are sampled
+ * evenly.
+ */
 const STRIDE = 101;
 const MAX_CANDIDATES = 64;
 
 export interface HotKey {
   step: string;
   key: Record<string, unknown>;
-  /** An estimate of its part of the records that the step took in this lane. */
+  /** The key's estimated fraction of the records that the step received in this lane. */
   share: number;
 }
 

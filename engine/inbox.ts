@@ -1,8 +1,9 @@
 import type { Address, Topology } from './topology.js';
 
 /**
- * Puts what a lane hears back in order: drops duplicates, holds what is early, and releases each epoch once every
- * sender has spoken. Pure. It holds one item per sender for each unreleased epoch, which back-pressure bounds.
+ * Puts a lane's incoming messages back in order. It drops duplicates, holds what is early, and releases each epoch once
+ * every sender has been heard from. It does no I/O. It holds one item per sender for each unreleased epoch, and
+ * back-pressure bounds the number of those.
  */
 export class Inbox<T> {
   readonly #held = new Map<number, Map<string, T>>();
@@ -17,7 +18,7 @@ export class Inbox<T> {
     this.#next = this.#firstTurnFrom(first);
   }
 
-  /** The epoch to be released next. Every lower one is done, or none of this lane's business. */
+  /** The epoch to be released next. Every lower one is done, or is one in which this lane takes no part. */
   get next(): number {
     return this.#next;
   }
@@ -48,7 +49,10 @@ export class Inbox<T> {
     return { epoch, items };
   }
 
-  /** Waits for the epoch that was just released once more. Nothing more of it may have been offered yet. */
+  /**
+   * Waits again for the epoch that was just released, because another part of it is coming. No item of that part may
+   * have been offered to `accept` yet.
+   */
   reopen(epoch: number): void {
     this.#next = epoch;
   }

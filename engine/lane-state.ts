@@ -20,8 +20,9 @@ interface LaneFacts {
 export class LaneState {
   readonly clocks: Clocks;
   /**
-   * What there is to say about state that was stored under another schema. It is defined until the next snapshot,
-   * which must come before any delta: the old cells would otherwise be migrated again, by whatever code comes next.
+   * Notes for the user about restored state that had another schema. While this is defined, the next save must be a
+   * snapshot and not a delta. Otherwise the old cells would stay in storage and be migrated again, by whatever code is
+   * deployed next.
    */
   migrationNotes: Set<string> | undefined;
   readonly #steps: StatefulStep[];
@@ -52,7 +53,8 @@ export class LaneState {
   }
 
   save(all: boolean): Uint8Array | null {
-    // A lane of a wide merge sees only its share of the lines, so only its head has numbers worth keeping.
+    // A lane of a wide merge sees only its share of the lines, so its own numbers are incomplete. The true ones are
+    // kept in its head, and it has nothing else to save.
     if (this.topology.stages[this.address.stage].routing === 'turns') return null;
     const hasFacts = all ? this.#numbers.size > 0 || !this.clocks.isEmpty : this.#hasNewNumbers || this.clocks.changed;
     this.#hasNewNumbers = false;

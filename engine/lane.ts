@@ -22,9 +22,12 @@ export interface LaneOptions {
   files?: readonly string[];
   /** `flow`: a failure travels to the merge, which cuts the output there. `throw`: the call throws, to be retried. */
   onFailure: 'flow' | 'throw';
-  /** Slow: it is for finding the record that keeps killing the process. Calls then never overlap. */
+  /**
+   * Called before each call of the user's code, to find the record that keeps killing the process. It makes the lane
+   * slow, because calls then never overlap.
+   */
   beforeCall?: BeforeCall;
-  /** Set when all lanes share a process. Parcels for the lanes it holds for are handed over without encoding. */
+  /** Set when all lanes share a process. A parcel is handed over without encoding if this is true of its receiver. */
   sharesThread?(receiver: Address): boolean;
   /** Nothing is committed, so `at_most_once` has nothing to wait for. */
   neverCommits?: boolean;
@@ -43,7 +46,7 @@ export interface Produced<Sent = Uint8Array> {
   sends: { stage: number; parcels: (Sent | null)[] }[];
   outputs: (Numbered & { sink: string })[];
   deadLetters: Numbered | null;
-  /** What the senders gave another lane of a wide merge, whose turn it is. */
+  /** How many lines another lane of a wide merge writes in this epoch, so that this lane can skip their numbers. */
   tallies: Tally[];
   failure: RunError | null;
   /** What may be freed once the epoch's results are written, and the lanes that share this thread have run it. */
@@ -52,7 +55,10 @@ export interface Produced<Sent = Uint8Array> {
   afterCommit: (() => Promise<void>) | null;
 }
 
-/** The lanes after the split `receive` each part as if it were an epoch, under the number of the whole. */
+/**
+ * A part of an epoch that the split cut short. Later lanes `receive` each part as if it were a whole epoch, and all the
+ * parts have the same epoch number.
+ */
 export interface EpochPart<Sent> {
   produced: Produced<Sent>;
   fanOut: number;
@@ -70,7 +76,7 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
   readonly #state: LaneState;
   readonly #writesLetters: boolean;
   readonly #sinks = new Map<StepRunner, LineCollector>();
-  /** Rows that are handled as they are made die young, which costs the collector least. */
+  /** The edges whose rows are handled as soon as they are made. Short-lived rows cost the garbage collector least. */
   readonly #consumers: ReadonlyMap<Edge, RowConsumer>;
   #buffer = new EpochBuffer(0, []);
 
@@ -100,11 +106,14 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
     for (const runner of this.#own.filter(({ step }) => step.kind === 'sink')) {
       this.#sinks.set(runner, new LineCollector((row, thrown) => runner.reject(row, thrown)));
     }
-    // A guarded lane announces each piece of work, so it does one at a time.
+    // With `beforeCall`, each call must be announced before it is made, so rows are queued and steps run one by one.
     this.#consumers = new Map(options.beforeCall ? [] : [...this.#ownConsumers(), ...this.#dispatcher.consumers]);
   }
 
-  /** The split's turn. Only a collapsed plan, or one whose lanes share a process, needs the epoch. */
+  /**
+   * Runs an epoch of input through a split lane. `epoch` matters only in a collapsed plan, or when lanes share a
+   * process.
+   */
   async read(chunks: readonly Chunk[], epoch = 0): Promise<Produced<Sent>> {
     await this.#split?.read({ chunks, index: 0 }, this.#begin(epoch, chunks), Infinity);
     return this.#run();
@@ -119,7 +128,10 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
     }
   }
 
-  /** Runs an epoch, given the parcels of all its senders in any order. Lanes that share a process also need its input. */
+  /**
+   * Runs an epoch, given the parcels of all its senders in any order. Lanes that share a process also need the epoch's
+   * input, because their rows may be projected.
+   */
   async receive(epoch: number, parcels: readonly Sent[], input: readonly Chunk[] = []): Promise<Produced<Sent>> {
     const buffer = this.#begin(epoch, input);
     const isStored = !this.options.sharesThread;
@@ -172,7 +184,8 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
       const [edge, ...others] = runner.inputs;
       const consumer = runner.takesRowsSingly ? runner : this.#sinks.get(runner);
       if (!consumer || others.length > 0) return [];
-      // A `process` emits from inside its function, whose line would be blamed for an error in the next step.
+      // A `process` emits from inside the user's function. If the next step ran at once, an error in it would be traced
+      // to a line of that function, so the rows are held until it has returned.
       return [[edge, consumer === runner && edge.from.kind === 'process' ? new DeferredRows(runner) : consumer]];
     });
   }

@@ -4,7 +4,7 @@ import { unwritable } from '../pipeline/dead-letter.js';
 import type { Lines } from './lines.js';
 import { NO_PATH, type Row } from './position.js';
 
-/** Turns rows into a sink's lines as they come, so that their records can die young. */
+/** Encodes rows as a sink's lines as they arrive, so that their records can be garbage collected early. */
 export class LineCollector {
   readonly #writer = new JsonWriter();
   #indexes = new Uint32Array(1024);

@@ -6,17 +6,17 @@ import type { Graph } from '../pipeline/graph.js';
 
 /** An epoch's signals to the clocks, in columns, because there can be one for every record. */
 export interface Marks {
-  /** A `time` signal here stands for all of its shard's; the times are in `times`. */
+  /** A `time` signal appears once here for a run of its shard's marks. Each mark's own time is in `times`. */
   signals: { source: number; signal: Signal }[];
   /** For each mark: its place in `signals`, its index in the epoch, and its time. */
   kinds: ArrayLike<number>;
   indexes: ArrayLike<number>;
   times: ArrayLike<number>;
-  /** One for each shard that had records. No result depends on them. */
+  /** One for each shard that had records. They only explain late records to the user, and no result depends on them. */
   spans: { source: number; span: Span }[];
 }
 
-/** For each source, the moves of its clock that some step can notice; see `Traits.clockGrain`. */
+/** For each source, the coarsest clock grain that serves all the steps after it; see `Traits.clockGrain`. */
 export function grainsOf(graph: Graph): (number | undefined)[] {
   return graph.sources.map((source) => {
     const grains = [...graph.downstream(source)].flatMap((step) => step.traits.clockGrain ?? []);
@@ -99,7 +99,11 @@ export class MarkWriter {
     return this.#marks.kinds.length > 0 ? this.#marks : undefined;
   }
 
-  /** Ticks count on from the exact clock, and so may a step that a later plan adds. */
+  /**
+   * Marks each shard's highest time, even where no step could notice it, so that the clock is exact before a signal and
+   * at the end of an epoch. An idle tick advances from the exact clock, and a later plan may add a step with a finer
+   * grain.
+   */
   #flush(): void {
     for (const progress of this.#shards.values()) if (progress.highest > progress.marked) this.#mark(progress);
     this.#shards.clear();

@@ -15,12 +15,12 @@ import { DeferredRows, extended, NO_PATH, noRows, Row, type RowConsumer } from '
 interface Port {
   edges: Edge[];
   queues: RowConsumer[];
-  keepsText: boolean;
+  isUnchanged: boolean;
 }
 
 /** Gives each of an operator's results its position, and queues it on the edges that it leaves by. */
 export class LaneOutlet extends BaseOutlet {
-  /** Whether the results of one record must be numbered. */
+  /** Whether one record can give several results, each of which then needs a number of its own in its path. */
   many = false;
   readonly #rank: number;
   readonly #ports = new Map<string, Port>();
@@ -37,12 +37,12 @@ export class LaneOutlet extends BaseOutlet {
     super(step, graph, counts, policy);
     this.#rank = graph.steps.indexOf(step);
     for (const port of portsOf(step)) {
-      this.#ports.set(port, { edges: graph.edgesFrom(step, port), queues: [], keepsText: passesOn(step, port) });
+      this.#ports.set(port, { edges: graph.edgesFrom(step, port), queues: [], isUnchanged: passesOn(step, port) });
     }
     this.#main = this.#ports.get(OUT);
   }
 
-  /** Rows wait in `buffer` for the next step, on an edge that has no consumer. */
+  /** Starts an epoch. On an edge that has no consumer, rows wait in `buffer` until the next step runs. */
   begin(buffer: EpochBuffer, consumers: ReadonlyMap<Edge, RowConsumer>): void {
     this.#buffer = buffer;
     for (const port of this.#ports.values()) {
@@ -57,7 +57,7 @@ export class LaneOutlet extends BaseOutlet {
     for (const rows of this.#deferred) rows.flush();
   }
 
-  /** What follows comes of this row. */
+  /** Makes this the current row: the results that follow take their positions from it. */
   at(row: Row): void {
     this.#row = row;
     this.#index = row.index;
@@ -74,7 +74,8 @@ export class LaneOutlet extends BaseOutlet {
   firing(due: number, order: Order): void {
     // One move of the clock can fire every timer there is, so their results must not pile up.
     this.flush();
-    // Most are opened by an input record, and a literal spares V8 guessing what kind of array this is.
+    // Most timers and windows are opened by an input record, whose order has two numbers. An array literal is the
+    // fastest way to build the path for those.
     this.#path = order.length === 2 ? [this.#rank, due, order[0], order[1]] : joined([this.#rank, due], order);
     this.#results = 0;
   }
@@ -90,7 +91,7 @@ export class LaneOutlet extends BaseOutlet {
     return this.#main?.queues.length === 1 ? this.#main.queues[0] : undefined;
   }
 
-  /** A source's row, which needs no copy when it has one way to go. */
+  /** Sends on a source's row. The row is reused when it leaves by only one edge. */
   pass(row: Row): void {
     const { queues } = this.#main as Port;
     if (queues.length === 1) {
@@ -102,7 +103,7 @@ export class LaneOutlet extends BaseOutlet {
     this.emit(row.value, row.time, row.origin);
   }
 
-  /** What is encoded at once needs no copy. */
+  /** The copy guards against later changes to the value, so a flat object that is encoded at once needs none. */
   override snapshot(value: unknown): unknown {
     return this.#isEncodedAtOnce && isFlatObject(value) ? value : super.snapshot(value);
   }
@@ -113,14 +114,14 @@ export class LaneOutlet extends BaseOutlet {
   }
 
   protected send(name: string, value: unknown, time: number, origin: Origin): void {
-    const { queues, keepsText } = (name === OUT ? this.#main : this.#ports.get(name)) as Port;
+    const { queues, isUnchanged } = (name === OUT ? this.#main : this.#ports.get(name)) as Port;
     const row = this.#row;
-    const text = keepsText ? row?.text : undefined;
+    const asRead = isUnchanged ? row?.asRead : undefined;
     if (row && !this.many && queues.length === 1) {
       row.value = value;
       row.time = time;
       row.origin = origin;
-      row.text = text;
+      row.asRead = asRead;
       row.slot = 0;
       queues[0].push(row);
       return;
@@ -128,7 +129,7 @@ export class LaneOutlet extends BaseOutlet {
     const path = this.#nextPath();
     for (let branch = 0; branch < queues.length; branch++) {
       queues[branch].push(
-        new Row(this.#index, queues.length > 1 ? extended(path, branch) : path, value, time, origin, text),
+        new Row(this.#index, queues.length > 1 ? extended(path, branch) : path, value, time, origin, asRead),
       );
     }
   }

@@ -13,8 +13,9 @@ export type Rows = Row[] | PackedRows;
 const roomFor = (numbers: number) => new Float64Array(Buffer.allocUnsafeSlow(8 * numbers).buffer);
 
 /**
- * Projected rows in one array of numbers, which costs the collector nothing and crosses to another thread as it is.
- * JSON has no NaN, so that stands for a field that is no number: its value is the next of `others`.
+ * Projected rows in one array of numbers, which costs the garbage collector nothing and crosses to another thread as it
+ * is. A field that is not a number is stored as NaN, which JSON input cannot contain, and its value is the next one in
+ * `others`.
  */
 export class PackedRows {
   length: number;
@@ -44,8 +45,8 @@ export class PackedRows {
 
   /** Undefined unless the rows are all of one projection. */
   static of(rows: readonly Row[]): PackedRows | undefined {
-    const projection = rows[0].text;
-    if (typeof projection !== 'object' || rows.some((row) => row.text !== projection)) return undefined;
+    const projection = rows[0].asRead;
+    if (typeof projection !== 'object' || rows.some((row) => row.asRead !== projection)) return undefined;
     const packed = PackedRows.withRoom(projection, rows.length, pathsOf(rows));
     for (const row of rows) packed.addRow(row);
     return packed;
@@ -65,7 +66,7 @@ export class PackedRows {
     this.projection.pack(value, numbers, start + FIELDS_FROM, this.others);
   }
 
-  /** Each field is in `fields` or, where that has NaN, at the same place in `others`. */
+  /** Adds a scanned line. Each field's value is in `fields` or, where that holds NaN, at the same index in `others`. */
   add(index: number, time: number, origin: number, fields: Float64Array, others: readonly unknown[]): void {
     const start = this.#extend();
     const numbers = this.#numbers;
@@ -78,7 +79,7 @@ export class PackedRows {
     }
   }
 
-  /** Each row once, in order. One that is made just before its step takes it can die young. */
+  /** Unpacks the next row. Making each row just before its step takes it keeps rows short-lived. */
   next(): Row {
     const numbers = this.#numbers;
     const { projection, paths } = this;

@@ -43,7 +43,7 @@ interface Header {
 export const isEmpty = ({ rows, outputs, letters, marks, failure, tally }: Parcel): boolean =>
   rows.length === 0 && outputs.length === 0 && !letters && !marks && !failure && !tally;
 
-/** The memory behind its packed rows and its output. */
+/** The buffers behind a parcel's packed rows and its output lines. */
 export const buffersOf = ({ rows, outputs }: Parcel): ArrayBufferLike[] => [
   ...rows.flatMap(([, list]) => (list instanceof PackedRows ? [list.numbers.buffer] : [])),
   ...outputs.map(([, lines]) => lines.bytes.buffer),

@@ -3,18 +3,20 @@ import type { Projection } from '../formats/projection.js';
 import { PackedRows, type Rows } from './packed-rows.js';
 import { noRows, type Row } from './position.js';
 
-/** A lane seldom gets more than this many times what it got in the last epoch, so its rows seldom have to grow. */
+/**
+ * A lane seldom gets more than this many times the rows that it got in the last epoch, so its array seldom has to grow.
+ */
 const SPARE_ROOM = 1.125;
 
-/** Sorts an edge's rows by the lane that they go to, as they come. Those that hold only a projection are packed. */
+/** Sorts an edge's rows, as they arrive, by the lane that they go to. Projected rows are packed. */
 export class Partitioner {
   #rows: Row[][];
   #packed: PackedRows[] = [];
   #projection: Projection | undefined;
-  /** The places of the key's fields in it, or -1 for one that no step reads. */
+  /** The index of each key field in the projection, or -1 for a field that is not in it. */
   #keys = new Int32Array(0);
 
-  /** `admits` is asked about every row that is not as it was read. */
+  /** `admits` checks that a row can be sent. A row that still holds the input's record needs no check. */
   constructor(
     private readonly partitionBy: readonly string[],
     private readonly lanes: number,
@@ -24,15 +26,15 @@ export class Partitioner {
   }
 
   push(row: Row): void {
-    const { text } = row;
-    if (text === undefined && !this.admits(row)) return;
+    const { asRead } = row;
+    if (asRead === undefined && !this.admits(row)) return;
     const lane = this.lanes === 1 ? 0 : laneOfGroup(keyGroupOf(row.value, this.partitionBy), this.lanes);
-    if (typeof text === 'object') this.expect(text);
-    if (text !== undefined && text === this.#projection && row.path.length === 0) this.#packed[lane].addRow(row);
+    if (typeof asRead === 'object') this.expect(asRead);
+    if (asRead !== undefined && asRead === this.#projection && row.path.length === 0) this.#packed[lane].addRow(row);
     else this.#rows[lane].push(row);
   }
 
-  /** The first projection that it is told of is the one that it packs. */
+  /** Sets the projection whose rows are packed. Only the first call counts, and rows of any other stay unpacked. */
   expect(projection: Projection): void {
     if (this.#projection) return;
     this.#projection = projection;
@@ -40,7 +42,7 @@ export class Partitioner {
     this.#packed = Array.from({ length: this.lanes }, () => PackedRows.withRoom(projection, 0));
   }
 
-  /** As `push`, for a scanned line of the expected projection, which then never needs a row or a record. */
+  /** As `push`, for a scanned line of the expected projection. It is packed without making a row or a record. */
   add(index: number, time: number, origin: number, fields: Float64Array, others: readonly unknown[]): void {
     const keys = this.#keys;
     let hash = NO_FIELDS_HASH;
@@ -54,11 +56,9 @@ export class Partitioner {
 
   /** For each lane, its lists since the last call. Each is in order. */
   take(): Rows[][] {
-    const dispatched = this.#rows.map((rows, lane) =>
-      [rows, this.#packed[lane] ?? []].filter((list) => list.length > 0),
-    );
+    const byLane = this.#rows.map((rows, lane) => [rows, this.#packed[lane] ?? []].filter((list) => list.length > 0));
     this.#rows = this.#rows.map(noRows);
     this.#packed = this.#packed.map(({ projection, length }) => PackedRows.withRoom(projection, SPARE_ROOM * length));
-    return dispatched;
+    return byLane;
   }
 }

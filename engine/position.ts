@@ -3,9 +3,9 @@ import type { Projection } from '../formats/projection.js';
 import type { Item } from '../pipeline/steps/kind.js';
 
 /**
- * A place in the sequential run, within an epoch. `index` is that of the input record or mark that led here.
- * `path` gains a number wherever one record becomes several, and what a mark closes has the path
- * `[step's rank, due time, ...when it was opened]`.
+ * A place in the sequential run, within an epoch. `index` is that of the input record or mark that led here. `path`
+ * gains a number wherever one record becomes several. The result of a window or timer that a mark fires has the path
+ * `[step's rank, due time, ...position at which it was opened]`.
  */
 export interface Position {
   index: number;
@@ -24,23 +24,27 @@ export const comparePositions = (a: Position, b: Position): number =>
 
 /** A record in a lane. It belongs to one edge at a time, so the step that takes it may reuse it. */
 export class Row implements Item, Position {
-  // Declared, so that they are not first set to undefined: there is a row for every record.
+  // `declare` keeps the fields from first being set to undefined, which matters with a row for every record.
   declare readonly index: number;
   declare readonly path: Order;
   declare value: unknown;
   declare time: number;
   declare origin: Item['origin'];
-  /** While `value` is still the input's record: the JSON it was read from, which is cheaper to send, or its part. */
-  declare text: string | Projection | undefined;
+  /**
+   * How `value` was read, for as long as it is the input's record unchanged. A string is the JSON that it was parsed
+   * from, which is cheaper to send than encoding it again. A projection means that `value` holds only those fields of
+   * the record. It is undefined for any other value, such as one that a step has made.
+   */
+  declare asRead: string | Projection | undefined;
   declare slot: number;
 
-  constructor(index: number, path: Order, value: unknown, time: number, origin: Item['origin'], text: Row['text']) {
+  constructor(index: number, path: Order, value: unknown, time: number, origin: Item['origin'], asRead: Row['asRead']) {
     this.index = index;
     this.path = path;
     this.value = value;
     this.time = time;
     this.origin = origin;
-    this.text = text;
+    this.asRead = asRead;
     this.slot = 0;
   }
 }
@@ -67,13 +71,17 @@ export class DeferredRows implements RowConsumer {
 }
 
 const SOME_ROW = new Row(0, NO_PATH, 0, 0.5, 0, '');
-// V8 throws away compiled code whenever a field or an array first holds a new kind of thing, so they do so now.
-Object.assign(SOME_ROW, { path: [0.5], value: null, time: 1.5, origin: null, text: NO_PATH, slot: 1 });
+// V8 throws away compiled code when a field first holds a new kind of value. Storing every kind now, at load time,
+// keeps that from happening in the middle of a run.
+Object.assign(SOME_ROW, { path: [0.5], value: null, time: 1.5, origin: null, asRead: NO_PATH, slot: 1 });
 
-/** An empty list that V8 already takes for one of objects. */
+/** An empty array that V8 already treats as an array of objects, so that the first push does not change its kind. */
 export const noRows = (): Row[] => [SOME_ROW].slice(1);
 
-/** The places in `indexes`, by position. A counting sort, so the cost does not depend on the number of senders. */
+/**
+ * Returns the offsets into `indexes`, sorted by position. It is a counting sort, so the cost does not depend on the
+ * number of senders.
+ */
 export function sortPositions(indexes: Uint32Array, pathAt: ((at: number) => Order) | undefined): Uint32Array {
   let highest = 0;
   for (let at = 0; at < indexes.length; at++) if (indexes[at] > highest) highest = indexes[at];

@@ -20,8 +20,8 @@ export interface Unread {
   index: number;
 }
 
-/** One source in a split lane. */
-class Intake {
+/** Reads one source in a split lane. */
+class SourceRunner {
   readonly #reader: SourceReader;
   readonly #scanner: FieldScanner | undefined;
   /** The place of the event time among the scanned fields, or -1. */
@@ -80,7 +80,7 @@ class Intake {
     return count;
   }
 
-  /** Reads only the projection's fields. A line with anything unusual about it goes the ordinary way. */
+  /** Reads only the projection's fields. A line that the scanner declines, or whose time is bad, is parsed in full. */
   #scan(chunk: LinesChunk, scanner: FieldScanner): LinesChunk | undefined {
     const bytes = bufferOf(chunk.bytes);
     const wholeLines = bytes.lastIndexOf(LF) + 1;
@@ -111,7 +111,7 @@ class Intake {
     return start < bytes.length ? { ...chunk, origin, bytes: bytes.subarray(start) } : undefined;
   }
 
-  /** NaN where `SourceReader.read` would find trouble. */
+  /** The scanned line's event time, or NaN if `SourceReader.read` must look at the line, as when it would reject it. */
   #timeOf(scanner: FieldScanner): number {
     if (this.step.eventTime === undefined) return 0;
     const number = this.#timeField < 0 ? Number.NaN : scanner.numbers[this.#timeField];
@@ -124,7 +124,7 @@ class Intake {
       this.runner.reject(new Row(index, NO_PATH, reading.record, 0, reading.origin, undefined), reading.thrown);
       return;
     }
-    // Texts travel one to a line.
+    // A parcel separates JSON texts with newlines, so a text that contains one cannot be sent as it is.
     const isVerbatim = !this.step.parse && !this.step.schema && 'json' in entry && !entry.json.includes('\n');
     const { value, time, origin } = reading;
     this.runner.outlet.pass(new Row(index, NO_PATH, value, time, origin, isVerbatim ? entry.json : undefined));
@@ -137,9 +137,11 @@ const rawOf = (entry: Entry) => ('json' in entry ? entry.json : 'value' in entry
 /** Turns an epoch's chunks into rows that leave the sources, and the marks between them. */
 export class Split {
   readonly #grains: (number | undefined)[];
-  readonly #intakes: Intake[];
+  readonly #sources: SourceRunner[];
 
-  /** `mayProject` needs every lane to be able to see the epoch's input, for its dead letters. */
+  /**
+   * `mayProject` is safe only if every lane can see the epoch's input, because a dead letter needs the whole record.
+   */
   constructor(
     private readonly graph: Graph,
     plan: Plan,
@@ -147,9 +149,9 @@ export class Split {
     mayProject: boolean,
   ) {
     this.#grains = grainsOf(graph);
-    this.#intakes = graph.sources.map((step) => {
+    this.#sources = graph.sources.map((step) => {
       const reads = plan.sources.find((source) => source.name === step.name)?.reads;
-      return new Intake(step, runnerOf(step), plan, mayProject ? reads : undefined);
+      return new SourceRunner(step, runnerOf(step), plan, mayProject ? reads : undefined);
     });
   }
 
@@ -162,7 +164,7 @@ export class Split {
       if (left.length > 0) left.push(chunk);
       else if (chunk.kind === 'signal') marks.signal(chunk.source, chunk.signal);
       else {
-        const rest = await this.#intakes[chunk.source].read(chunk, marks, isFull);
+        const rest = await this.#sources[chunk.source].read(chunk, marks, isFull);
         if (rest) left.push(rest);
       }
     }

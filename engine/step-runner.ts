@@ -14,17 +14,23 @@ import { LaneOutlet } from './outlet.js';
 import type { Rows } from './packed-rows.js';
 import type { Position, Row } from './position.js';
 
-/** Asked before a record meets the user's code, with an id that is the same on every retry. False withholds it. */
+/**
+ * Asked before a record is given to the user's code, with an id that is the same on every retry. If it answers false,
+ * the call is not made and the record is rejected with `CRASH`.
+ */
 export type BeforeCall = (id: string) => Promise<boolean>;
 
-/** Announced before work that no record is to blame for, like a timer's. */
+/** The id that is announced before anything that no record is to blame for, such as a timer firing. */
 export const NO_CALL = '';
 
 export const CRASH = new Rejection('crash', 'it kept killing or hanging the function');
 
 const callId = (step: Step, { index, path }: Position): string => `${step.name}@${[index, ...path].join('.')}`;
 
-/** One step in one lane. It takes a whole epoch's rows at a time, which its positions make safe. */
+/**
+ * Runs one step in one lane. It can take a whole epoch's rows before the next step takes any, because positions restore
+ * the sequential order afterwards.
+ */
 export class StepRunner {
   readonly outlet: LaneOutlet;
   readonly store = new KeyedStore();
@@ -95,7 +101,10 @@ export class StepRunner {
     return rows;
   }
 
-  /** Returns how many of the moves have been made. A row at a mark's own index is an earlier step's result: it goes first. */
+  /**
+   * Gives the rows to the operator, moving the clock between them, and returns how many moves have been made. A row
+   * with the same index as a mark is what that mark fired in an earlier step, so it goes before this step's move.
+   */
   #feed(rows: Rows, moves: Moves, alreadyMoved: number): number {
     let moved = alreadyMoved;
     for (let at = 0; at < rows.length; at++) {

@@ -1,10 +1,11 @@
 import type { Parcel } from './parcel.js';
 
-// The lanes of a wide merge take turns to write. Each is told how many lines the others write, so all number alike.
+// The lanes of a wide merge take turns to write. Each is told how many lines the others write, so that they all agree
+// on the lines' numbers.
 
 /**
- * A turn's lines make one object, so longer turns take fewer requests, and more epochs in flight to fill all lanes.
- * Frames in flight were dealt by it: it must never change.
+ * A turn's lines make one S3 object. Longer turns need fewer requests, but more epochs in flight to keep all lanes
+ * busy. Frames in flight were routed by this number, so it must never change.
  */
 const EPOCHS_PER_TURN = 4;
 
@@ -17,7 +18,10 @@ export function nextTurn(lane: number, lanes: number, epoch: number): number {
   return turn + ((lane - (turn % lanes) + lanes) % lanes);
 }
 
-/** The parcel for the lane whose turn it is, and its tally for every other. All of them stop at a failure. */
+/**
+ * Gives the parcel to the lane whose turn it is, and only its tally to the others. A failure goes to all, so that all
+ * stop.
+ */
 export function inTurn(parcel: Parcel, lanes: number, epoch: number): Parcel[] {
   const { outputs, letters, failure } = parcel;
   const sinks = outputs.map(([sink, lines]): [string, number] => [sink, lines.ends.length]);

@@ -22,11 +22,14 @@ export type RowsHeader =
       origins: string[];
     };
 
-/** Indexes go as differences, which deflate to almost nothing when dense; paths take no room when all are empty. */
+/**
+ * Indexes are stored as differences, which compress to almost nothing when dense. Paths take no room when all are
+ * empty.
+ */
 export function packPositions(indexes: ArrayLike<number>, paths: readonly Order[] | undefined): Section[] {
-  const steps = new Uint32Array(indexes.length);
-  for (let at = 0; at < steps.length; at++) steps[at] = indexes[at] - (at > 0 ? indexes[at - 1] : 0);
-  return [steps, packPaths(paths)];
+  const deltas = new Uint32Array(indexes.length);
+  for (let at = 0; at < deltas.length; at++) deltas[at] = indexes[at] - (at > 0 ? indexes[at - 1] : 0);
+  return [deltas, packPaths(paths)];
 }
 
 function packPaths(paths: readonly Order[] | undefined): Float64Array {
@@ -78,8 +81,8 @@ function packWhole(rows: readonly Row[], whole: (row: Row) => unknown, sections:
 }
 
 function packValues(rows: readonly Row[], whole: (row: Row) => unknown, sections: Section[]): 'values' | 'text' {
-  if (rows.every((row) => typeof row.text === 'string')) {
-    sections.push(rows.map((row) => row.text).join('\n'));
+  if (rows.every((row) => typeof row.asRead === 'string')) {
+    sections.push(rows.map((row) => row.asRead).join('\n'));
     return 'text';
   }
   for (let from = 0; from < rows.length; from += SLICE)
@@ -111,7 +114,7 @@ export function unpackRows(header: RowsHeader, sections: SectionReader): Rows {
       .text()
       .split('\n')
       .forEach((text, at) => {
-        rows[at].text = text;
+        rows[at].asRead = text;
         rows[at].value = parseJson(text);
       });
   }

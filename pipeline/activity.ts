@@ -32,7 +32,10 @@ export function activeSteps(activity: Activity): string[] {
   return running === undefined ? awaitedSteps(activity) : [running];
 }
 
-/** Notes one step's calls. This is on the hot path, so it makes plain stores: a watcher only has to see them in time. */
+/**
+ * Notes one step's calls. It is on the hot path, so it does not use `Atomics`: a watcher only has to see the writes
+ * eventually.
+ */
 export class CallTracker {
   constructor(
     private readonly cells: Int32Array,
@@ -65,7 +68,10 @@ export class CallTracker {
 const trackers = new WeakMap<Step, CallTracker>();
 const UNWATCHED = new CallTracker(new Int32Array(AWAITED + 1), 0);
 
-/** Whatever is built from these steps from now on, on this thread, notes its calls in the activity. */
+/**
+ * Makes the operators and runners that this thread builds from these steps from now on note their calls in the
+ * activity.
+ */
 export function track(steps: readonly Step[], activity = newActivity(steps)): Activity {
   for (const [rank, step] of steps.entries()) trackers.set(step, new CallTracker(activity.cells, rank));
   return activity;

@@ -1,6 +1,9 @@
 import { type Disorder, type Leader, type Span, worseOf } from './disorder.js';
 
-/** A shard, and the last of its records that had been sequenced when it was found to hold no more. */
+/**
+ * A shard that was found to hold no more records, and the sequence number of the last record that had been read from
+ * it.
+ */
 export interface ShardEnd {
   shard: string;
   sequence: string | null;
@@ -33,15 +36,21 @@ export interface ClockState {
   highest: number;
   /** The wall time up to which silence has been accounted for. */
   quietSinceMs: number;
-  /** By shard. They only explain late records, and never move the clock. */
+  /** The record with the highest time in each shard. These only explain late records, and never move the clock. */
   leaders?: Map<string, Leader>;
 }
 
-/** Shard ids rise, so one that is missing from a list with a higher id has expired, rather than not yet begun. */
+/**
+ * Shard ids only rise. A shard that is missing from a list that has a higher id has therefore expired, and is not just
+ * too new to be listed.
+ */
 export const hasExpired = (shard: string, listed: readonly string[]): boolean =>
   !listed.includes(shard) && listed.some((id) => id > shard);
 
-/** One source's clock: the lowest of its active shards' highest event times, less the lateness. It never falls. */
+/**
+ * One source's clock, which Flink would call its watermark: the lowest of its active shards' highest event times, less
+ * the lateness. It never goes back.
+ */
 export class SourceClock {
   constructor(
     private readonly latenessMs: number,
@@ -121,7 +130,9 @@ export class SourceClock {
     return shard;
   }
 
-  /** A mark that later records have overtaken on the way to the sequencer does not count. */
+  /**
+   * Sets a shard's status, unless records after `end` were sequenced first, which shows that the report is out of date.
+   */
   #mark(end: ShardEnd, status: 'idle' | 'closed'): void {
     const shard = this.#shard(end.shard);
     if (shard.status !== 'closed' && BigInt(end.sequence ?? -1) >= BigInt(shard.sequence ?? -1)) shard.status = status;

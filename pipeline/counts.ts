@@ -34,7 +34,7 @@ export interface SourceDisorder extends Disorder {
   origin: OriginInfo;
 }
 
-/** A step's counts, with the evidence that its notes are made from. Users get the notes, and never the evidence. */
+/** A step's counts, with the details that its notes are made from. Users see the notes, but not these details. */
 export interface StepMetrics extends StepCounts {
   /** The part of `in` that came to the right input of a join or a lookup. */
   rightIn?: number;
@@ -52,7 +52,7 @@ export function emptyCounts(steps: readonly { name: string }[]): Metrics {
   return Object.fromEntries(steps.map((step) => [step.name, noCounts()]));
 }
 
-/** A copy without the evidence. */
+/** A copy with only the public counts. */
 export function countsOf(metrics: Metrics): Counts {
   return Object.fromEntries(
     Object.entries(metrics).map(([step, { rightIn: _r, missing: _m, disorder: _d, ...counts }]) => [step, counts]),

@@ -12,14 +12,17 @@ export interface Disorder {
   time: number;
 }
 
-/** Of two that are equally bad the earlier leader counts, so that the answer does not depend on where epochs end. */
+/**
+ * Of two that are equally bad, the one with the earlier leader wins, so that the answer does not depend on where epochs
+ * end.
+ */
 export function worseOf<T extends Disorder>(a: T | null | undefined, b: T): T {
   return a && (a.behindMs > b.behindMs || (a.behindMs === b.behindMs && a.time <= b.time)) ? a : b;
 }
 
 /**
- * The times of some consecutive records of one shard. Lanes do not see every record, and the split does not see every
- * epoch, so the split sums each epoch up in a span, and the clocks in the lanes put the spans together. Plain JSON.
+ * A summary of the times of consecutive records of one shard, as plain JSON. No later lane sees every record, and no
+ * split lane sees every epoch. So the split summarizes each epoch in spans, and the lanes' clocks combine them.
  */
 export interface Span {
   shard: string;

@@ -80,7 +80,7 @@ function fromParts(parts: Record<string, string | undefined>): number | undefine
 
 /** Advice when a numeric time looks to be in the wrong unit. Such a time is still used as given. */
 export function unitHint(ms: number, unit: 'ms' | 's'): string | undefined {
-  // Whole numbers this small are more often a test's times than midnights.
+  // A whole number in this range is more likely a time in a test than a spreadsheet's date at midnight.
   if (unit === 'ms' && ms > 30_000 && ms < 60_000 && !Number.isInteger(ms)) {
     return `has event times like ${ms}. If they are a spreadsheet's dates, use (days - 25569) * 86400000 in an eventTime function.`;
   }

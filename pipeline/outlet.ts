@@ -12,7 +12,10 @@ import { keyFieldsOf, portsOf, type Step } from './step.js';
 import type { Item, Outlet } from './steps/kind.js';
 import { LATE, OUT } from './steps/kind.js';
 
-/** What every way of running does alike for an operator. Each way supplies positions, and somewhere for results to go. */
+/**
+ * The part of an operator's outlet that the sequential run and the lanes share. Each subclass supplies positions, and
+ * somewhere for results to go.
+ */
 export abstract class BaseOutlet implements Outlet {
   clock = -Infinity;
   readonly #hasLate: boolean;
@@ -62,11 +65,14 @@ export abstract class BaseOutlet implements Outlet {
   late({ value, time, origin }: Item): void {
     this.counts.late++;
     if (this.#hasLate) this.send(LATE, value, time, origin);
-    // The clock is left out of the reason: lanes skip its moves where they cannot matter.
+    // The reason does not give the clock, which can differ between runs: lanes skip the moves that cannot matter.
     else this.reject(new Rejection('late', `its time ${time} is too far behind the clock`), value, origin);
   }
 
-  /** Keeps the explanation that a late record's dead letter cannot have, since it must be the same in every run. */
+  /**
+   * Keeps, for the run's notes, why records were late. A dead letter cannot say so, because it must be the same in
+   * every run.
+   */
   noteDisorder(source: Step, { behindMs, time, origin }: Disorder & Leader): void {
     if (!this.#lateFrom.includes(source)) return;
     addDisorder(this.counts, {

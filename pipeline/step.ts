@@ -41,7 +41,7 @@ export function define(kind: KindName, name: string, written: object = {}): Defi
   return { ...options, kind, stateless, traits: kindOf(kind).traits(options) } as Definition;
 }
 
-/** Undefined for the steps that a runner drives itself: sources, sinks and those that await. */
+/** Undefined for the steps that the engine runs without an operator: sources, sinks, `mapAsync` and `forEach`. */
 export const createOperator = (step: Step, outlet: Outlet, store: KeyedStore): Operator | undefined =>
   kindOf(step.kind).create?.(step, outlet, store);
 

@@ -7,7 +7,9 @@ const LAMBDA_MAX_WINDOW_MS = 300_000;
 
 type Batching = Pick<Segment, 'batchSize' | 'batchTimeMs'>;
 
-/** The segment's batching as its target can do it. Each change to what the config asked for adds a note. */
+/**
+ * The segment's batching, adjusted to what its target supports. Each change to what the config asked for adds a note.
+ */
 export function batchingOf(context: Context, draft: Draft, notes: Set<string>): Batching {
   const { config, options } = context;
   const own = parallelismOf(context, draft.steps);

@@ -6,7 +6,10 @@ import type { Context } from './context.js';
 /** Steps that must share a segment, in the graph's order. Without `colocate`, each step is a group of its own. */
 export type Group = readonly Step[];
 
-/** Groups the steps that share a tag with whatever lies between them, so that segments never form a cycle. */
+/**
+ * Groups the steps that share a `colocate` tag. Any step between them joins the group too, so that segments never form
+ * a cycle.
+ */
 export function groupsOf(context: Context): Map<Step, Group> {
   const { steps } = context.graph;
   const tagOf = (step: Step) => context.settings(step).colocate;

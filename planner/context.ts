@@ -16,7 +16,7 @@ export interface PlanOptions {
   batchSize?: number;
   /** Given for a bundled pipeline. Without it, the user's code is what lies in a file outside node_modules. */
   isOwnCode?: IsOwnCode;
-  /** Does not follow calls, so that a run on threads has the lanes that a deployment would. */
+  /** Skips the search for state in helper functions, so that a run on threads has the lanes that a deployment would. */
   trustHelpers?: boolean;
 }
 

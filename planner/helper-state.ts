@@ -13,7 +13,10 @@ import type { Context } from './context.js';
 import type { HelperState } from './plan.js';
 import { functionsOf } from './traits.js';
 
-/** The steps with hidden state that their functions' own text does not show. `notes` takes those not fully checked. */
+/**
+ * Finds the steps that keep hidden state in the functions that they call. A step that could not be fully checked adds
+ * to `notes`.
+ */
 export function findHelperState(context: Context, notes: string[]): HelperState[] {
   const traced = traceSteps(context.graph, context.options.isOwnCode, notes);
   return traced.flatMap(({ step, effects }) => {
@@ -68,7 +71,10 @@ function whyUnchecked(error: unknown): string {
   return `the check failed (${messageOf(error)})`;
 }
 
-/** For a pipeline that was not bundled. A file that holds a step's function is known without asking for its name. */
+/**
+ * Tells the user's functions from a library's in a pipeline that was not bundled. A script that holds a step's function
+ * is the user's, so its URL need not be looked up.
+ */
 function ownFileTest(inspector: Inspector, steps: readonly Step[]): (fn: UserFunction) => boolean {
   const scriptOf = (fn: UserFunction) => inspector.internalsOf(fn).scriptId;
   return (fn) => {

@@ -4,7 +4,7 @@ import type { Step } from '../pipeline/step.js';
 import { schemaOf } from '../pipeline/step.js';
 import type { Plan } from './plan.js';
 
-/** See `Plan.id`. Parcels refer to sources, steps and edges by their places, so their order counts too. */
+/** See `Plan.id`. Parcels refer to sources, steps and edges by index, so their order is part of the id too. */
 export function planId(graph: Graph, plan: Pick<Plan, 'ordering' | 'collapsed' | 'segments'>): string {
   const shape = [
     plan.ordering,

@@ -11,7 +11,10 @@ export function carries(segment: readonly Step[], { step, port }: Input, field: 
   return inputs.every((input, slot) => nameAt(step, slot, field) === field && carries(segment, input, field));
 }
 
-/** What the records at `slot` call a key field of the first input. Each input of a join has key fields of its own. */
+/**
+ * The name that the records at `slot` have for a key field of the first input. Each input of a join has its own key
+ * fields.
+ */
 function nameAt(step: Step, slot: number, field: string): string | undefined {
   const keys = step.traits.keys ?? [];
   return slot > 0 && keys.length > 1 ? keys[slot][keys[0].indexOf(field)] : field;

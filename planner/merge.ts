@@ -42,7 +42,8 @@ export function mergeSteps(context: Context, groups: Map<Step, Group>): Map<Step
   }
 
   for (const step of steps.toReversed()) {
-    // Lines are counted where they are encoded, so a wide merge takes only what passes them on as they are.
+    // Lanes of a wide merge need each sender's line counts, so nothing in the merge may add or drop a record. Only a
+    // union with one reader is safe there.
     if (isWide && (step.kind !== 'union' || context.next(step).length !== 1)) continue;
     const reason = merged.has(step) || groups.get(step)?.length !== 1 ? undefined : whyFused(context, step, merged);
     if (reason) merged.set(step, reason);

@@ -109,7 +109,8 @@ function stepPlanOf(context: Context, step: Step, segment: Segment): StepPlan {
 
 function sourcePlanOf(context: Context, step: Step<'source'>): SourcePlan {
   const { source, parallelism } = context.settings(step);
-  // On Lambda, new code deploys in place and meets frames that old code wrote, so frames cannot depend on code.
+  // On Lambda, new code deploys in place and reads frames that old code wrote. So frames must hold whole records, and
+  // not just the fields that one version reads.
   const reads = context.options.target === 'threads' ? readsOf(context.graph, step) : undefined;
   return {
     name: step.name,

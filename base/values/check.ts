@@ -1,4 +1,4 @@
-/** Twice what input may have, so that steps can wrap any record. A cycle ends here too. */
+/** Twice the nesting that input may have, so that steps can wrap any record. The limit also catches cycles. */
 const MAX_DEPTH = 1000;
 
 /** Thrown for something that could not survive a hop or a restart unchanged. The message describes it. */
@@ -28,13 +28,14 @@ export function shapeOf(value: unknown, depth: number): Shape {
 }
 
 function arrayShape(array: unknown[]): Shape {
-  // Names sort after indexes. Long arrays are spared the listing, which costs a string per element.
+  // Named properties are listed after indexes, so only the last key matters. Listing keys costs a string per element,
+  // so a long array is checked only if it looks like a RegExp match.
   const last = array.length <= 16 || 'index' in array ? Object.keys(array).at(-1) : undefined;
   if (last !== undefined && !/^\d+$/.test(last)) throw new NotAValue(`an array with a property "${last}"`);
   return 'array';
 }
 
-/** Whether `shapeOf` has nothing to say about it. */
+/** Whether it is a primitive that can be stored, which is any but a symbol. */
 export function isPrimitive(value: unknown): boolean {
   return typeof value === 'object' ? value === null : typeof value !== 'function' && typeof value !== 'symbol';
 }

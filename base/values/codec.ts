@@ -42,7 +42,10 @@ function isJson(value: unknown, depth: number, seen: Set<unknown> | undefined): 
   return shape === 'object' || shape === 'array';
 }
 
-/** `seen` numbers objects as they are finished, so that a cycle is never taken for a second path. */
+/**
+ * `seen` numbers each object only once it is finished. A cycle is thus never taken for a shared object, and runs into
+ * the depth limit instead.
+ */
 function tag(value: unknown, depth: number, seen: Map<unknown, number> | undefined): unknown {
   if (value === undefined) return ['undefined'];
   if (typeof value === 'bigint') return ['bigint', String(value)];

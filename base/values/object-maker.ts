@@ -11,5 +11,8 @@ export function objectMaker(fields: readonly string[]): (values: readonly unknow
   return new Function('values', body) as ReturnType<typeof objectMaker>;
 }
 
-/** A whole number read from a Float64Array is boxed, which slows every Map that it then keys. */
+/**
+ * Makes a whole number a small integer to V8. One read from a Float64Array is boxed, which slows any Map that it is a
+ * key of.
+ */
 export const unboxed = (value: number): number => (Object.is(value | 0, value) ? value | 0 : value);

@@ -26,7 +26,10 @@ function checkField(value: object, key: string | symbol): void {
   if (!enumerable) throw new NotAValue(`a field "${key}" that is not enumerable`);
 }
 
-/** A slice has the elements and none of the properties, and Node compares the two without listing elements. */
+/**
+ * A long array is compared with its slice, which has the elements but no other properties. Node compares the two
+ * without listing the elements' keys.
+ */
 function mayHaveProperties(value: object, shape: Shape): boolean {
   if (shape === 'date' || shape === 'map' || shape === 'set') return true;
   const list = value as unknown[];

@@ -5,10 +5,13 @@ import type { Tally } from '../run/tally.js';
 import type { CheckpointStore } from './store.js';
 
 const INTERVAL_MS = 500;
-/** Large state is saved less often, so that saving takes about a tenth of the time. */
-const WORK_PER_PAUSE = 9;
+/**
+ * After a pause to save, the lanes run at least this many times as long, so that saving takes about a tenth of the
+ * time.
+ */
+const RUN_TIME_PER_PAUSE = 9;
 
-/** Takes checkpoints between epochs: the lanes pause while they save, and the disk catches up behind them. */
+/** Takes checkpoints between epochs. The lanes pause only to encode their state, which is written in the background. */
 export class Checkpointer {
   #savedEpoch: number;
   #dueMs = performance.now() + INTERVAL_MS;
@@ -27,7 +30,9 @@ export class Checkpointer {
     return this.run.engine.epoch > this.#savedEpoch ? Math.max(0, this.#dueMs - performance.now()) : undefined;
   }
 
-  /** `input` follows the last epoch fed. Once the input has ended, no state can matter again. */
+  /**
+   * `input` is the cursor just after the last epoch fed. Once the input has ended no state is needed, so none is saved.
+   */
   async take(input: InputCursor, hasEnded = false): Promise<void> {
     const { engine, destinations, tally, onFailure } = this.run;
     await this.#writing;
@@ -38,7 +43,7 @@ export class Checkpointer {
     const isSnapshot = hasEnded || this.store.needsSnapshot;
     const state = hasEnded ? [] : await engine.save(isSnapshot);
     const nowMs = performance.now();
-    this.#dueMs = Math.max(beganMs + INTERVAL_MS, nowMs + WORK_PER_PAUSE * (nowMs - drainedMs));
+    this.#dueMs = Math.max(beganMs + INTERVAL_MS, nowMs + RUN_TIME_PER_PAUSE * (nowMs - drainedMs));
     this.#savedEpoch = engine.epoch;
 
     const checkpoint = { pipeline: this.pipeline, epoch: engine.epoch, input, counts: structuredClone(tally.counts) };

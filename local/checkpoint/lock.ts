@@ -56,7 +56,10 @@ async function insist(claim: (folder: string) => Promise<Release | undefined>, f
   );
 }
 
-/** A socket that is only a name. It works on any file system, but on Linux only within one network namespace. */
+/**
+ * Claims a socket that has a name but no file. That works on any file system, but on Linux only within one network
+ * namespace.
+ */
 async function claimName(folder: string): Promise<Release | undefined> {
   if (process.platform !== 'linux' && process.platform !== 'win32') return () => {};
   const name = `shardline-${createHash('sha256').update(realpathSync(folder)).digest('hex').slice(0, 24)}`;
@@ -109,7 +112,7 @@ async function claimInside(folder: string): Promise<Release | undefined> {
   };
 }
 
-/** A socket's path may have only about 100 bytes. */
+/** A short alias for the folder, because a socket's path may have only about 100 bytes. */
 function shortPathTo(folder: string, id: string): { path: string; close(): void } {
   if (process.platform === 'linux') {
     const fd = openSync(folder, 'r');
@@ -136,7 +139,10 @@ function listen(options: { path: string; writableAll?: boolean }): Promise<Serve
   });
 }
 
-/** Any error but a refusal, such as a full backlog, may come from an owner that is only busy. */
+/**
+ * Only a refused connection shows that the owner is dead. Another error, such as a full backlog, may mean that it is
+ * busy.
+ */
 function isDead(path: string): Promise<boolean> {
   return new Promise((resolve) => {
     const socket = connect(path, () => {

@@ -32,7 +32,7 @@ interface StateFile extends Link {
 /** A state directory. The checkpoint is replaced in one rename, after all that it names is durable. */
 export class CheckpointStore {
   #chain: StateFile[] = [];
-  /** The chain is an earlier run's, whose code may have given its state another schema. */
+  /** Whether the chain was written by an earlier run, whose code may have given the state another schema. */
   #isInherited = false;
   #unlock = () => {};
 
@@ -62,7 +62,7 @@ export class CheckpointStore {
     }
   }
 
-  /** Whether a new chain is due: for each run, and when the changes have come to outweigh the snapshot. */
+  /** Whether to start a new chain. Each run starts one, and starts another when the deltas outweigh the snapshot. */
   get needsSnapshot(): boolean {
     return this.#isInherited || needsSnapshot(this.#chain);
   }

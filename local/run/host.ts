@@ -41,13 +41,14 @@ export interface HostOptions {
   commits: boolean;
   /** Sends encoded mail to another thread. */
   post(thread: number, mail: Mail[]): void;
-  /** Hears of each part of each lane that has results to write, even when there are none this time. */
+  /** Called for each epoch or part of one that a lane with outputs has run, even when it produced nothing this time. */
   finish(part: Part, produced: Produced<Sent>): Promise<void> | void;
-  /** The split has done with an epoch. */
+  /** Called when the split has finished reading an epoch. */
   onRead?(): void;
   fail(error: unknown): void;
 }
 
+/** A lane that runs on this thread. */
 interface Resident {
   address: Address;
   lane: Lane<Sent>;
@@ -66,7 +67,7 @@ export class Host {
   readonly #spent = new SpentBuffers();
   readonly #isProjected: boolean;
   #isStopped = false;
-  /** The part that the split waits for. */
+  /** The split waits for this epoch's last sent part to be written before it sends the next. */
   #sent: { epoch: number; onWritten(): void } | undefined;
 
   constructor(
@@ -112,7 +113,7 @@ export class Host {
     this.#isStopped = true;
   }
 
-  /** Only while no epoch is under way. */
+  /** May be called only while no epoch is under way. */
   save(all: boolean): Uint8Array[] {
     return [...this.#residents.values()].flatMap(({ lane }) => lane.save(all) ?? []);
   }
@@ -133,8 +134,8 @@ export class Host {
   #wake(resident: Resident): void {
     if (resident.isBusy) return;
     resident.isBusy = true;
-    const work = resident.address.stage === SPLIT.stage ? this.#runSplit(resident) : this.#runLane(resident);
-    work.catch(this.options.fail);
+    const running = resident.address.stage === SPLIT.stage ? this.#runSplit(resident) : this.#runLane(resident);
+    running.catch(this.options.fail);
   }
 
   async #runSplit(split: Resident): Promise<void> {
@@ -196,7 +197,9 @@ export class Host {
     this.#spent.add(part, produced.buffers);
   }
 
-  /** Only this thread's lanes can still use its buffers: other threads are sent their own. */
+  /**
+   * Frees the buffers of the epochs that all lanes of this thread have finished. Other threads have their own copies.
+   */
   #freeSpent(): void {
     let oldest = Infinity;
     for (const { address, inbox, running } of this.#residents.values()) {

@@ -32,7 +32,7 @@ export interface JobOptions extends PlanFlags {
   /** Its threads may have been started already. The run ends them. */
   pool?: Pool;
   bind(graph: Graph): { inputs: Input[] } & Bindings;
-  /** Called before the user's functions first run on this thread. It is not if only workers call them. */
+  /** Called before the user's functions first run on this thread. It is never called if they run only on workers. */
   beforeSteps?(activity: Activity): void;
   warn(message: string): void;
 }
@@ -72,7 +72,7 @@ export class Job {
     const pool = options.pool ?? new Pool();
     const store = options.stateDir === undefined ? undefined : new CheckpointStore(options.stateDir);
     try {
-      // They load the engine while this thread compiles the pipeline.
+      // Workers are started early, so that they load the engine while this thread compiles the pipeline.
       const likely = Math.min(options.parallelism ?? Infinity, availableParallelism());
       pool.resize(typeof pipeline === 'string' && !options.sequential && likely > 1 ? likely : 0);
       const opened = await (typeof pipeline === 'string'

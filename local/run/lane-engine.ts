@@ -11,7 +11,7 @@ import type { Pool } from './pool.js';
 import type { Tally } from './tally.js';
 import { WorkerGroup } from './worker-group.js';
 
-/** Bounds memory: enough that no worker waits for input, and no more. */
+/** Epochs in flight for each worker. It bounds memory, and is just enough that no worker waits for input. */
 const EPOCHS_PER_WORKER = 2;
 
 export interface LaneEngineOptions {
@@ -25,7 +25,7 @@ export interface LaneEngineOptions {
   monitor: Monitor;
   tally: Tally;
   write: Write;
-  /** Called once, so that a wait for input can be ended. */
+  /** Called at the first failure, so that a wait for input can be ended. */
   onFailure(): void;
 }
 
@@ -56,7 +56,7 @@ export class LaneEngine implements Engine {
     this.#pacer = new Pacer(topology);
     this.#placement = new Placement(topology, threads !== undefined);
     this.threads = Math.max(1, this.#placement.workers);
-    const workers = threads?.pool.hire(this.#placement.workers) ?? [];
+    const workers = threads?.pool.acquire(this.#placement.workers) ?? [];
     if (threads && workers.length > 0) {
       const { plan, graph } = topology;
       const { file, modulePath, stdoutIsForData } = threads;
@@ -130,7 +130,7 @@ export class LaneEngine implements Engine {
     return state ?? [];
   }
 
-  /** One caller waits at a time. */
+  /** Only one caller may wait at a time, because there is only one `#wake`. */
   async #until(isReady: () => boolean): Promise<void> {
     while (!this.#failure && !isReady()) await new Promise<void>((resolve) => (this.#wake = resolve));
     if (this.#failure) throw this.#failure.error;

@@ -18,11 +18,11 @@ export interface Start {
   files: readonly string[];
   firstEpoch: number;
   state: Uint8Array[];
-  /** By thread; none for its own. */
+  /** A port to each other worker, by thread number. The worker's own entry is undefined. */
   peers: (MessagePort | undefined)[];
-  /** Shared, by thread: the epochs that it has been given and has not yet read. */
+  /** In shared memory, by thread number: how many epochs each worker has been given and has not yet read. */
   backlog: Int32Array;
-  /** Shared: where it notes which steps it is in. */
+  /** In shared memory: where the worker notes which steps it is running. */
   activity: Activity;
   stdoutIsForData: boolean;
 }
@@ -57,6 +57,6 @@ export function problemOf(error: unknown): Problem {
   return { message: `a worker thread failed: ${messageOf(error)}${site ? ` (${site})` : ''}` };
 }
 
-/** Each of these must have its buffer to itself. */
+/** The buffers to transfer with a message. Each byte array in the list must be the only user of its buffer. */
 export const buffersOf = (list: readonly unknown[]): TransferListItem[] =>
   list.flatMap((it) => (it instanceof Uint8Array ? [it.buffer as ArrayBuffer] : []));

@@ -8,8 +8,9 @@ import { StallPolicy, watchForStalls } from './stalls.js';
 /**
  * Watches the threads of a run for a call that does not return.
  *
- * A promise can never settle once its thread's event loop has nothing left to wait for. The channels between the
- * threads hide that, so a thread that has stalled stops counting them, and Node then tells by `beforeExit`.
+ * A promise can never settle once its thread's event loop has nothing left to wait for, which Node reports with
+ * `beforeExit`. The message ports between threads keep the loop alive and hide that event, so a thread that has stalled
+ * unrefs them.
  */
 export class Monitor {
   readonly #policy: StallPolicy;
@@ -51,14 +52,14 @@ export class Monitor {
     );
   }
 
-  /** From now on, a call that stalls is given up. */
+  /** Called when the run is asked to stop. From then on, a call that stays stalled makes the run fail. */
   stop(): void {
     this.#policy.stop();
   }
 
-  /** Settles as `work` does, unless the run is given up first. */
-  race<T>(work: Promise<T>): Promise<T> {
-    return Promise.race([work, this.#failure]);
+  /** Settles as `promise` does, unless the monitor fails the run first. */
+  race<T>(promise: Promise<T>): Promise<T> {
+    return Promise.race([promise, this.#failure]);
   }
 
   close(): void {

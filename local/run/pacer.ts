@@ -2,23 +2,34 @@ import type { Topology } from '../../engine/topology.js';
 import { MIB } from '../../formats/limits.js';
 import type { Plan } from '../../planner/plan.js';
 
-/** From being fed to being written. Output, checkpoints, Ctrl-C and the last threads to finish all wait this long. */
+/**
+ * The time that an epoch should take from being fed to being written. Output, checkpoints, Ctrl-C and the end of the
+ * run can each be delayed by this long.
+ */
 const TARGET_MS = 150;
 const FEWEST_RECORDS = 64;
 const MOST_RECORDS = 1 << 20;
 const MAX_GROWTH = 8;
-/** A lane's calls do not overlap from one epoch to the next, so each needs several rounds of them. */
+/**
+ * A lane's `mapAsync` calls do not overlap from one epoch to the next, so an epoch needs enough records for several
+ * rounds of concurrent calls.
+ */
 const ROUNDS_OF_CALLS = 4;
 
 /** The split ends a part of an epoch at this many rows from `flatMap`, so that a sudden burst cannot fill the memory. */
 export const MOST_FAN_OUT = 32_768;
 
-/** Each epoch has a fixed cost, but its records must die young. Projected ones wait packed, so more of them fit. */
+/**
+ * Large epochs spread their fixed cost, but their records must not outlive the young generation of the heap. Projected
+ * records wait packed outside it, so their epochs can be larger.
+ */
 export function mostEpochBytes(plan: Plan | undefined): number {
   return plan?.sources.every(({ reads }) => reads) ? 2 * MIB : MIB;
 }
 
-/** Sizes epochs by how long they take: large when records are cheap, small when they are dear. No result depends on it. */
+/**
+ * Sizes epochs by how long they take: large when records are cheap, small when they are slow. No result depends on it.
+ */
 export class Pacer {
   records: number;
   readonly #fewest: number;

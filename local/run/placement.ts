@@ -8,7 +8,7 @@ const MAX_THREADS = 64;
 /** Which thread runs which lane. With no workers, the main thread runs them all. */
 export class Placement {
   readonly workers: number;
-  /** The threads that may take an epoch through the split. */
+  /** The threads that run a split lane. Any of them can read any epoch. */
   readonly readers: number[];
 
   constructor(

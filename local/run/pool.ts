@@ -1,6 +1,9 @@
 import { Worker } from 'node:worker_threads';
 
-/** Room for most records of an epoch to die young. Twice as much saves little time, and costs 20 MB a worker. */
+/**
+ * Enough for most of an epoch's records to be collected while young. Twice as much saves little time, and costs 20 MB a
+ * worker.
+ */
 const YOUNG_GENERATION_MB = 24;
 
 /** Worker threads, which can be started before it is known how many the plan needs. */
@@ -10,7 +13,9 @@ export class Pool {
   /** `print` takes what the threads print, which otherwise goes to this process's standard output. */
   constructor(private readonly print?: (bytes: Uint8Array) => void) {}
 
-  /** Exactly `count` workers. Any others are ended. Until they are hired, they do not keep the process alive. */
+  /**
+   * Leaves exactly `count` workers, and ends any others. Until they are acquired, they do not keep the process alive.
+   */
   resize(count: number): void {
     for (const spare of this.#workers.splice(count)) void spare.terminate();
     while (this.#workers.length < count) {
@@ -26,7 +31,7 @@ export class Pool {
   }
 
   /** The workers of a run. Call it once. */
-  hire(count: number): Worker[] {
+  acquire(count: number): Worker[] {
     this.resize(count);
     for (const worker of this.#workers) {
       worker.ref();

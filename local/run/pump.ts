@@ -15,7 +15,8 @@ interface PumpOptions {
 /** Feeds every epoch to the engine, with checkpoints between them, until all is written. */
 export async function pump(epochs: AsyncGenerator<InputEpoch>, engine: Engine, options: PumpOptions): Promise<void> {
   const { checkpointer } = options;
-  // The first read refuses a changed input, and must do so before any output is cut back.
+  // The first read throws if the input has changed since the checkpoint. That must happen before opening the outputs
+  // truncates them.
   let next = await epochs.next();
   await options.openOutputs();
   let cursor: InputCursor | undefined;
@@ -27,7 +28,7 @@ export async function pump(epochs: AsyncGenerator<InputEpoch>, engine: Engine, o
     const reading = epochs.next();
     if (options.follow && (await outlasts(reading, checkpointer?.waitMs))) await checkpointer?.take(cursor);
     next = await reading.catch(async (error) => {
-      // What was read before the fault still counts.
+      // What was read before the error is still processed and written.
       await engine.drain();
       throw error;
     });
@@ -37,12 +38,12 @@ export async function pump(epochs: AsyncGenerator<InputEpoch>, engine: Engine, o
   await checkpointer?.written();
 }
 
-/** Whether `work` is still going after `waitMs`. */
-async function outlasts(work: Promise<unknown>, waitMs: number | undefined): Promise<boolean> {
+/** Whether `promise` is still pending after `waitMs`. */
+async function outlasts(promise: Promise<unknown>, waitMs: number | undefined): Promise<boolean> {
   if (waitMs === undefined) return false;
   const timer = new AbortController();
   const ended = () => false;
-  return Promise.race([work.then(ended, ended), sleep(waitMs, true, { signal: timer.signal })]).finally(() =>
+  return Promise.race([promise.then(ended, ended), sleep(waitMs, true, { signal: timer.signal })]).finally(() =>
     timer.abort(),
   );
 }

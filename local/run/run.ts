@@ -71,10 +71,10 @@ function inputsOf(graph: Graph, given: RunOptions['inputs']): Input[] {
   });
 }
 
-/** A step on this thread can end the caller's process, which must not then look like a success. */
+/** A step on this thread can call `process.exit()` in the caller's process. That must not look like a success. */
 function guardExit(activity: Activity): () => void {
   return onProcess('exit', (status) => {
-    // The caller's own exit is its own business.
+    // An exit that does not come from a step is the caller's own, and is left alone.
     if (runningStep(activity) === undefined && !isInsideAsyncStep()) return;
     process.stderr.write(`error: ${exitMessage(status, activity)}\n`);
     process.exitCode = 1;

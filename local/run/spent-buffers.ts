@@ -1,15 +1,18 @@
 import { MessageChannel } from 'node:worker_threads';
 
-/** What is transferred to a closed port is freed at once. Node 20 has no `ArrayBuffer.prototype.transfer`. */
+/** A buffer that is transferred to a closed port is freed at once. Node 20 has no `ArrayBuffer.prototype.transfer`. */
 const { port1: nowhere } = new MessageChannel();
 nowhere.close();
 
-/** Frees each epoch's large buffers as it ends. The collector would let a hundred megabytes of them pile up first. */
+/**
+ * Frees each epoch's large buffers as it ends. The garbage collector would let a hundred megabytes of them pile up
+ * first.
+ */
 export class SpentBuffers {
   readonly #byEpoch = new Map<number, { part: number; buffers: Set<ArrayBufferLike> }>();
 
   add({ epoch, number }: { epoch: number; number: number }, buffers: readonly ArrayBufferLike[]): void {
-    // A part is only sent when the one before it has been written.
+    // A part is sent only when the one before it has been written, so the earlier part's buffers are no longer in use.
     if (number > (this.#byEpoch.get(epoch)?.part ?? Infinity)) this.#free(epoch);
     const spent = this.#byEpoch.get(epoch) ?? { part: number, buffers: new Set() };
     for (const buffer of buffers) spent.buffers.add(buffer);

@@ -1,7 +1,7 @@
 import { RunError } from '../../base/errors.js';
 import { type Activity, activeSteps, nameSteps, progressOf } from '../../pipeline/activity.js';
 
-/** How long a call may take before it is mentioned, and how long a stop then waits for it. */
+/** How long a call may take before it is warned about, and how long a run that is stopping then waits for it. */
 const STALL_MS = 5000;
 const LOOK_EVERY_MS = 250;
 
@@ -11,10 +11,13 @@ export interface Stall {
   progress: number;
 }
 
-/** Tells of a thread's stall at every look, for as long as it lasts. Returns what ends the watch. */
+/**
+ * Polls a thread, and calls `onStall` at every poll for as long as it is stalled. Returns a function that ends the
+ * watch.
+ */
 export function watchForStalls(activity: Activity, onStall: (stall: Stall) => void): () => void {
   let last: number | undefined;
-  // Looks are counted instead of time, so that a process that was suspended does not wake up to a stall.
+  // Polls are counted instead of elapsed time, so that a suspended process does not report a stall when it wakes.
   let looks = 0;
   const timer = setInterval(() => {
     const [progress, steps] = [progressOf(activity), activeSteps(activity)];
@@ -31,7 +34,7 @@ export class Abandoned extends RunError {
   readonly isAbandoned = true;
 }
 
-/** A slow step is no error, so a stall is only mentioned, unless it holds up a stop. */
+/** A slow step is not an error, so a stall only gets a warning, unless it holds up a run that is stopping. */
 export class StallPolicy {
   readonly #mentioned = new Set<string>();
   #stoppedAtMs = Infinity;

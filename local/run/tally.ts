@@ -4,13 +4,13 @@ import type { Graph } from '../../pipeline/graph.js';
 
 /** A key is hot when it alone is this many times a lane's fair share. */
 const HOT = 1.2;
-/** In a small sample, some key always is. */
+/** In a small sample some key always looks hot, so a key needs this many records to be reported. */
 const FEWEST_HOT_RECORDS = 100;
 
 /** What one lane has done since its last report. */
 export interface LaneReport {
   lane: number;
-  /** Of its stage. */
+  /** How many lanes its stage has. */
   lanes: number;
   counts: Metrics;
   hotKeys: HotKey[];

@@ -26,11 +26,11 @@ const main = parentPort as MessagePort;
 const tell = (message: FromWorker, moved: readonly unknown[] = []) => main.postMessage(message, buffersOf(moved));
 const fail = (error: unknown) => tell({ kind: 'failed', problem: problemOf(error) });
 
-/** What keeps this thread alive. */
+/** The open ports, which keep this thread's event loop alive. */
 const ports = [main];
 let stalledAt: number | undefined;
 
-/** Tells the main thread why, whenever the user's code ends this one or leaves it with nothing to wait for. */
+/** Tells the main thread when the user's code ends this thread, or awaits a promise that can never settle. */
 function reportEndings(activity: Activity): void {
   process.on('exit', (status) => fail(new RunError(exitMessage(status, activity), activeSteps(activity)[0])));
   process.on('uncaughtException', (error) => {

@@ -21,7 +21,10 @@ export interface Repeat {
 const withoutEffects = (graph: Graph) =>
   mapSteps(graph, (step) => (step.kind === 'forEach' ? { ...step, fn: () => {} } : step));
 
-/** So that `Date.now()` gives a repeat another answer. It blocks, because a test may have faked every timer. */
+/**
+ * Waits just over a millisecond, so that `Date.now()` differs in a repeat. It blocks, because a test may have faked
+ * every timer.
+ */
 const letTheWallClockMove = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1.1);
 
 const movesOf = (chunk: Chunk): Move[] =>

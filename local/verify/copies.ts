@@ -18,7 +18,7 @@ export async function copyingRepeat(project: Project, flags: PlanFlags): Promise
   return { graphs: [await freshGraph(project)], problem: NEEDS_IDENTITY, isCopied };
 }
 
-/** A config that suits only threads has none. */
+/** The hops of the Lambda plan, or none if the config is valid only for threads. */
 async function lambdaHops(project: Project, flags: PlanFlags): Promise<Plan['hops']> {
   try {
     return (await planFor(project, flags, 'lambda')).hops;

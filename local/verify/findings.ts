@@ -48,7 +48,7 @@ const isSame = (a: Call, b: Call | undefined) =>
   a.results.length === b.results.length &&
   a.results.every(([what, encoded], at) => what === b.results[at][0] && encoded === b.results[at][1]);
 
-/** The engine adds nothing of its own, so the first call that differs between two runs is the one to blame. */
+/** The engine is deterministic, so the first call that differs between two runs is the one to blame. */
 export function differenceError(
   first: readonly Call[],
   second: readonly Call[],

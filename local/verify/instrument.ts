@@ -63,7 +63,9 @@ export class WatchingProbe implements Probe {
     };
   }
 
-  /** An effect happens in one run only, so its calls are checked but not compared. */
+  /**
+   * `forEach` is called in the first run only, so its calls are checked but not kept for comparison with the repeats.
+   */
   effect(fn: Step<'forEach'>['fn']): Step<'forEach'>['fn'] {
     return async (record, number) => {
       const call = this.watcher.begin(this.step, [record]);

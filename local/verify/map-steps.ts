@@ -3,7 +3,8 @@ import type { Step } from '../../pipeline/step.js';
 
 /** A graph of the same shape whose steps are what `change` makes of them. */
 export function mapSteps(graph: Graph, change: (step: Step) => Step): Graph {
-  // An edge's place is its reader's place in the declaration, which decides the order of branches.
+  // The order of the edges follows the order in which their readers were declared. The copy must be declared in the
+  // same order, because that decides the order of branches.
   const declared = new Set([...graph.sources, ...graph.edges.map((edge) => edge.to)]);
   const copies = new Map<Step, Step>();
   for (const step of declared) {

@@ -1,7 +1,7 @@
 import { appendFileSync, createReadStream, writeFileSync } from 'node:fs';
 import type { OriginInfo } from '../../base/origin.js';
 
-/** Where two outputs part. A missing line is undefined. */
+/** The first difference between two outputs. A missing line is undefined. */
 export interface Mismatch {
   /** Counts the expected lines from 1. */
   number: number;

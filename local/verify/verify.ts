@@ -84,11 +84,11 @@ async function compareWithParallel(project: Project, options: VerifyOptions, tra
   const outputs = Object.fromEntries(project.graph.sinks.map(({ name }) => [name, pathOf(name)]));
   await new Job(withoutEffects(project, folder), {
     ...options,
-    // Lanes are left as a deployment has them, or one lane would hide what a helper's state does there.
+    // Keep the lanes that a deployment would have. Narrowing to one lane would hide the effect of a helper's state.
     trustHelpers: true,
     config: findConfig(project.file, options.config)?.file,
     pool: new Pool((bytes) => process.stderr.write(bytes)),
-    // The first reading has already said what there is to say about the files.
+    // The sequential run has already given any warnings about the input files.
     warn() {},
     bind: () => ({ inputs: options.inputs, outputs, deadLetters: pathOf(undefined) }),
   }).run();

@@ -19,7 +19,7 @@ export type Move = EntriesChunk | SignalChunk;
 export class WatchedRun {
   readonly #watcher: Watcher;
   readonly #run: SequentialRun;
-  /** Stands for `parse` and `schema` together, on the entry being read. */
+  /** One call that stands for the source's `parse` and `schema` together, on the entry being read. */
   #reading: Call | undefined;
 
   constructor(
@@ -73,7 +73,7 @@ export class WatchedRun {
     return { calls: watcher.calls.splice(0), failure };
   }
 
-  /** Covers the large states that were only sampled on the way. */
+  /** Checks that all state can be stored. Large states were only sampled during the run. */
   checkStates(): void {
     for (const { step, state } of this.#run.states()) {
       try {

@@ -25,7 +25,7 @@ const CHANGED =
 const CHANGED_LATER =
   'changed a record that it was given earlier and kept in its state, which other steps may share. Keep structuredClone(record).';
 
-/** A state is looked at again after one call for each this many characters that it took. */
+/** After a state is checked, one call of its step goes unchecked for each this many characters of its encoding. */
 const STATE_CHARS_PER_CALL = 4096;
 
 /** Notes what a run's functions are given and give, and the first rule that one of them breaks. */
@@ -66,7 +66,7 @@ export class Watcher {
     return this.copiesState ? decodeValue(stored) : state;
   }
 
-  /** Comes before a stateful function can change `state`. Sampled at the same calls as `noteState`. */
+  /** Call this before a stateful function can change `state`. It samples the same calls as `noteState`. */
   openState(call: Call, records: readonly unknown[], state: unknown): void {
     for (const [at, record] of records.entries()) this.#given.add({ record, encoded: call.records[at] });
     if (!this.#callsUntilState.get(call.step)) call.kept ??= this.#given.keptIn(state);

@@ -18,7 +18,10 @@ const requireShim = (base: string) =>
 /** Lets the CommonJS modules in an ESM bundle call `require`. */
 export const REQUIRE_SHIM = requireShim('import.meta.url');
 
-/** Local runs share the engine's copy of the package, and each file keeps its own idea of where it is. */
+/**
+ * For local runs. The pipeline imports the same copy of `shardline` as the engine, and `import.meta.url`, `__dirname`
+ * and the like keep pointing at each source file instead of at the bundle.
+ */
 const inPlacePlugin: Plugin = {
   name: 'in-place',
   setup(build) {

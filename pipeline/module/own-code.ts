@@ -35,7 +35,10 @@ function readOwnCode(bundle: Buffer, folder: string, inputs: Set<string>): strin
   return parts.join('');
 }
 
-/** A project may itself lie inside a node_modules. Only then is the path taken from its folder, which is slow. */
+/**
+ * A project may itself lie inside a node_modules folder. Only then is the path made relative to the project, because
+ * that is slow.
+ */
 function isLibrary(path: string, folder: string): boolean {
   const parts = folder.includes('node_modules') ? relative(folder, path).split(sep) : path.split('/');
   return parts.includes('node_modules');

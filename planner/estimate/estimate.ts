@@ -101,8 +101,8 @@ function laneLimits({ sized, load, arrivalsPerS }: Usage): Limit[] {
 function sequencerLimit(usages: readonly Usage[]): Limit[] {
   if (usages.length === 1) return [];
   const splits = usages.filter((usage) => isSplit(usage.sized));
-  const unitsPerDraw = units(sequencerBytes(sum(splits.map((split) => split.sized.lanes))), KIB);
-  const load = (unitsPerDraw * sum(splits.map((split) => split.perS.invocations))) / QUOTAS.itemWriteUnitsPerS;
+  const unitsPerEpoch = units(sequencerBytes(sum(splits.map((split) => split.sized.lanes))), KIB);
+  const load = (unitsPerEpoch * sum(splits.map((split) => split.perS.invocations))) / QUOTAS.itemWriteUnitsPerS;
   return [{ name: 'the sequencer', load, remedy: 'raise batch_time, or gzip records to need fewer input shards' }];
 }
 

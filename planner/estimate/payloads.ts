@@ -4,22 +4,28 @@ import { KIB, QUOTAS, sum, units } from './platform.js';
 import { feeds, type Sized, takesTurns } from './sizing.js';
 import { type Flow, type Flows, keysAmong, type Workload } from './workload.js';
 
-// These follow the handlers. A test compares the counts that come of them with the simulator's.
+// These mirror the Lambda handlers. A test compares the request counts that follow from them with the simulator's.
 const INLINE_BYTES = 8 * KIB;
 const SHARD_BUDGET_BYTES = 256 * KIB;
 const HEAD_BYTES = 700;
 const FRAME_BYTES = 150;
-const DRAW_BYTES = 34;
+const ALLOCATION_BYTES = 34;
 const COMPRESSION = 5;
 /** Compressed: the origin of a Kinesis record's records, and one key's state. */
 const ORIGIN_BYTES = 15;
 const KEY_BYTES = 9;
-/** Fitted to the simulator. Where steps change most keys, snapshots are frequent, and a reload needs one as well. */
+/**
+ * Blobs fetched to reload a lane's state, fitted to the simulator. When commits change most keys, snapshots are
+ * frequent, and a reload often has to fetch one as well.
+ */
 const PIECES_PER_RELOAD = { least: 1.1, most: 1.5 };
 
-export const sequencerBytes = (shards: number) => 200 + shards * DRAW_BYTES;
+export const sequencerBytes = (shards: number) => 200 + shards * ALLOCATION_BYTES;
 
-/** Something that `share` of a lane's invocations produce, and its compressed size in one of those. */
+/**
+ * Something that a lane sends or stores. `share` is the fraction of invocations that produce it, and `bytes` is its
+ * compressed size when they do.
+ */
 export interface Payload {
   share: number;
   bytes: number;
@@ -27,7 +33,9 @@ export interface Payload {
   pointers?: number;
 }
 
-/** A flow's share of the invocations that carry any of it, and its records in one of those. */
+/**
+ * The fraction of a lane's invocations that get any records of the flow, and how many records such an invocation gets.
+ */
 function burst(flow: Flow, lanes: number, periodS: number): { share: number; records: number } {
   const records = (flow.perS / lanes) * Math.max(periodS, flow.everyS);
   return { share: Math.min(1, periodS / flow.everyS) * (1 - Math.exp(-records)), records };
@@ -65,7 +73,7 @@ export class Payloads {
         const type = this.plan.sinks.find((sink) => sink.name === step.name)?.type;
         const { share, records } = burst(this.flows.into(step), lanes, periodS);
         const bytes = records * this.flows.into(step).recordBytes;
-        // A burst beyond a shard's second is throttled, and tried again about four times a second.
+        // A burst of more than a shard takes in one second is throttled, and is retried about four times a second.
         const retries = type === 'kinesis' ? 4 * Math.floor(bytes / QUOTAS.shardBytesPerS) : 0;
         return { type, share, puts: share * (1 + retries), bytes: bytes / COMPRESSION, textBytes: bytes };
       });

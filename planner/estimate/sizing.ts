@@ -9,7 +9,10 @@ import { DEFAULT_CPU_US, type Flows, type Workload } from './workload.js';
 /** The most that sizing lets a shard or a lane be loaded, to leave room for bursts and for catching up. */
 export const MOST_LOAD = 0.7;
 
-/** A segment with as many lanes as the rate needs, or all segments together if they then still collapse. */
+/**
+ * A segment with as many lanes as the rate needs. If a collapsed plan still needs only one lane, this is the whole
+ * plan.
+ */
 export interface Sized {
   segment: Segment;
   steps: Step[];
@@ -26,7 +29,10 @@ export interface Sized {
 
 export const isSplit = ({ segment }: Sized) => segment.role === 'split';
 export const feeds = (from: Sized, to: Sized) => from.edgesOut.some((edge) => to.edgesIn.includes(edge));
-/** A split's invocation is one epoch, which only one round-robin lane hears of. */
+/**
+ * Whether each invocation of `from` sends to only one lane of `to`. A split's invocation is one epoch, and an epoch
+ * goes to one round-robin lane.
+ */
 export const takesTurns = (from: Sized, to: Sized) => isSplit(from) && to.segment.routing === 'round-robin';
 
 export function sizedSegments(plan: Plan, graph: Graph, flows: Flows, workload: Workload): Sized[] {

@@ -21,7 +21,7 @@ export interface Usage {
   durationS: number;
   /** How long a record waits for its invocation. */
   waitS: number;
-  /** The share of its time that a lane cannot save by taking larger batches. */
+  /** The fraction of its time that a lane is busy. It leaves out the waits that larger batches would save. */
   load: number;
   /** Kinesis records that reach each lane's shard. */
   arrivalsPerS: number;
@@ -59,7 +59,10 @@ export class UsageModel {
     return this.usages.filter((usage) => feeds(usage.sized, sized));
   }
 
-  /** Waiting for a service is billed by memory too, so the least that keeps up is the cheapest. */
+  /**
+   * The usage at the least memory that keeps up. That is the cheapest, because time spent waiting is billed by memory
+   * too.
+   */
   #leanest(sized: Sized): Usage {
     const at = (memoryMb: number) => {
       // A slow invocation makes the next batch larger; a few rounds settle both.
@@ -126,13 +129,13 @@ export class UsageModel {
   #invocation(sized: Sized, periodS: number): { each: Requests; fetches: number; movedBytes: number } {
     const payloads = this.#payloads;
     const sends = this.all.filter((to) => feeds(sized, to)).map((to) => payloads.frames(sized, to, periodS));
-    // A lane of a wide merge takes a step for each of its turns, and writes nothing in an invocation that has none.
+    // A lane of a wide merge commits once for each of its turns, and writes no output in an invocation without a turn.
     const turns = this.#turns(sized, periodS);
-    const steps = Math.max(1, turns);
+    const commits = Math.max(1, turns);
     const outputs = payloads
       .outputs(sized, periodS / turns)
-      .map((it) => ({ ...it, share: (it.share * turns) / steps }));
-    const commit = payloads.commit(sized, periodS / steps, [...sends, ...outputs]);
+      .map((it) => ({ ...it, share: (it.share * turns) / commits }));
+    const commit = payloads.commit(sized, periodS / commits, [...sends, ...outputs]);
     const received = this.sendersTo(sized).map((sender) => {
       const { share, bytes, pointers } = payloads.frames(sender.sized, sized, sender.periodS);
       const part = (invocationsPerS(sender) * periodS) / sized.lanes;
@@ -140,29 +143,30 @@ export class UsageModel {
     });
     const fetches = sum(received.map((frames) => frames.pointers));
 
-    const draws = isSplit(sized) && this.all.length > 1;
-    // A lane that has written to a sink writes its head again to say so, unless it has spent that write on a draw.
-    const headWrites = 1 + (draws ? 0 : Math.max(0, ...outputs.map((output) => output.share)));
+    const allocatesEpochs = isSplit(sized) && this.all.length > 1;
+    // After writing to a sink, a lane writes its head again to record that. A split lane that allocates epochs does
+    // not: its second write goes to the sequencer, and is counted below.
+    const headWrites = 1 + (allocatesEpochs ? 0 : Math.max(0, ...outputs.map((output) => output.share)));
     const sequencer = sequencerBytes(lanesOf(this.all.filter(isSplit)));
-    const finals = draws ? lanesOf(this.all.filter((other) => other.edgesOut.length === 0)) : 0;
+    const finals = allocatesEpochs ? lanesOf(this.all.filter((other) => other.edgesOut.length === 0)) : 0;
     const sinkPuts = (type: string) => sum(outputs.filter((it) => it.type === type).map((it) => turns * it.puts));
     const each = {
       invocations: 1,
-      tableReads: steps,
-      tableWrites: steps * headWrites + Number(draws),
+      tableReads: commits,
+      tableWrites: commits * headWrites + Number(allocatesEpochs),
       kinesisPuts: sends.length + sinkPuts('kinesis'),
-      blobPuts: steps * commit.blobs + sinkPuts('s3'),
+      blobPuts: commits * commit.blobs + sinkPuts('s3'),
       blobGets: fetches + commit.reloads,
       readUnits:
-        steps * (1 + units(commit.headBytes, 4 * KIB)) + (isSplit(sized) ? units(sequencer, 4 * KIB) : 0) + finals,
-      writeUnits: steps * headWrites * units(commit.headBytes, KIB) + (draws ? units(sequencer, KIB) : 0),
+        commits * (1 + units(commit.headBytes, 4 * KIB)) + (isSplit(sized) ? units(sequencer, 4 * KIB) : 0) + finals,
+      writeUnits: commits * headWrites * units(commit.headBytes, KIB) + (allocatesEpochs ? units(sequencer, KIB) : 0),
       putUnits: sum(sends.map((send) => send.putUnits)),
     };
     // Output is stored as it is, once with the commit and once at the sink.
     return {
       each,
       fetches,
-      movedBytes: meanBytes([...received, ...sends]) + 2 * steps * sum(outputs.map((it) => it.share * it.textBytes)),
+      movedBytes: meanBytes([...received, ...sends]) + 2 * commits * sum(outputs.map((it) => it.share * it.textBytes)),
     };
   }
 
