@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { chmodSync, cpSync, rmSync } from 'node:fs';
+import { chmodSync, cpSync, readFileSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { buildSync } from 'esbuild';
 
@@ -12,13 +12,15 @@ cpSync('local/ui/page', 'dist/local/ui/page', { recursive: true });
 chmodSync('dist/cli/main.js', 0o755);
 
 // Node takes a millisecond to load a module and a local run needs about two hundred, so its entries are bundled in
-// place. Left outside is whatever must exist once in a process, or goes by its own path.
+// place. A module stays outside the bundles if it must exist only once in a process, or if it uses its own path.
 const ENTRIES = [
   'cli/commands/run.js',
   'cli/watchdog.js',
+  'formats/registry.js',
   'local/run/job.js',
   'local/run/worker.js',
   'pipeline/index.js',
+  'pipeline/module/load.js',
 ];
 const OUTSIDE = [
   ...ENTRIES,
@@ -27,8 +29,15 @@ const OUTSIDE = [
   'connectors/file/stdout.js',
   'cli/report/terminal.js',
   'local/run/pool.js',
+  'pipeline/module/compile.js',
+  'pipeline/module/own-code.js',
   'base/errors.js',
 ];
+// Every thread loads the registry, so the ten modules of csv-parse are bundled into it.
+const WITH_CSV_PARSE = {
+  alias: { 'csv-parse/sync': './node_modules/csv-parse/lib/sync.js' },
+  banner: { js: `/*! Includes csv-parse.\n${readFileSync('node_modules/csv-parse/LICENSE', 'utf8')}*/` },
+};
 for (const entry of ENTRIES) {
   buildSync({
     entryPoints: [`dist/${entry}`],
@@ -39,6 +48,7 @@ for (const entry of ENTRIES) {
     format: 'esm',
     platform: 'node',
     packages: 'external',
-    external: [...OUTSIDE.filter((path) => path !== entry), 'pipeline/module/*'].map((path) => `./dist/${path}`),
+    external: OUTSIDE.filter((path) => path !== entry).map((path) => `./dist/${path}`),
+    ...(entry === 'formats/registry.js' && WITH_CSV_PARSE),
   });
 }

@@ -1,32 +1,68 @@
+import { isAscii, isUtf8 } from 'node:buffer';
 import { UsageError } from '../base/errors.js';
-import { type Decoder, sniffing } from './decoder.js';
-import { contentKind } from './signatures.js';
+import type { Framer } from './format.js';
+import { sniffing } from './framing.js';
+
+/** In a signature, `ANY` matches every byte and `TEXT` every byte but NUL. */
+const ANY = -1;
+const TEXT = -2;
+const ascii = (text: string) => [...Buffer.from(text)];
+
+/** How each kind of content starts. The first match counts. */
+const SIGNATURES = [
+  { kind: 'gzip', start: [0x1f, 0x8b] },
+  { kind: 'KPL', start: [0xf3, 0x89, 0x9a, 0xc2] },
+  { kind: 'UTF-32', start: [0xff, 0xfe, 0, 0] },
+  { kind: 'UTF-32', start: [0, 0, 0xfe, 0xff] },
+  { kind: 'UTF-8', start: [0xef, 0xbb, 0xbf] },
+  { kind: 'UTF-16LE', start: [0xff, 0xfe] },
+  { kind: 'UTF-16BE', start: [0xfe, 0xff] },
+  { kind: 'UTF-16LE', start: [TEXT, 0, TEXT, 0] },
+  { kind: 'UTF-16BE', start: [0, TEXT, 0, TEXT] },
+  { kind: 'zip or Excel', start: [...ascii('PK'), 3, 4] },
+  { kind: 'Excel', start: [0xd0, 0xcf, 0x11, 0xe0] },
+  { kind: 'Parquet', start: [...ascii('PAR1'), 0x15] },
+  { kind: 'Zstandard', start: [0x28, 0xb5, 0x2f, 0xfd] },
+  { kind: 'xz', start: [0xfd, ...ascii('7zXZ')] },
+  { kind: 'bzip2', start: [...ascii('BZh'), ANY, ...ascii('1AY&SY')] },
+] as const;
+
+type ContentKind = (typeof SIGNATURES)[number]['kind'] | 'unmarked';
+
+const fits = (byte: number, wanted: number) => wanted === ANY || (wanted === TEXT ? byte !== 0 : byte === wanted);
+
+/** What the first bytes say the content is; undefined while more of them could change the answer. */
+export function contentKind(bytes: Uint8Array, ended: boolean): ContentKind | undefined {
+  for (const { kind, start } of SIGNATURES) {
+    if (!start.every((wanted, at) => at >= bytes.length || fits(bytes[at], wanted))) continue;
+    if (bytes.length >= start.length) return kind;
+    if (!ended) return undefined;
+  }
+  return 'unmarked';
+}
+
+/** A quick test for the commonest content, a `{` that cannot be the start of UTF-16. */
+export const startsAsUtf8Object = (bytes: Uint8Array): boolean => bytes[0] === 0x7b && bytes[1] !== 0;
 
 /**
- * Reads UTF-8 or UTF-16, and hands the inner decoder UTF-8 without a BOM. `unicode` tells it that the input has
+ * Reads UTF-8 or UTF-16, and hands the inner framer UTF-8 without a BOM. `unicode` tells it that the input has
  * declared its encoding. Throws a UsageError for content that is not text.
  */
-export function decodingText(inner: (unicode: boolean) => Decoder): Decoder {
+export function decodingText(inner: (unicode: boolean) => Framer): Framer {
   return sniffing((start, ended) => {
     const kind = contentKind(start, ended);
-    switch (kind) {
-      case undefined:
-        return undefined;
-      case 'unmarked':
-        return inner(false);
-      case 'UTF-8':
-        return withoutBom(inner(true), 3);
-      case 'UTF-16LE':
-      case 'UTF-16BE':
-        return withoutBom(fromUtf16(inner(true), kind === 'UTF-16BE'), start[0] + start[1] === 0xff + 0xfe ? 2 : 0);
-      default:
-        throw new UsageError(`it holds ${kind} data. Unpack or convert it to JSON Lines, CSV or text, in UTF-8.`);
+    if (kind === undefined) return undefined;
+    if (kind === 'unmarked') return inner(false);
+    if (kind === 'UTF-8') return withoutBom(inner(true), 3);
+    if (kind === 'UTF-16LE' || kind === 'UTF-16BE') {
+      return withoutBom(fromUtf16(inner(true), kind === 'UTF-16BE'), start[0] + start[1] === 0xff + 0xfe ? 2 : 0);
     }
+    throw new UsageError(`it holds ${kind} data. Unpack or convert it to JSON Lines, CSV or text, in UTF-8.`);
   });
 }
 
 /** The whole BOM is in the first bytes pushed. */
-function withoutBom(inner: Decoder, bomBytes: number): Decoder {
+function withoutBom(inner: Framer, bomBytes: number): Framer {
   let skip = bomBytes;
   return {
     push(bytes) {
@@ -40,7 +76,7 @@ function withoutBom(inner: Decoder, bomBytes: number): Decoder {
 
 const LONE_SURROGATE = /(\p{Surrogate})/u;
 
-function fromUtf16(inner: Decoder, bigEndian: boolean): Decoder {
+function fromUtf16(inner: Framer, bigEndian: boolean): Framer {
   let held = Buffer.alloc(0);
   const convert = (units: Buffer) => toUtf8((bigEndian ? units.swap16() : units).toString('utf16le'));
   return {
@@ -52,7 +88,7 @@ function fromUtf16(inner: Decoder, bigEndian: boolean): Decoder {
       held = all.subarray(whole);
       return inner.push(convert(all.subarray(0, whole)));
     },
-    // Half a character is left. 0xFF is never UTF-8, so its record is refused.
+    // If the input ends inside a character, 0xFF takes its place. That is never UTF-8, so the record is refused.
     end: (damage) => (held.length > 0 ? inner.push(Buffer.of(0xff)) : []).concat(inner.end(damage)),
   };
 }
@@ -65,4 +101,25 @@ function toUtf8(text: string): Buffer {
     return Buffer.of(0xed, 0x80 | ((unit >> 6) & 0x3f), 0x80 | (unit & 0x3f));
   });
   return Buffer.concat(parts);
+}
+
+// TextDecoder reads this encoding as Latin-1 in several Node releases. NUL stands for the five unassigned bytes.
+const FROM_0X80 = '€\0‚ƒ„…†‡ˆ‰Š‹Œ\0Ž\0\0‘’“”•–—˜™š›œ\0žŸ';
+
+/**
+ * Returns a function that turns the rows of one file into text, or into undefined if they are not in its encoding.
+ * Unless the file is known to be `unicode`, its first row that is not ASCII decides between UTF-8 and Windows-1252.
+ */
+export function utf8OrWindows1252(unicode: boolean, warn?: (message: string) => void) {
+  let encoding = unicode ? 'utf-8' : undefined;
+  return (bytes: Buffer): string | undefined => {
+    if (isUtf8(bytes)) {
+      if (!encoding && !isAscii(bytes)) encoding = 'utf-8';
+      return bytes.toString();
+    }
+    if (encoding === 'utf-8' || bytes.some((byte) => FROM_0X80[byte - 0x80] === '\0')) return undefined;
+    if (!encoding) warn?.('it is not UTF-8, so it is read as Windows-1252.');
+    encoding = 'windows-1252';
+    return bytes.toString('latin1').replace(/[\x80-\x9f]/g, (control) => FROM_0X80[control.charCodeAt(0) - 0x80]);
+  };
 }

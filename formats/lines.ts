@@ -1,10 +1,11 @@
-import { isUtf8 } from 'node:buffer';
+import { isAscii, isUtf8 } from 'node:buffer';
 import { ByteQueue } from './byte-queue.js';
-import { addAll, CR, type Decoder, LF, NOT_UNICODE, type Piece, tooLong, unreadable } from './decoder.js';
-import { JsonSplitter, mayHoldSeveral, splitLine } from './json/splitter.js';
+import type { Entry, Framer, Piece } from './format.js';
+import { addAll, CR, frameAll, LF } from './framing.js';
 import { MAX_RECORD_BYTES } from './limits.js';
+import { NOT_UNICODE, tooLong, unreadable } from './unreadable.js';
 
-/** An unfinished line is searched for several values at every block up to this length, and then each time it doubles. */
+/** An unfinished line is searched for several values at every push up to this length, and then each time it doubles. */
 const ALWAYS_SEARCHED_BYTES = 64 * 1024;
 const NO_BYTES = Buffer.alloc(0);
 
@@ -15,23 +16,44 @@ export function countLines(bytes: Buffer): number {
   return count;
 }
 
+export const withoutLineEnd = (text: string): string => text.replace(/\r?\n$/, '');
+
+/** The lines of a block, without their line ends. */
+export function linesOf(bytes: Buffer): string[] {
+  const lines = bytes.toString(isAscii(bytes) ? 'latin1' : 'utf8').split('\n');
+  if (lines.at(-1) === '') lines.pop();
+  return lines.map((line) => (line.charCodeAt(line.length - 1) === CR ? line.slice(0, -1) : line));
+}
+
+/** Decodes the pieces of a Kinesis record. Unlike in a file, a final CR that has no LF after it is part of its line. */
+export function entriesIn(pieces: Piece[], read: (line: string) => Entry[]): Entry[] {
+  return pieces.flatMap((piece) => {
+    if (!('bytes' in piece)) return 'part' in piece ? piece.part : piece;
+    const lines = withoutLineEnd(piece.bytes.toString()).split(/\r?\n/);
+    return lines.flatMap((line) => read(line));
+  });
+}
+
+/** For a format whose lines may hold several records. The framer that `split` makes is given one line, without its LF. */
+type Splitting = { mayHoldSeveral(line: string): boolean; split(origin: number): Framer };
+
 /**
- * Passes on runs of whole lines. It checks and counts them but copies only a line that spans two blocks.
+ * Passes on blocks of whole lines. It checks and counts them, but copies only a line that spans two pushes.
  *
- * A whole line of JSON that holds several values is left for its lane to split. One that cannot be passed on whole,
- * because its end is not in sight or some of it is not UTF-8, is split here into the same records.
+ * A whole line that holds several records is left for its lane to split. If such a line cannot be passed on whole,
+ * because its end has not arrived or some of it is not UTF-8, it is split here into the same records.
  */
-export class LineDecoder implements Decoder {
+export class LineFramer implements Framer {
   readonly #partial = new ByteQueue();
   #searchedBytes = 0;
-  /** Takes the rest of a line of JSON that is being split here. */
-  #splitter: JsonSplitter | undefined;
+  /** Takes the rest of a line that is being split here. */
+  #splitter: Framer | undefined;
   /** Whether the line of text in progress has been refused for its length. */
   #refused = false;
 
   constructor(
     private origin: number,
-    private readonly format: 'jsonl' | 'text' = 'text',
+    private readonly splitting?: Splitting,
   ) {}
 
   push(bytes: Buffer): Piece[] {
@@ -45,7 +67,7 @@ export class LineDecoder implements Decoder {
 
   end(damage?: string): Piece[] {
     const pieces: Piece[] = [];
-    if (damage && this.format === 'jsonl') this.#splitter ??= this.#startSplitting(pieces);
+    if (damage) this.#splitter ??= this.#startSplitting(pieces);
     if (this.#splitter) return pieces.concat(this.#splitter.end(damage));
     if (damage) return [unreadable(this.origin, this.#partial.bytes, damage)];
     this.#release(this.#completed(NO_BYTES), pieces);
@@ -57,8 +79,8 @@ export class LineDecoder implements Decoder {
     const firstLf = bytes.indexOf(LF);
     const head = firstLf < 0 ? bytes : bytes.subarray(0, firstLf);
     if (!this.#refused && this.#partial.length + head.length > MAX_RECORD_BYTES) {
-      if (this.format === 'jsonl') this.#splitter = this.#startSplitting(pieces);
-      else {
+      this.#splitter = this.#startSplitting(pieces);
+      if (!this.#splitter) {
         this.#refused = true;
         pieces.push(tooLong(this.origin++, this.#completed(head)));
       }
@@ -80,19 +102,20 @@ export class LineDecoder implements Decoder {
     const whole = bytes.lastIndexOf(LF) + 1;
     if (whole > 0) this.#release(bytes.subarray(0, whole), pieces);
     this.#partial.add(bytes.subarray(whole));
-    if (this.format === 'jsonl' && this.#seemsToHoldSeveral()) this.#splitter = this.#startSplitting(pieces);
+    if (this.#seemsToHoldSeveral()) this.#splitter = this.#startSplitting(pieces);
   }
 
   #seemsToHoldSeveral(): boolean {
+    if (!this.splitting) return false;
     const { bytes } = this.#partial;
     if (bytes.length > ALWAYS_SEARCHED_BYTES && bytes.length < 2 * this.#searchedBytes) return false;
     this.#searchedBytes = bytes.length;
-    return mayHoldSeveral(bytes.toString('latin1'));
+    return this.splitting.mayHoldSeveral(bytes.toString('latin1'));
   }
 
-  #startSplitting(pieces: Piece[]): JsonSplitter {
-    const splitter = new JsonSplitter(this.origin);
-    addAll(pieces, splitter.push(this.#completed(NO_BYTES)));
+  #startSplitting(pieces: Piece[]): Framer | undefined {
+    const splitter = this.splitting?.split(this.origin);
+    if (splitter) addAll(pieces, splitter.push(this.#completed(NO_BYTES)));
     return splitter;
   }
 
@@ -108,7 +131,7 @@ export class LineDecoder implements Decoder {
     this.#pass(isUtf8(bytes) ? bytes : this.#refuseInvalid(bytes, pieces), pieces);
   }
 
-  /** Returns the lines after the last invalid one. */
+  /** Refuses the lines that are not UTF-8, passes on those before them, and returns those after the last. */
   #refuseInvalid(bytes: Buffer, pieces: Piece[]): Buffer {
     let passed = 0;
     for (let start = 0, next = 0; start < bytes.length; start = next) {
@@ -116,7 +139,7 @@ export class LineDecoder implements Decoder {
       if (isUtf8(bytes.subarray(start, next))) continue;
       this.#pass(bytes.subarray(passed, start), pieces);
       const line = bytes.subarray(start, bytes[next - 1] === LF ? next - 1 : next);
-      if (this.format === 'jsonl') addAll(pieces, splitLine(this.origin++, line));
+      if (this.splitting) addAll(pieces, frameAll(this.splitting.split(this.origin++), line));
       else pieces.push(unreadable(this.origin++, line.at(-1) === CR ? line.subarray(0, -1) : line, NOT_UNICODE));
       passed = next;
     }

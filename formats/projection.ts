@@ -1,24 +1,24 @@
 import { literalOf, unboxed } from '../base/values/object-maker.js';
 
-/** Values that are no numbers, and the place of the first that has not been used. */
+/** The packed values that are not numbers, and the index of the next one to unpack. */
 export interface Unread {
   others: readonly unknown[];
   next: number;
 }
 
 /**
- * The fields of a record that are read, when nothing uses the others. They are held as numbers, one after the other.
- * JSON has no NaN, so that stands for a field that is no number, whose value is kept apart.
+ * The fields of a record that a pipeline reads, packed side by side in an array of numbers. A field that is not a
+ * number is marked there with NaN, which JSON cannot hold, and its value is kept in `others`.
  */
 export interface Projection {
   fields: readonly string[];
-  /** Each of `others` is at its field's place. */
+  /** Builds a record that was just scanned. Here `others` has the same indexes as `fields`. */
   record(numbers: Float64Array, others: readonly unknown[]): Record<string, unknown>;
   pack(record: unknown, numbers: Float64Array, start: number, others: unknown[]): void;
   unpack(numbers: Float64Array, start: number, unread: Unread): Record<string, unknown>;
 }
 
-/** One for each source at most. */
+/** This holds at most one projection for each source. */
 const projections = new Map<string, Projection>();
 
 /** The same object for equal fields, so that rows from another thread can be packed with this one's. */
@@ -29,7 +29,7 @@ export function projectionOf(fields: readonly string[]): Projection {
   return projection;
 }
 
-/** Compiled, so that each field has code of its own, which meets one kind of value. */
+/** Generates separate code for each field, so that V8 can optimise it for the one type that the field has. */
 function compile(fields: readonly string[]): Omit<Projection, 'fields'> {
   const recordFrom = (start: string, other: (at: number) => string) =>
     literalOf(fields, (at) => `(held = numbers[${start} + ${at}]) === held ? unboxed(held) : ${other(at)}`);

@@ -1,15 +1,16 @@
+import type { Raw } from '../formats/format.js';
+import { valueIn } from '../formats/json/parse.js';
 import { toJson } from '../formats/json/stringify.js';
-import { entriesOfRecord } from '../formats/kinesis.js';
 import { sourceStream } from '../functions/deployment.js';
 import type { DeadLetter } from '../pipeline/dead-letter.js';
 import { Graph } from '../pipeline/graph.js';
+import { entriesOfRecord } from '../pipeline/kinesis-record.js';
 import { DEFAULT_RULES } from '../pipeline/rules.js';
 import { SequentialRun } from '../pipeline/sequential.js';
 import { awaits, isStateful, passesOn, portsOf, type Step } from '../pipeline/step.js';
 import type { Plan } from '../planner/plan.js';
 import { ShardCursor } from './client/shard-cursor.js';
 import type { Found } from './find.js';
-import { type Raw, valueIn } from './source-writer.js';
 
 const isUnchanging = (step: Step) => !isStateful(step) && portsOf(step).every((port) => passesOn(step, port));
 /** It has no state and calls nothing outside, so running it here harms nothing. */
@@ -23,7 +24,7 @@ interface Unpacked {
   sequence: string;
   source: Source;
   raws: Raw[];
-  /** By step: the places in `raws` of the values that reach it as a given JSON text, and that no letter has claimed. */
+  /** For each step and each JSON text that reaches it: the places in `raws` that lead there and have no letter yet. */
   unclaimed: Map<Step, Map<string, number[]>>;
 }
 

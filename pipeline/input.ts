@@ -1,21 +1,18 @@
+import type { Entry } from '../formats/format.js';
+import type { FormatName } from '../formats/registry.js';
 import type { Signal } from './clock.js';
+
+export type { Entry };
 
 /** Whole lines of a file as UTF-8 without a BOM. Each ends in LF, except perhaps the file's last. */
 export interface LinesChunk {
   kind: 'lines';
   source: number;
-  format: 'jsonl' | 'text';
+  format: FormatName;
   /** The origin of the first line. */
   origin: number;
   bytes: Uint8Array;
 }
-
-/** One raw value: JSON text still to parse, a value already decoded, or text that could not be read and why. */
-export type Entry = { origin: number | string; arrivalMs?: number } & (
-  | { json: string }
-  | { value: unknown }
-  | { text: string; unreadable: string }
-);
 
 export interface EntriesChunk {
   kind: 'entries';

@@ -1,18 +1,16 @@
+import type { NamedFields, SourceHints } from '../formats/format.js';
 import type { Graph } from './graph.js';
 import { keyFieldsOf, passesOn, type Step } from './step.js';
 
-/** The fields of a source's raw records that the pipeline spells out. A header is found and matched by them. */
-export interface NamedFields {
-  /** The header must have these. */
-  required: string[];
-  /** These and the required ones. */
-  all: string[];
+/** The named fields are worked out only on request, because most formats have no header to match them to. */
+export function hintsOf(source: Step<'source'>, graph?: Graph): SourceHints {
+  return { columns: source.columns, namedFields: () => namedFields(source, graph) };
 }
 
-export function namedFields(source: Step<'source'>, graph?: Graph): NamedFields {
+function namedFields(source: Step<'source'>, graph?: Graph): NamedFields {
   const required = new Set(Object.keys(source.columns ?? {}));
   let others: string[] = [];
-  // Past a parse function or a schema, names are those of its result.
+  // Later steps see the result of `parse` or the schema, so their names say nothing about the raw record.
   if (!source.parse && source.schema) {
     const { shape, entries } = source.schema as { shape?: object; entries?: object };
     others = Object.keys(shape ?? entries ?? {});
@@ -23,7 +21,7 @@ export function namedFields(source: Step<'source'>, graph?: Graph): NamedFields 
   return { required: [...required], all: [...new Set([...required, ...others])] };
 }
 
-/** What the steps that get the source's records unchanged call their fields. */
+/** The fields named by the steps that get the source's records unchanged. */
 function namedAfter(source: Step, graph: Graph): string[] {
   const names: string[] = [];
   const edges = new Set(graph.edgesFrom(source));

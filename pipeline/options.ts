@@ -1,8 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { ColumnType } from '../formats/format.js';
+import type { FormatName } from '../formats/registry.js';
 import type { Duration } from './duration.js';
-
-export type Format = 'jsonl' | 'csv' | 'text';
-export type ColumnType = 'number' | 'boolean' | 'string';
 
 /** The name of one of `T`'s fields. */
 export type Field<T> = unknown extends T ? string : keyof T & string;
@@ -25,7 +24,7 @@ export interface ForwardOptions<T, U> extends StepOptions {
 
 export interface SourceOptions<T, Raw = string> extends StepOptions {
   /** By default from the file's extension, else `'jsonl'`. */
-  format?: Format;
+  format?: FormatName;
   /** Types of CSV columns. Other cells stay strings. */
   columns?: Readonly<Record<string, ColumnType>>;
   /** Turns a raw value into a record; `undefined` skips it. */

@@ -1,11 +1,10 @@
-import { isAscii } from 'node:buffer';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { bufferOf } from '../base/bytes.js';
 import { messageOf } from '../base/errors.js';
 import { fieldOf } from '../base/keys.js';
 import { Rejection } from '../base/rejection.js';
 import { parseJson } from '../formats/json/parse.js';
-import { mayHoldSeveral, splitJson } from '../formats/json/splitter.js';
+import { decodeBlock } from '../formats/registry.js';
 import { type CallTracker, trackerOf } from './activity.js';
 import { noCounts, type StepCounts } from './counts.js';
 import type { Trouble } from './dead-letter.js';
@@ -20,18 +19,7 @@ export type Reading = Item | Trouble | undefined;
 
 export function entriesOf(chunk: LinesChunk | EntriesChunk): Entry[] {
   if (chunk.kind === 'entries') return chunk.entries;
-  const bytes = bufferOf(chunk.bytes);
-  const lines = bytes.toString(isAscii(bytes) ? 'latin1' : 'utf8').split('\n');
-  if (lines.at(-1) === '') lines.pop();
-  const entries: Entry[] = [];
-  for (let at = 0; at < lines.length; at++) {
-    const line = lines[at].charCodeAt(lines[at].length - 1) === 13 ? lines[at].slice(0, -1) : lines[at];
-    if (chunk.format === 'text') entries.push({ origin: chunk.origin + at, value: line });
-    else if (!(line.charCodeAt(0) > 32) && line.trim() === '') continue;
-    else if (!mayHoldSeveral(line)) entries.push({ origin: chunk.origin + at, json: line });
-    else for (const entry of splitJson(line, chunk.origin + at)) entries.push(entry);
-  }
-  return entries;
+  return decodeBlock(chunk.format, { origin: chunk.origin, bytes: bufferOf(chunk.bytes) });
 }
 
 /** How far a record moves the clock. Never past its arrival, or one producer's fast clock would make all others late. */

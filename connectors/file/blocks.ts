@@ -45,7 +45,7 @@ async function* fileBlocks(path: string, { blockBytes, follow, signal }: BlockOp
   const followed = follow ? new FollowedFile(path, fd) : undefined;
   try {
     for (let position = 0; ; ) {
-      // A read from the page cache costs less than handing it to the thread pool. The turn lets signals be heard.
+      // A read from the page cache costs less than handing it to the thread pool. Yielding first lets signal handlers run.
       await nextTurn();
       signal?.throwIfAborted();
       const bytesRead = readSync(fd, block, 0, Math.min(blockBytes, FIRST_BLOCK_BYTES + position), position);

@@ -1,10 +1,9 @@
 import { RunError, ShardlineError, UsageError } from '../../base/errors.js';
 import { fileOrigin } from '../../base/origin.js';
-import type { Decoder, Piece } from '../../formats/decoder.js';
-import { decodingText } from '../../formats/encoding.js';
-import { jsonDecoder } from '../../formats/json/decoder.js';
-import { LineDecoder } from '../../formats/lines.js';
+import type { Piece } from '../../formats/format.js';
+import { extensionOf, FORMATS, type FormatName, formatWithExtension } from '../../formats/registry.js';
 import type { Graph } from '../../pipeline/graph.js';
+import { hintsOf } from '../../pipeline/named-fields.js';
 import type { Step } from '../../pipeline/step.js';
 import { type BlockOptions, blocksOf } from './blocks.js';
 import { EMPTY_PREFIX, extended, type Prefix, samePrefix } from './checksum.js';
@@ -27,30 +26,36 @@ export interface FileOptions extends BlockOptions {
 /** A file or pipe, from its bytes to its records. */
 export class FileReader implements Reader {
   read = EMPTY_PREFIX;
+  readonly format: FormatName;
+  readonly #extension: string | undefined;
 
   constructor(
     private readonly path: string,
     private readonly options: FileOptions,
-  ) {}
+  ) {
+    this.#extension = extensionOf(path.replace(/\.gz(ip)?$/i, ''));
+    this.format = options.source.format ?? formatWithExtension(this.#extension);
+  }
 
   get verified(): boolean {
     return this.read.bytes >= (this.options.expected?.bytes ?? 0);
   }
 
   async *pieces(): AsyncGenerator<Piece[]> {
-    const { blockBytes, signal } = this.options;
+    const { blockBytes, signal, graph, source, number, warn } = this.options;
+    const file = { extension: this.#extension, warn: (message: string) => warn?.(`${this.path}: ${message}`) };
     try {
-      const decoder = decodingText(await this.#format());
+      const framer = FORMATS[this.format].frame(fileOrigin(number, 1), file, hintsOf(source, graph));
       let damage: string | undefined;
       try {
         for await (const block of unpacked(this.#blocks(), blockBytes)) {
-          for (let at = 0; at < block.length; at += blockBytes) yield decoder.push(block.subarray(at, at + blockBytes));
+          for (let at = 0; at < block.length; at += blockBytes) yield framer.push(block.subarray(at, at + blockBytes));
         }
       } catch (error) {
         if (!(error instanceof CutShort)) throw error;
         damage = error.message;
       }
-      yield decoder.end(damage);
+      yield framer.end(damage);
     } catch (error) {
       if (signal?.aborted || error instanceof ChangedInputError) throw error;
       throw new (error instanceof ShardlineError ? UsageError : RunError)(cannot('read', this.path, error));
@@ -73,17 +78,5 @@ export class FileReader implements Reader {
       yield block;
     }
     if (!this.verified) throw new ChangedInputError(this.path);
-  }
-
-  async #format(): Promise<(unicode: boolean) => Decoder> {
-    const { graph, source, number } = this.options;
-    const origin = fileOrigin(number, 1);
-    const extension = /\.(\w+)$/.exec(this.path.toLowerCase().replace(/\.gz(ip)?$/, ''))?.[1];
-    if (source.format ? source.format === 'csv' : extension === 'csv' || extension === 'tsv') {
-      const { CsvDecoder } = await import('../../formats/csv/decoder.js');
-      const warn = (message: string) => this.options.warn?.(`${this.path}: ${message}`);
-      return (unicode) => new CsvDecoder({ source, graph, origin, unicode, warn });
-    }
-    return () => (source.format === 'text' ? new LineDecoder(origin) : jsonDecoder(origin, extension === 'json'));
   }
 }

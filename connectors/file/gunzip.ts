@@ -1,12 +1,12 @@
 import { messageOf } from '../../base/errors.js';
-import { contentKind } from '../../formats/signatures.js';
+import { contentKind } from '../../formats/encoding.js';
 import { codeOf } from './system-error.js';
 
 /** Deflate expands at most about a thousandfold, so this bounds what one step holds to about 16 MiB. */
 const STEP_BYTES = 16 * 1024;
 const OUTPUT_BYTES = 128 * 1024;
 
-/** Thrown after all that a gzip stream without an end does hold. */
+/** Thrown when a gzip stream has no end, after all of its content has been yielded. */
 export class CutShort extends Error {}
 
 /** Unpacks the blocks if they are gzip, whatever the file is called. */

@@ -34,7 +34,7 @@ export interface ReadOptions {
   reuseBuffers?: boolean;
   /** Ends the reading without ending the sources. */
   signal?: AbortSignal;
-  /** Hears what was inferred about a file, such as its title rows. */
+  /** Is told what was inferred about a file, such as its title rows. */
   warn?(message: string): void;
 }
 

@@ -1,14 +1,16 @@
 import { closeSync, constants, fdatasync, fstatSync, ftruncateSync, openSync, writeSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { RunError, ShardlineError, UsageError } from '../../base/errors.js';
-import type { CsvEncoder } from '../../formats/csv/encoder.js';
+import type { Encoder } from '../../formats/format.js';
+import { parseJson } from '../../formats/json/parse.js';
+import { extensionOf, FORMATS, formatWithExtension } from '../../formats/registry.js';
 import { EMPTY_PREFIX, type Prefix, prefixOf, samePrefix } from './checksum.js';
 import { isStdout, undiverted } from './stdout.js';
 import { cannot, codeOf } from './system-error.js';
 
 /** How much of an output is durable. Plain JSON. */
 export interface OutputCursor extends Prefix {
-  /** Of a CSV file whose header has been written. */
+  /** The columns of a file whose header has been written. */
   columns?: string[];
 }
 
@@ -33,18 +35,13 @@ function writeFailure(path: string, error: unknown): Error {
   return error instanceof ShardlineError ? error : new RunError(cannot('write', path, error));
 }
 
-/** '-' is standard output. A `.csv` or `.tsv` file is converted from the JSON lines that it is given. */
+/** '-' is standard output. The JSON lines are converted if the extension names a format that has an encoder. */
 export async function openOutput(path: string, options: OutputOptions): Promise<Output> {
   // Opened by name, these would be truncated if they are files, and refused if they are sockets.
   if (isStdout(path)) return standardOutput(path, process.stdout);
   if (path === '/dev/stderr') return standardOutput(path, process.stderr);
-  const table = /\.([ct])sv$/i.exec(path);
-  let encoder: CsvEncoder | undefined;
-  if (table) {
-    const { CsvEncoder } = await import('../../formats/csv/encoder.js');
-    const warn = (message: string) => options.warn(`${path}: ${message}`);
-    encoder = new CsvEncoder(table[1].toLowerCase() === 't' ? '\t' : ',', warn, options.resume?.columns);
-  }
+  const file = { extension: extensionOf(path), warn: (message: string) => options.warn(`${path}: ${message}`) };
+  const encoder = FORMATS[formatWithExtension(file.extension)].encoder?.(file, options.resume?.columns);
   const output = new FileOutput(path, encoder);
   await output.start(options);
   return output;
@@ -58,7 +55,7 @@ class FileOutput implements Output {
 
   constructor(
     private readonly path: string,
-    private readonly encoder?: CsvEncoder,
+    private readonly encoder?: Encoder,
   ) {}
 
   async start({ resume, lazy }: OutputOptions): Promise<void> {
@@ -94,7 +91,7 @@ class FileOutput implements Output {
     if (this.#failure) throw this.#failure;
     if (jsonLines.length === 0) return;
     try {
-      const bytes = this.encoder ? Buffer.from(this.encoder.encode(new TextDecoder().decode(jsonLines))) : jsonLines;
+      const bytes = this.encoder ? converted(jsonLines, this.encoder) : jsonLines;
       this.#fd ??= openSync(this.path, 'w');
       writeAll(this.#fd, bytes);
       this.#written += bytes.length;
@@ -133,6 +130,11 @@ class FileOutput implements Output {
   }
 }
 
+function converted(jsonLines: Uint8Array, encoder: Encoder): Buffer {
+  const lines = new TextDecoder().decode(jsonLines).split('\n');
+  return Buffer.from(lines.map((line) => line && encoder.encode(parseJson(line))).join(''));
+}
+
 function writeAll(fd: number, bytes: Uint8Array): void {
   for (let at = 0; at < bytes.length; ) at += writeSync(fd, bytes, at);
 }
@@ -141,7 +143,7 @@ const ignore = () => {};
 
 /** It cannot be cut back, so its cursor is always at the start. */
 function standardOutput(path: string, stream: NodeJS.WriteStream & { fd: number }): Output {
-  // Each write's callback hears of an error; unheard, the event would end the process.
+  // Each write's callback gets its error. Without a listener, the same error as an event would end the process.
   if (!stream.listeners('error').includes(ignore)) stream.on('error', ignore);
   // Redirected to a file, Node's stream takes no notice when a full disk accepts only part of a write.
   const send = fstatSync(stream.fd).isFile()

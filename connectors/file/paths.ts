@@ -1,6 +1,7 @@
 import { accessSync, constants, fstatSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { UsageError } from '../../base/errors.js';
+import { extensionOf, FORMATS, formatWithExtension } from '../../formats/registry.js';
 import { cannot } from './system-error.js';
 
 /** Refuses paths that cannot work or would destroy data, before anything is opened. '-' is stdin or stdout. */
@@ -11,7 +12,10 @@ export function checkPaths(inputs: readonly string[], outputs: readonly string[]
   const uses = new Map<string | undefined, string>();
   for (const path of inputs) uses.set(identify('read', path), path === '-' ? 'standard input' : `the input ${path}`);
   for (const path of outputs) {
-    if (/\.(gz|zip|zst|bz2|xz|xlsx?|parquet)$/i.test(path)) {
+    if (
+      /\.(gz|zip|zst|bz2|xz|xlsx?|parquet)$/i.test(path) &&
+      !FORMATS[formatWithExtension(extensionOf(path))].encoder
+    ) {
       throw new UsageError(`Cannot write ${path}: output is JSON Lines or CSV, uncompressed. Name it .jsonl or .csv.`);
     }
     const file = identify('write', path);

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { fileOrigin } from '../../base/origin.js';
+import { DEFAULT_FORMAT } from '../../formats/registry.js';
 import type { Entry } from '../../pipeline/input.js';
 import { EMPTY_PREFIX } from './checksum.js';
 import type { Reader } from './source-feed.js';
@@ -10,7 +11,8 @@ const MAX_BATCH_RECORDS = 1000;
 
 /** Records given by a program, numbered like the lines of a file. They have no bytes, so nothing can be verified. */
 export function recordsReader(records: Records, number: number, signal?: AbortSignal): Reader {
-  return { read: EMPTY_PREFIX, verified: true, verify: async () => {}, pieces: () => batches(records, number, signal) };
+  const pieces = () => batches(records, number, signal);
+  return { format: DEFAULT_FORMAT, read: EMPTY_PREFIX, verified: true, verify: async () => {}, pieces };
 }
 
 /** A batch ends when it is full, or when the next record is not there within one turn of the event loop. */

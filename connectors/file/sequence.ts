@@ -1,5 +1,5 @@
 import { copyValue, NotAValue } from '../../base/values/check.js';
-import type { Piece } from '../../formats/decoder.js';
+import type { Piece } from '../../formats/format.js';
 import type { Graph } from '../../pipeline/graph.js';
 import type { Chunk, EntriesChunk, Entry, LinesChunk } from '../../pipeline/input.js';
 import { DEFAULT_RULES } from '../../pipeline/rules.js';
@@ -13,13 +13,13 @@ export class Sequence {
   readonly #times: (number | undefined)[] = [];
 
   constructor(
-    private readonly graph: Graph,
+    graph: Graph,
     private readonly feeds: SourceFeed[],
   ) {
     this.#readers = graph.sources.map((source) => new SourceReader(source, DEFAULT_RULES));
   }
 
-  /** Waits only at its start, so it gives what it can without reading more. */
+  /** Waits until every open source has a record, then returns as much as it can without another read. */
   async next(maxRecords: number): Promise<Chunk[]> {
     const open = [...this.feeds.keys()].filter((source) => !this.feeds[source].ended);
     for (const source of open) {
@@ -41,7 +41,7 @@ export class Sequence {
     return chunks;
   }
 
-  /** What has no time, or cannot be read, goes at once. */
+  /** The source whose next record is earliest. A record that has no time, or cannot be read, counts as earliest. */
   async #earliest(open: number[]): Promise<number> {
     let [earliest, earliestTime] = [open[0], Infinity];
     for (const source of open) {
@@ -58,8 +58,7 @@ export class Sequence {
 
   #chunkOf(source: number, piece: Piece): LinesChunk | EntriesChunk {
     if (!('count' in piece)) return { kind: 'entries', source, entries: ['part' in piece ? piece.part : piece] };
-    const format = this.graph.sources[source].format === 'text' ? 'text' : 'jsonl';
-    return { kind: 'lines', source, format, origin: piece.origin, bytes: piece.bytes };
+    return { kind: 'lines', source, format: this.feeds[source].format, origin: piece.origin, bytes: piece.bytes };
   }
 }
 

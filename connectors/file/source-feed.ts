@@ -1,5 +1,6 @@
-import { addAll, LF, type Lines, type Piece } from '../../formats/decoder.js';
-import { splitLine } from '../../formats/json/splitter.js';
+import type { Block, Piece } from '../../formats/format.js';
+import { addAll, LF } from '../../formats/framing.js';
+import { decodeBlock, type FormatName } from '../../formats/registry.js';
 import { EMPTY_PREFIX, type Prefix } from './checksum.js';
 import type { SourceCursor } from './input-cursor.js';
 
@@ -7,11 +8,12 @@ export const START: SourceCursor = { finished: [], read: EMPTY_PREFIX, taken: 0,
 
 /** One input, from its start. */
 export interface Reader {
+  readonly format: FormatName;
   /** The raw bytes read so far, which is ahead of the records passed on. */
   readonly read: Prefix;
   /** Whether the bytes that an earlier run read have all been seen again. */
   readonly verified: boolean;
-  /** Lists that may be empty, each as soon as it can be had. */
+  /** Yields the pieces of each read as soon as it is done. A list may be empty. */
   pieces(): AsyncGenerator<Piece[]>;
   /** Checks an input that an earlier run finished, without decoding it. */
   verify(): Promise<void>;
@@ -33,7 +35,7 @@ export class SourceFeed {
   #parts: number;
   #reader: Reader | undefined;
   #pieces: AsyncGenerator<Piece[]> | undefined;
-  /** Decoded and not yet taken, the next one last. */
+  /** Pieces that have been read but not taken, in reverse order. */
   #ready: Piece[] = [];
   #toSkip: number;
   #partsToSkip: number;
@@ -59,6 +61,11 @@ export class SourceFeed {
     return this.#finished.length === this.resume.finished.length;
   }
 
+  /** The format of the file that is being read. Valid after `fill` has returned true. */
+  get format(): FormatName {
+    return (this.#reader as Reader).format;
+  }
+
   /** The piece that `take` gives next, if it has been read. */
   get next(): Piece | undefined {
     return this.#ready.at(-1);
@@ -71,13 +78,16 @@ export class SourceFeed {
     return piece;
   }
 
-  /** Makes each record in the next line of JSON a piece of its own. */
+  /** Makes each record in the next line a piece of its own. */
   splitNextLine(): void {
     const piece = this.peek();
     if (!('count' in piece)) return;
     this.#ready.pop();
-    const { origin, bytes } = piece;
-    addAll(this.#ready, splitLine(origin, bytes.at(-1) === LF ? bytes.subarray(0, -1) : bytes).reverse());
+    const lastFirst = decodeBlock(this.format, piece).reverse();
+    addAll(
+      this.#ready,
+      lastFirst.map((entry, place) => (place === 0 ? entry : { part: entry })),
+    );
   }
 
   /** Checks the files that an earlier run finished. */
@@ -136,7 +146,7 @@ export class SourceFeed {
 
 const copied = (piece: Piece): Piece => ('count' in piece ? { ...piece, bytes: Buffer.from(piece.bytes) } : piece);
 
-function cut({ origin, count, bytes }: Lines, lines: number): [Lines, Lines] {
+function cut({ origin, count, bytes }: Block, lines: number): [Block, Block] {
   let end = 0;
   for (let line = 0; line < lines; line++) end = bytes.indexOf(LF, end) + 1;
   return [

@@ -1,7 +1,6 @@
 import { gunzipSync } from 'node:zlib';
-import { messageOf } from '../../base/errors.js';
-import { splitJson, validValuesIn } from '../../formats/json/splitter.js';
-import type { Format } from '../../pipeline/options.js';
+import { UsageError } from '../../base/errors.js';
+import { FORMATS, type FormatName } from '../../formats/registry.js';
 
 /** A Kinesis record holds 1 MiB with its partition key, which is at most 256 characters of up to 4 bytes. */
 const MAX_RECORD_BYTES = 1024 * 1024 - 1024;
@@ -43,52 +42,24 @@ export async function readText(body: Body, encoding: string | undefined, maxByte
   }
 }
 
-function whyNotJson(text: string): string | undefined {
+/** The pieces of a body that must each stay in one Kinesis record. */
+function piecesOf(text: string, format: FormatName): string[] {
   try {
-    JSON.parse(text);
-    return undefined;
+    return FORMATS[format].splitBody?.(text) ?? [text.replace(/\n$/, '')];
   } catch (error) {
-    return messageOf(error);
+    throw error instanceof UsageError ? new Refusal(400, error.message) : error;
   }
-}
-
-/** One line for each JSON value. The text is kept, not written anew, so that large integers keep their digits. */
-function jsonLines(text: string): string[] {
-  // A line break cannot be inside a JSON string, so it is only ever white space.
-  const oneLine = (value: string) => value.replace(/[\r\n]+/g, ' ').trim();
-  if (whyNotJson(text) === undefined) return [oneLine(text)];
-  const values: string[][] = [];
-  for (const [index, line] of text.split('\n').entries()) {
-    const inLine = line.trim() === '' ? [] : validValuesIn(line);
-    if (inLine) values.push(inLine);
-    else {
-      const indented = validValuesIn(text);
-      if (indented) return indented.map(oneLine);
-      const problem = splitJson(line, 0)
-        .map((entry) => 'json' in entry && whyNotJson(entry.json))
-        .find(Boolean);
-      throw new Refusal(400, `The body is neither one JSON value nor JSON Lines. Line ${index + 1}: ${problem}`);
-    }
-  }
-  return values.flat().map(oneLine);
-}
-
-/** The pieces of a body that must each stay in one Kinesis record. A CSV body is one: its rows need its header. */
-function piecesOf(text: string, format: Format): string[] {
-  if (format === 'jsonl') return jsonLines(text);
-  const lines = text.replace(/\n$/, '');
-  return format === 'text' ? lines.split('\n') : [lines];
 }
 
 /** The body as the fewest Kinesis records that hold it, in order. */
-export function packRecords(text: string, format: Format): Uint8Array[] {
+export function packRecords(text: string, format: FormatName): Uint8Array[] {
   if (text.trim() === '') throw new Refusal(400, 'The body is empty. Send at least one record.');
   const records: string[][] = [];
   let room = 0;
   for (const piece of piecesOf(text, format)) {
     const size = Buffer.byteLength(piece) + 1;
     if (size > MAX_RECORD_BYTES) {
-      const what = format === 'csv' ? 'A CSV body' : 'One record';
+      const what = FORMATS[format].splitBody ? 'One record' : `A ${format.toUpperCase()} body`;
       throw new Refusal(413, `${what} can be at most ${MAX_RECORD_BYTES} bytes, and this one is ${size}.`);
     }
     if (size > room) {

@@ -1,18 +1,18 @@
 import { randomUUID } from 'node:crypto';
-import type { Format } from '../../pipeline/options.js';
+import { DEFAULT_FORMAT, type FormatName } from '../../formats/registry.js';
 import { type Body, packRecords, Refusal, readText } from './body.js';
 
 const MAX_KEY_LENGTH = 256;
 
 export interface IngestOptions {
   /** The source's format. Default `jsonl`. */
-  format?: Format;
+  format?: FormatName;
   maxBodyBytes: number;
   /** 0 is no limit. */
   maxConcurrentRequests: number;
   /** Stores one record in the source's stream, and resolves only once the stream has it. */
   put(partitionKey: string, data: Uint8Array): Promise<void>;
-  /** Hears why a `put` failed. The sender is not told, because the cause names resources. */
+  /** Is called when a `put` fails. The sender is not told why, because the cause names resources. */
   onError?(error: unknown): void;
 }
 
@@ -41,7 +41,7 @@ export function respond(statusCode: number, body: object, headers: Record<string
 
 /** The HTTP source, apart from any server. A body is checked whole before any of it is stored. */
 export function httpIngest(options: IngestOptions): Ingest {
-  const { format = 'jsonl', maxBodyBytes, maxConcurrentRequests, put, onError } = options;
+  const { format = DEFAULT_FORMAT, maxBodyBytes, maxConcurrentRequests, put, onError } = options;
   const retrySoon = { 'retry-after': '1' };
   let open = 0;
 

@@ -1,10 +1,10 @@
 import { UsageError } from '../../base/errors.js';
-import type { NamedFields } from '../../pipeline/named-fields.js';
+import type { NamedFields } from '../format.js';
 import { cellsOf, fitsUnder } from './cells.js';
 import { DELIMITERS, type Dialect } from './rows.js';
 import { looksNumeric } from './typed-cells.js';
 
-/** How far down a header is looked for: by the columns it must have, and by its shape alone. */
+/** How many rows are searched for the header when its columns are known, and when only its shape can tell. */
 const MAX_ROWS_BY_NAME = 100;
 const MAX_ROWS_BY_SHAPE = 10;
 
@@ -47,7 +47,7 @@ export class HeaderFinder {
     return Boolean(declared);
   }
 
-  /** The header that `names` make, unless the first row is a header itself. */
+  /** For input that may lack a header: one made of `names`, or undefined if the first row, `text`, is a header. */
   implied(text: string, names: string[]): Header | undefined {
     const { cells, delimiter, padded } = this.#read(text);
     return this.#missing(cells).length === 0 ? undefined : { place: -1, delimiter, padded, names };

@@ -1,5 +1,4 @@
-import type { Entry } from '../../pipeline/input.js';
-import type { ColumnType } from '../../pipeline/options.js';
+import type { ColumnType, Entry } from '../format.js';
 import { cellsOf, fitsUnder } from './cells.js';
 import { BAD_QUOTE, type Dialect } from './rows.js';
 import { BadCell, cellReaders } from './typed-cells.js';

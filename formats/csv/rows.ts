@@ -1,7 +1,8 @@
-import type { Entry } from '../../pipeline/input.js';
 import { ByteQueue } from '../byte-queue.js';
-import { CR, LF, tooLong, unreadable } from '../decoder.js';
+import type { Entry } from '../format.js';
+import { CR, LF } from '../framing.js';
 import { MAX_RECORD_BYTES } from '../limits.js';
+import { tooLong, unreadable } from '../unreadable.js';
 
 export const DELIMITERS = ['\t', ';', ',', '|'];
 
@@ -23,7 +24,7 @@ const MAX_MULTILINE_CELLS = 256;
 export const BAD_QUOTE =
   'a quoted cell is not closed, or text follows its closing quote; write a quote inside it as ""';
 
-/** `broken` and `refused` pass over the rest of a line, which the first keeps for its dead letter. */
+/** A `broken` row has a bad quote, and is read to its line end. A `refused` row is too long, and is skipped. */
 type State = 'start' | 'bare' | 'quoted' | 'closed' | 'broken' | 'refused';
 
 /**
@@ -121,7 +122,7 @@ export class RowScanner {
     return false;
   }
 
-  /** Rejects the row from inside the scan, which is about to step forward. */
+  /** Rejects the row during a scan. It steps back one byte, because the scan's loop is about to step forward. */
   #retry(): void {
     this.#reject();
     this.#at--;

@@ -1,4 +1,4 @@
-import type { ColumnType } from '../../pipeline/options.js';
+import type { ColumnType } from '../format.js';
 
 /** Why a cell is not of its column's type. */
 export class BadCell {

@@ -16,13 +16,13 @@ function writeFour(view: DataView, at: number, value: number): number {
   return at + 4;
 }
 
-/** Below 10^8. */
+/** Writes a number below 10^8 as eight digits. */
 function writeEight(view: DataView, at: number, value: number): number {
   const high = (value / 1e4) | 0;
   return writeFour(view, writeFour(view, at, high), value - Math.imul(high, 1e4));
 }
 
-/** Below 10^8, without leading zeros. */
+/** Writes a number below 10^8 without leading zeros. */
 function writeShort(view: DataView, at: number, value: number): number {
   const high = (value / 1e4) | 0;
   const digits = fourDigits(high > 0 ? high : value);
@@ -35,7 +35,7 @@ function writeShort(view: DataView, at: number, value: number): number {
 
 /**
  * Writes the JSON of a whole number below 10^15, or of a short decimal, and returns where it ends. For any other
- * number that is `start`. It needs 24 bytes of room.
+ * number it returns `start`. It needs 24 bytes of room.
  */
 export function writeNumber(view: DataView, start: number, value: number): number {
   const size = Math.abs(value);

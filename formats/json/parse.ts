@@ -1,3 +1,6 @@
+import { messageOf } from '../../base/errors.js';
+import type { Raw } from '../format.js';
+
 const MAX_JSON_DEPTH = 500;
 const MAX_EXACT = 2 ** 53;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
@@ -19,7 +22,27 @@ export function parseJson(text: string): unknown {
   return withBigints(value, JSON.parse(text.replace(STRING_OR_NUMBER, quoteIfBig)));
 }
 
-/** Walking the result is several times cheaper than searching the text. */
+/** Null if the JSON is not valid. The pipeline will make a dead letter of such a record, with the reason. */
+export function valueIn(raw: Raw): unknown {
+  try {
+    return 'json' in raw ? parseJson(raw.json) : raw.value;
+  } catch {
+    return null;
+  }
+}
+
+export function whyNotJson(text: string): string | undefined {
+  try {
+    JSON.parse(text);
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
+export const isJson = (text: string): boolean => whyNotJson(text) === undefined;
+
+/** Looks for numbers too large to be exact. Walking the result is several times cheaper than searching the text. */
 function mayBeRounded(value: unknown, depth: number): boolean {
   if (typeof value === 'number') return Math.abs(value) >= MAX_EXACT;
   if (typeof value !== 'object' || value === null) return false;

@@ -2,7 +2,7 @@ import { type Projection, projectionOf } from '../projection.js';
 import { compileLayout, firstStop, type LayoutScan, MAX_EXACT_DIGITS, type Member, stopsIn } from './layout.js';
 import { parseJson } from './parse.js';
 
-// Literals, because V8 does not fold constants that come of destructuring.
+// These are literals because V8 does not inline constants that were made by destructuring.
 const LF = 10;
 const CR = 13;
 const SPACE = 32;
@@ -16,10 +16,10 @@ const BACKSLASH = 92;
 const OPEN_OBJECT = 123;
 const CLOSE_OBJECT = 125;
 
-/** Not an offset: this line is left to `parseJson`. */
+/** Returned in place of an offset when a line must be left to `parseJson`. */
 const UNUSUAL = -1;
 const MAX_DEPTH = 32;
-/** Lines that no layout has matched, after which the next gives a new one. Doubled each time. */
+/** After this many lines have matched no layout, a new layout is compiled. The number doubles each time. */
 const MISSES_PER_LAYOUT = 16;
 const MAX_LAYOUT_MEMBERS = 64;
 const MAX_LEAD_BYTES = 256;
@@ -35,7 +35,7 @@ const isDigit = (byte: number) => byte >= ZERO && byte <= ZERO + 9;
  * the whole line, and gives up on any that is not plainly a valid object, so it never disagrees with `parseJson`.
  */
 export class FieldScanner {
-  /** The fields of the line last scanned. Where one is no number, this has NaN and `others` has its value. */
+  /** The fields of the line last scanned. Where one is not a number, this has NaN and `others` has its value. */
   readonly numbers: Float64Array;
   /** Undefined for a field that the line lacks. */
   readonly others: unknown[];
@@ -63,7 +63,7 @@ export class FieldScanner {
     return this.projection.record(this.numbers, this.others);
   }
 
-  /** `bytes` are valid UTF-8 and end in LF, which is what stops every loop here. */
+  /** `bytes` must be valid UTF-8 and end in LF. The loops here rely on that LF instead of checking the length. */
   open(bytes: Buffer): void {
     this.#bytes = bytes;
     this.#words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
@@ -168,7 +168,7 @@ export class FieldScanner {
     while (same < cached.length && cached.charCodeAt(same) === bytes[from + same]) same++;
     if (same === cached.length) return cached;
     const text = bytes.toString('utf8', from, to);
-    // Only in ASCII is each character its byte.
+    // The cache compares characters with bytes, which works only for ASCII.
     if (text.length === to - from) this.#texts[slot] = text;
     return text;
   }

@@ -1,10 +1,12 @@
 import { isUtf8 } from 'node:buffer';
-import type { Entry } from '../../pipeline/input.js';
 import { ByteQueue } from '../byte-queue.js';
-import { addAll, CR, type Decoder, LF, NOT_UNICODE, type Piece, tooLong, unreadable } from '../decoder.js';
+import type { Entry, Framer, Piece } from '../format.js';
+import { addAll, CR, LF } from '../framing.js';
 import { MAX_RECORD_BYTES } from '../limits.js';
+import { NOT_UNICODE, tooLong, unreadable } from '../unreadable.js';
+import { isJson } from './parse.js';
 
-// Literals, because V8 does not fold constants that come of destructuring.
+// These are literals because V8 does not inline constants that were made by destructuring.
 const QUOTE = 0x22;
 const OPEN_LIST = 0x5b;
 const BACKSLASH = 0x5c;
@@ -21,7 +23,7 @@ const IN_WORD = byteSet(/[\w.+-]/);
 const FOLLOWS_STRING = byteSet(/[,:}\]]/);
 const ONE_SCALAR = /^(?:[\w.+-]*|"[^"}]*")$/;
 
-/** Values other than objects wait to be judged together until there are this many bytes of them. */
+/** Values other than objects are cut apart only if all in a group are JSON. This bounds the size of a group. */
 const MAX_GROUP_BYTES = 64 * 1024;
 /** Long input is split a block at a time, so that a limit on its values is met before they are all in memory. */
 export const BLOCK_BYTES = 256 * 1024;
@@ -52,35 +54,22 @@ function valueFollows(text: string, bracket: string): boolean {
 /** The values in a text, or the text as it is if it cannot be split. Gives up soon after there are more than `most`. */
 export function splitJson(text: string, origin: number, most = Infinity): Entry[] {
   if (!mayHoldSeveral(text)) return [{ origin, json: text }];
-  // The splitter drops one final CR as part of the line end. The text has lost its own already.
-  const pieces = splitLine(origin, Buffer.from(`${text}\r`), most);
-  const entries = pieces.flatMap((piece) => ('count' in piece ? [] : 'part' in piece ? piece.part : piece));
-  return entries.length > 1 ? entries : [{ origin, json: text }];
-}
-
-/** `line` is without its LF. */
-export function splitLine(origin: number, line: Buffer, most = Infinity): Piece[] {
+  // The text has no line end. The splitter drops one final CR, so one is added to protect any that the text has.
+  const line = Buffer.from(`${text}\r`);
   const splitter = new JsonSplitter(origin);
   const pieces: Piece[] = [];
   for (let at = 0; at < line.length && pieces.length <= most; at += BLOCK_BYTES) {
     addAll(pieces, splitter.push(line.subarray(at, at + BLOCK_BYTES)));
   }
-  return pieces.concat(splitter.end());
+  addAll(pieces, splitter.end());
+  const entries = pieces.flatMap((piece) => ('count' in piece ? [] : 'part' in piece ? piece.part : piece));
+  return entries.length > 1 ? entries : [{ origin, json: text }];
 }
 
 /** The values in a text of several lines. Undefined if one is not JSON, or if there are more than `most`. */
 export function validValuesIn(text: string, most = Infinity): string[] | undefined {
   const values = splitJson(text, 0, most).map((entry) => ('json' in entry ? entry.json : ''));
   return values.length <= most && values.every(isJson) ? values : undefined;
-}
-
-export function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
 }
 
 /**
@@ -90,7 +79,7 @@ export function isJson(text: string): boolean {
  * Two objects are always cut apart, and their lanes find out whether they are JSON. Other values are cut apart only if
  * they and their neighbours are all JSON, so that a line such as `404 not found` does not give the record 404.
  */
-export class JsonSplitter implements Decoder {
+export class JsonSplitter implements Framer {
   readonly #queue = new ByteQueue();
   readonly #pieces: Piece[] = [];
   /** Offsets in the queue: of the first byte not passed on, of the next to scan, and of the values between them. */
@@ -132,7 +121,7 @@ export class JsonSplitter implements Decoder {
     const isEmpty = this.#refused || bytes.toString('utf8', this.#start, end).trim() === '';
     if (!isEmpty) this.#release(end);
     const last = isEmpty ? undefined : this.#pieces.pop();
-    // With no entry left to stand for the line, a blank line does, so that the line is still counted.
+    // A line is counted by its last piece. If there is no entry left to be that piece, a blank line is used.
     const whole = last && 'part' in last ? last.part : { origin: this.origin, count: 1, bytes: Buffer.of(LF) };
     return [...this.#pieces.splice(0), whole];
   }

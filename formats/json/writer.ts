@@ -14,7 +14,7 @@ const CLOSE_OBJECT = 125;
 const FIRST_BYTES = 64 * 1024;
 /** A buffer that one large batch has grown past this is not kept for the next. */
 const MAX_KEPT_BYTES = 8 * 2 ** 20;
-/** Always free before a value: room for any number, and for the punctuation after it. */
+/** This much room is kept free before each value. It is enough for any number and the punctuation after it. */
 const SPARE_BYTES = 64;
 /** Anything deeper is left to `jsonOfMember`, which also finds cycles. */
 const MAX_DEPTH = 16;
@@ -70,7 +70,7 @@ export class JsonWriter {
     return lines;
   }
 
-  /** A value in a place where one without JSON becomes null. Like all that follow, it returns where it ends. */
+  /** Writes a value, or null if it has no JSON. This method and those below return the offset where they stopped. */
   #item(value: unknown, at: number, key: string | number, depth: number): number {
     const end = this.#value(value, at, key, depth);
     return end > at ? end : this.#text('null', at);
@@ -136,7 +136,7 @@ export class JsonWriter {
   #name(key: string): Name {
     const known = this.#names.get(key);
     if (known) return known;
-    // Objects that serve as dictionaries have names without end.
+    // An object that is used as a dictionary can have any number of names, so the cache is bounded.
     if (this.#names.size === MAX_NAMES) this.#names.clear();
     const name = nameOf(key);
     this.#names.set(key, name);
@@ -179,7 +179,7 @@ export class JsonWriter {
     return end + 1;
   }
 
-  /** Its caller has made room. */
+  /** The caller must have made room for it. */
   #number(value: number, at: number): number {
     const end = writeNumber(this.#view, at, value);
     return end > at ? end : this.#ascii(JSON.stringify(value), at);

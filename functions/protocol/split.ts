@@ -1,8 +1,8 @@
 import { RunError } from '../../base/errors.js';
 import { streamOrigin } from '../../base/origin.js';
-import { entriesOfRecord } from '../../formats/kinesis.js';
 import { hasExpired, type Signal } from '../../pipeline/clock.js';
 import type { Chunk } from '../../pipeline/input.js';
+import { entriesOfRecord } from '../../pipeline/kinesis-record.js';
 import type { Batch } from '../ports.js';
 import { mapConcurrently } from './concurrent.js';
 import { decodeEnvelope } from './envelope.js';

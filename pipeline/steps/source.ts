@@ -1,10 +1,11 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { ColumnType, Format } from '../options.js';
+import type { ColumnType } from '../../formats/format.js';
+import { FORMAT_NAMES, type FormatName } from '../../formats/registry.js';
 import { OUT, type RecordFunction, readOf, STATELESS, type StepKind, WHOLE_RECORD } from './kind.js';
 import { isFunction, isObject } from './option-reader.js';
 
 export interface Source {
-  format?: Format;
+  format?: FormatName;
   columns?: Readonly<Record<string, ColumnType>>;
   parse?: RecordFunction;
   schema?: StandardSchemaV1;
@@ -18,7 +19,7 @@ const isColumns = (value: unknown) =>
 
 export const source: StepKind<Source> = {
   define: (read) => ({
-    format: read.oneOf('format', ['jsonl', 'csv', 'text']),
+    format: read.oneOf('format', FORMAT_NAMES),
     columns: read.optional('columns', (key) => read.take(key, "like { mag: 'number', ok: 'boolean' }", isColumns)),
     parse: read.optional('parse', read.fn<RecordFunction>),
     schema: read.optional('schema', (key) => read.take(key, 'a Standard Schema', (it) => '~standard' in Object(it))),

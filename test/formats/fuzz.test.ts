@@ -6,11 +6,12 @@ import { expect, test } from 'vitest';
 import { UsageError } from '../../dist/base/errors.js';
 import { CsvDecoder } from '../../dist/formats/csv/decoder.js';
 import { CsvEncoder } from '../../dist/formats/csv/encoder.js';
-import type { Decoder, Piece } from '../../dist/formats/decoder.js';
 import { decodingText } from '../../dist/formats/encoding.js';
-import { jsonDecoder } from '../../dist/formats/json/decoder.js';
-import { LineDecoder } from '../../dist/formats/lines.js';
+import type { Framer, Piece } from '../../dist/formats/format.js';
+import { jsonFramer } from '../../dist/formats/json/framer.js';
+import { LineFramer } from '../../dist/formats/lines.js';
 import type { Chunk } from '../../dist/pipeline/input.js';
+import { hintsOf } from '../../dist/pipeline/named-fields.js';
 import { aggregate, unpack, valuesIn } from './kinesis-records.js';
 import { bytes, file, graphWith, type Options, readPath, recordsOf, type Seen, seenIn } from './reading.js';
 
@@ -18,17 +19,17 @@ import { bytes, file, graphWith, type Options, readPath, recordsOf, type Seen, s
 fc.configureGlobal({ seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: Number(process.env.FUZZ_RUNS ?? 300) });
 
 const csv = (options: Options) => (unicode: boolean) =>
-  new CsvDecoder({ source: graphWith(options).sources[0], origin: 1, unicode });
+  new CsvDecoder({ ...hintsOf(graphWith(options).sources[0]), origin: 1 }, unicode);
 const DECODERS = {
-  lines: () => new LineDecoder(1),
-  json: () => jsonDecoder(1, true),
-  jsonl: () => jsonDecoder(1, false),
+  lines: () => new LineFramer(1),
+  json: () => jsonFramer(1, true),
+  jsonl: () => jsonFramer(1, false),
   csv: csv({}),
   'typed csv': csv({ columns: { a: 'number' } }),
 };
 
 /** Pushes blocks of the given sizes in turn, and spoils each block afterwards as a reused buffer would be. */
-function decode(make: (unicode: boolean) => Decoder, content: Buffer, sizes = [content.length]): Seen[] {
+function decode(make: (unicode: boolean) => Framer, content: Buffer, sizes = [content.length]): Seen[] {
   const decoder = decodingText(make);
   const seen: Seen[] = [];
   const chunkOf = chunkIn(make === DECODERS.lines ? 'text' : 'jsonl');
@@ -141,7 +142,8 @@ test('any table survives being written as CSV, read by csv-parse alone or by us'
   });
   fc.assert(
     fc.property(rows, fc.constantFrom(',', '\t'), sizes, (table, delimiter, cuts) => {
-      const text = new CsvEncoder(delimiter, expect.fail).encode(table.map((row) => JSON.stringify(row)).join('\n'));
+      const encoder = new CsvEncoder(delimiter, expect.fail);
+      const text = table.map((row) => encoder.encode(row)).join('');
       expect(parse(text, { columns: true, delimiter })).toEqual(table);
       expect(recordsOf(decode(DECODERS.csv, Buffer.from(text), cuts))).toEqual(table);
     }),

@@ -1,5 +1,5 @@
 import { RecordAggregator } from 'aws-kinesis-agg';
-import { entriesOfRecord } from '../../dist/formats/kinesis.js';
+import { entriesOfRecord } from '../../dist/pipeline/kinesis-record.js';
 import { graphWith, type Options } from './reading.js';
 
 /** A KPL aggregate, made by AWS's library. */

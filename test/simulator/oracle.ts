@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { streamOrigin } from '../../dist/base/origin.js';
 import { toJson } from '../../dist/formats/json/stringify.js';
-import { entriesOfRecord } from '../../dist/formats/kinesis.js';
 import { DEAD_LETTERS } from '../../dist/functions/protocol/dead-letters.js';
 import { deadLetterJson } from '../../dist/pipeline/dead-letter.js';
 import type { Graph } from '../../dist/pipeline/graph.js';
+import { entriesOfRecord } from '../../dist/pipeline/kinesis-record.js';
 import { SequentialRun } from '../../dist/pipeline/sequential.js';
 import { delivered, linesOf } from './delivered.js';
 import type { Simulation } from './simulation.js';

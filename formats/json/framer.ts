@@ -1,31 +1,36 @@
 import { ByteQueue } from '../byte-queue.js';
-import { addAll, type Decoder, LF, type Piece, sniffing, tooLong, unreadable } from '../decoder.js';
+import type { Framer, Piece } from '../format.js';
+import { addAll, LF, sniffing } from '../framing.js';
 import { MAX_RECORD_BYTES } from '../limits.js';
-import { LineDecoder } from '../lines.js';
-import { entryOf, JsonSplitter } from './splitter.js';
+import { LineFramer } from '../lines.js';
+import { tooLong, unreadable } from '../unreadable.js';
+import { entryOf, JsonSplitter, mayHoldSeveral } from './splitter.js';
 
 const [QUOTE, BACKSLASH, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\,[]{}');
 const SPACE = 0x20;
 const SNIFFED_BYTES = 4096;
 
-/** Starts that JSON Lines never has: a bracket alone on a line, or a brace alone above an indented key. */
+/** JSON Lines never starts with a bracket alone on a line, or with a brace alone above an indented key. */
 export const INDENTED = /^\s*(\[[ \t]*[\r\n]|\{[ \t\r]*\n[ \t]+")/;
+
+export const jsonLinesFramer = (origin: number): Framer =>
+  new LineFramer(origin, { mayHoldSeveral, split: (at) => new JsonSplitter(at) });
 
 /**
  * Reads JSON Lines, unless the input starts as an indented array or object does. With `anyArray`, as for a `.json`
  * file, an array on one line is a list of records too.
  */
-export function jsonDecoder(origin: number, anyArray: boolean): Decoder {
+export function jsonFramer(origin: number, anyArray: boolean): Framer {
   return sniffing((start, ended) => {
     const text = start.toString('latin1', 0, SNIFFED_BYTES);
-    if (INDENTED.test(text) || (anyArray && /^\s*\[/.test(text))) return new DocumentDecoder(origin);
+    if (INDENTED.test(text) || (anyArray && /^\s*\[/.test(text))) return new DocumentFramer(origin);
     const tooSoon = !ended && start.length < SNIFFED_BYTES && /^\s*([[{]\s*)?$/.test(text);
-    return tooSoon ? undefined : new LineDecoder(origin, 'jsonl');
+    return tooSoon ? undefined : jsonLinesFramer(origin);
   });
 }
 
 /** Finds where each record starts and ends by its brackets alone. Whether it is JSON is for its lane to find out. */
-class DocumentDecoder implements Decoder {
+class DocumentFramer implements Framer {
   readonly #partial = new ByteQueue();
   #inList = false;
   /** The origin of the record in progress. */
@@ -68,14 +73,14 @@ class DocumentDecoder implements Decoder {
     return pieces;
   }
 
-  /** Takes a byte between records. */
+  /** Takes a byte between records, and returns whether a record starts with it. */
   #starts(byte: number): boolean {
     if (byte !== (this.#inList ? CLOSE_LIST : OPEN_LIST)) return byte > SPACE ? byte !== COMMA : !isBlank(byte);
     this.#inList = !this.#inList;
     return false;
   }
 
-  /** Takes a byte of a record, unless the record ended just before it. */
+  /** Takes the next byte of a record, and returns whether the record ended just before it. */
   #ends(byte: number): boolean {
     if (this.#inString) {
       // JSON has no line break in a string, so one broken string does not take the rest of the file with it.
