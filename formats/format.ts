@@ -48,6 +48,8 @@ export interface Format {
   frame(origin: number, file: FileContext, hints: SourceHints): Framer;
   /** Runs in a lane, and must not throw. A format needs it unless its framer returns only entries. */
   decode?(block: Omit<Block, 'count'>): Entry[];
+  /** Whether its blocks are JSON Lines, from which a lane may pick a few fields with a `FieldScanner` instead. */
+  scannable?: boolean;
   /** Reads an unwrapped Kinesis record, whose lines are already counted. Throwing makes all of it one dead letter. */
   readRecord(bytes: Bytes, budget: LineBudget, hints: SourceHints): Entry[];
   /** Reads the message of a CloudWatch log event. By default it is read like a Kinesis record. */

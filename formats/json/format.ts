@@ -24,6 +24,7 @@ export const jsonl: Format = {
     }
     return entries;
   },
+  scannable: true,
   readRecord(bytes, budget) {
     // Nearly every record is one object on one line, which needs no framer.
     const json = startsAsUtf8Object(bytes) && bytes.length <= MIB && isUtf8(bytes) && withoutLineEnd(bytes.toString());
