@@ -1,5 +1,6 @@
 import { bufferOf } from '../base/bytes.js';
 import { FieldScanner } from '../formats/json/scanner.js';
+import { FORMATS } from '../formats/registry.js';
 import type { Graph } from '../pipeline/graph.js';
 import type { Chunk, EntriesChunk, Entry, LinesChunk } from '../pipeline/input.js';
 import { clockTimeOf, entriesOf, type Reading, SourceReader } from '../pipeline/source.js';
@@ -47,7 +48,7 @@ class SourceRunner {
     this.#isFull = isFull;
     this.#follow = marks.follower(chunk.source, ('shard' in chunk && chunk.shard) || '');
     const isSlow = this.step.schema !== undefined || this.runner.isGuarded;
-    if (!isSlow && this.#scanner && chunk.kind === 'lines' && chunk.format === 'jsonl')
+    if (!isSlow && this.#scanner && chunk.kind === 'lines' && FORMATS[chunk.format]?.scannable)
       return this.#scan(chunk, this.#scanner);
     const entries = entriesOf(chunk);
     const count = isSlow ? await this.#readSlowly(entries) : this.#readQuickly(entries);

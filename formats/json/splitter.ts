@@ -10,20 +10,17 @@ import { isJson } from './parse.js';
 const QUOTE = 0x22;
 const OPEN_LIST = 0x5b;
 const BACKSLASH = 0x5c;
-const CLOSE_LIST = 0x5d;
 const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
 
 const byteSet = (pattern: RegExp) =>
   Uint8Array.from({ length: 256 }, (_, byte) => Number(pattern.test(String.fromCharCode(byte))));
 const BLANK = byteSet(/[ \t\r\n]/);
-const STARTS_VALUE = byteSet(/[{["\dtfn-]/);
+const STARTS_VALUE = byteSet(/[{[]/);
 const STRUCTURAL = byteSet(/["\\{}[\]]/);
-const IN_WORD = byteSet(/[\w.+-]/);
 const FOLLOWS_STRING = byteSet(/[,:}\]]/);
-const ONE_SCALAR = /^(?:[\w.+-]*|"[^"}]*")$/;
 
-/** Values other than objects are cut apart only if all in a group are JSON. This bounds the size of a group. */
+/** Arrays are cut apart only if all values in their group are JSON. This bounds the size of a group. */
 const MAX_GROUP_BYTES = 64 * 1024;
 /** Long input is split a block at a time, so that a limit on its values is met before they are all in memory. */
 export const BLOCK_BYTES = 256 * 1024;
@@ -35,16 +32,13 @@ const MAX_SEAM_BYTES = 256;
  * what follows each closing bracket.
  */
 export function mayHoldSeveral(text: string): boolean {
-  const first = text.charCodeAt(0);
-  if (first === OPEN_OBJECT) return valueFollows(text, '}');
-  return first === OPEN_LIST ? valueFollows(text, ']') || valueFollows(text, '}') : !ONE_SCALAR.test(text);
+  return valueFollows(text, '}') || (text.charCodeAt(0) !== OPEN_OBJECT && valueFollows(text, ']'));
 }
 
 function valueFollows(text: string, bracket: string): boolean {
   const last = text.length - 1;
   for (let at = text.indexOf(bracket); at >= 0 && at < last; at = text.indexOf(bracket, at + 1)) {
     let next = at + 1;
-    if (text.charCodeAt(next) === QUOTE && FOLLOWS_STRING[text.charCodeAt(next + 1)]) continue;
     while (next < last && BLANK[text.charCodeAt(next)]) next++;
     if (STARTS_VALUE[text.charCodeAt(next)]) return true;
   }
@@ -76,8 +70,9 @@ export function validValuesIn(text: string, most = Infinity): string[] | undefin
  * Cuts one line, or one stretch of indented JSON, into the values that stand back to back in it. Every byte goes into
  * some entry. All entries but the last come out as parts.
  *
- * Two objects are always cut apart, and their lanes find out whether they are JSON. Other values are cut apart only if
- * they and their neighbours are all JSON, so that a line such as `404 not found` does not give the record 404.
+ * Two objects are always cut apart, and their lanes find out whether they are JSON. Arrays are cut apart only if
+ * they and their neighbours are all JSON. Numbers and strings never are: a line such as `200 512` is far more likely to
+ * come from a file in another format than to be two records.
  */
 export class JsonSplitter implements Framer {
   readonly #queue = new ByteQueue();
@@ -87,7 +82,7 @@ export class JsonSplitter implements Framer {
   #at = 0;
   #cuts: number[] = [];
   /** What came last outside all brackets and strings. After `junk`, only two objects are cut apart. */
-  #last: 'nothing' | 'word' | 'value' | 'junk' = 'nothing';
+  #last: 'nothing' | 'value' | 'junk' = 'nothing';
   #afterObject = false;
   /** The outermost open bracket. Only brackets of its kind are counted. */
   #opener = 0;
@@ -165,15 +160,13 @@ export class JsonSplitter implements Framer {
   /** Takes a byte that is outside all brackets and strings. */
   #between(bytes: Buffer, at: number): void {
     const byte = bytes[at];
-    if (this.#last === 'word' && IN_WORD[byte]) return;
-    if (this.#last === 'word') this.#last = 'value';
     if (BLANK[byte]) return;
     if (byte === OPEN_OBJECT && this.#afterObject) {
       this.#release(at);
       this.#last = 'value';
-    } else if (this.#last !== 'junk' && STARTS_VALUE[byte] && !looksLikeEndOfString(bytes, at)) {
+    } else if (this.#last !== 'junk' && STARTS_VALUE[byte]) {
       if (this.#last === 'value') this.#cut(at);
-      this.#last = IN_WORD[byte] ? 'word' : 'value';
+      this.#last = 'value';
     } else this.#last = 'junk';
     this.#afterObject = byte === CLOSE_OBJECT;
     this.#inString = byte === QUOTE;
@@ -229,12 +222,6 @@ export class JsonSplitter implements Framer {
 
 export const entryOf = (origin: number, bytes: Buffer): Entry =>
   isUtf8(bytes) ? { origin, json: bytes.toString() } : unreadable(origin, bytes, NOT_UNICODE);
-
-/** `}",` ends many a string that holds JSON. It never counts as a new value, so `mayHoldSeveral` can pass over it. */
-const looksLikeEndOfString = (bytes: Buffer, at: number) =>
-  bytes[at] === QUOTE &&
-  (bytes[at - 1] === CLOSE_OBJECT || bytes[at - 1] === CLOSE_LIST) &&
-  FOLLOWS_STRING[bytes[at + 1]] === 1;
 
 /** The last offset before `end` that is not white space, or -1 if there is none from `floor` on. */
 function lastFilled(bytes: Buffer, end: number, floor: number): number {

@@ -1,6 +1,7 @@
 import { UsageError } from '../../base/errors.js';
 import { whyNotValue } from '../../base/values/check.js';
 import { toJson } from '../../formats/json/stringify.js';
+import { textLine } from '../../formats/text.js';
 import { type Connection, makeClients } from '../../functions/aws/clients.js';
 import type { Field, Fields } from '../../pipeline/options.js';
 import { DEFAULT_LIMITS, LineWriter } from './line-writer.js';
@@ -20,6 +21,8 @@ export interface ProducerOptions<T> extends Connection {
   retryForMs?: number;
 }
 
+const LINE_OF = { jsonl: jsonLine, text: textLine };
+
 /** Sends records to a source's stream: batched, at least once, and in order for each shard. */
 export class Producer<T = unknown> {
   readonly #writer: LineWriter;
@@ -29,7 +32,7 @@ export class Producer<T = unknown> {
   constructor(options: ProducerOptions<T>) {
     const { stream, partitionBy = [], format = 'jsonl' } = options;
     if (!stream) throw new UsageError("a Producer needs `stream`: the name or ARN of the source's Kinesis stream.");
-    if (format !== 'jsonl' && format !== 'text') throw new UsageError("a Producer's format is 'jsonl' or 'text'.");
+    if (!Object.hasOwn(LINE_OF, format)) throw new UsageError("a Producer's format is 'jsonl' or 'text'.");
     const limits = { ...DEFAULT_LIMITS };
     for (const name of ['lingerMs', 'maxBufferBytes', 'retryForMs'] as const) {
       limits[name] = options[name] ?? limits[name];
@@ -38,7 +41,7 @@ export class Producer<T = unknown> {
     const warn = (message: string) => process.emitWarning(message, 'ShardlineWarning');
     this.#writer = new LineWriter(makeClients(options).kinesis, stream, warn, limits);
     this.#keyFields = [partitionBy].flat() as string[];
-    this.#lineOf = format === 'text' ? textLine : jsonLine;
+    this.#lineOf = LINE_OF[format];
   }
 
   /** Takes the record at once, and resolves when there is room for another. It is stored only after `flush`. */
@@ -64,9 +67,4 @@ function jsonLine(record: unknown): string {
   const problem = record === undefined ? 'it is undefined' : whyNotValue(record);
   if (problem) throw new UsageError(`a record was not sent, because it is not plain data: ${problem}`);
   return toJson(record);
-}
-
-export function textLine(record: unknown): string {
-  if (typeof record === 'string' && !/\n|\r$/.test(record)) return record;
-  throw new UsageError("a record was not sent: with format 'text' it must be a string without line breaks.");
 }

@@ -25,7 +25,7 @@ describe('JSON values back to back in a file', () => {
 
   test('have the line where they start', async () => {
     const linesOf = async (content: string) => (await read('in', content)).map((it) => it.line);
-    expect(await linesOf(`1\n${FIREHOSE}\n\n2 "x"[3]\n4`)).toEqual([1, 2, 2, 2, 4, 4, 4, 5]);
+    expect(await linesOf(`1\n${FIREHOSE}\n\n[2] {}[3]\n4`)).toEqual([1, 2, 2, 2, 4, 4, 4, 5]);
     expect(await linesOf(INDENTED)).toEqual([1, 4, 7]);
   });
 
@@ -37,12 +37,18 @@ describe('JSON values back to back in a file', () => {
     },
   );
 
-  test.each(['404 not found', '[1] [INFO] up', '{"a":1} ok', '{"a":1},"b":2}', '{"a":[{"b":1},{"b":2}', '1,2'])(
-    'are not picked out of %s',
-    async (line) => {
-      expect(await read('in', `${line}\n`)).toEqual([{ line: 1, json: line }]);
-    },
-  );
+  test.each([
+    '200 512',
+    '"a" "b"',
+    '404 not found',
+    '[1] [INFO] up',
+    '{"a":1} ok',
+    '{"a":1},"b":2}',
+    '{"a":[{"b":1},{"b":2}',
+    '1,2',
+  ])('are not picked out of %s', async (line) => {
+    expect(await read('in', `${line}\n`)).toEqual([{ line: 1, json: line }]);
+  });
 
   test('lose only the one that is not UTF-8, or that gzip cuts short', async () => {
     const invalid = bytes('{"a":1}{"a":"', 0xe9, '"}{"a":3}\n');

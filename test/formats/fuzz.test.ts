@@ -110,7 +110,8 @@ test('JSON values in a row come out one by one, whatever white space is between 
     fc.property(fc.array(fc.tuple(value, gap)), sizes, (values, cuts) => {
       const texts = values.map(([it]) => JSON.stringify(it));
       const isObject = (at: number) => /^[[{]/.test(texts[at] ?? '{');
-      const content = texts.map((it, at) => it + (values[at][1] || (isObject(at + 1) ? '' : ' '))).join('');
+      // Only objects and arrays may share a line.
+      const content = texts.map((it, at) => it + (isObject(at) && isObject(at + 1) ? values[at][1] : '\n')).join('');
       for (const blocks of [cuts, undefined]) {
         expect(recordsOf(decode(DECODERS.jsonl, Buffer.from(content), blocks))).toEqual(
           texts.map((it) => JSON.parse(it)),
