@@ -1,12 +1,12 @@
 import { UsageError } from '../base/errors.js';
 import { answerCloudFormation, type ResourceEvent } from './aws/cloudformation.js';
-import type { Table } from './ports.js';
+import type { ItemStore } from './ports.js';
 import { claimPlan, readControl, setHold } from './protocol/control.js';
 
 const KEY = 'deployed';
 const FORMAT = 1;
 
-/** What the stored heads take for granted, though the plan's id does not cover it. */
+/** What the stored heads depend on, though the plan's id does not cover it. */
 export interface Identity {
   name: string;
   /** Each source's name and its stream's. */
@@ -19,7 +19,7 @@ export interface GuardProperties {
   Identity: string;
 }
 
-/** `request` is that of the last creation. */
+/** `request` is the id of the last Create request, by which a repeat of that request is recognized. */
 type Deployed = Identity & { format: number; request: string };
 
 function refuseChange(was: Deployed, now: Identity): void {
@@ -48,12 +48,12 @@ type GuardEvent = ResourceEvent & { ResourceProperties: GuardProperties };
  * The custom resource that a deploy must pass before anything else changes. Each plan has a resource of its own,
  * so the plan is checked on creation only: a rollback then never meets a check that it could fail.
  */
-export function guardHandler(openTable: () => Table) {
+export function guardHandler(openTable: () => ItemStore) {
   return (event: GuardEvent): Promise<void> =>
     answerCloudFormation(event, () => (event.RequestType === 'Delete' ? release : admit)(openTable(), event));
 }
 
-async function admit(table: Table, event: GuardEvent): Promise<void> {
+async function admit(table: ItemStore, event: GuardEvent): Promise<void> {
   const identity: Identity = JSON.parse(event.ResourceProperties.Identity);
   const [item] = await table.read([KEY]);
   const was: Deployed | undefined = item && JSON.parse(Buffer.from(item.data).toString());
@@ -71,6 +71,6 @@ async function admit(table: Table, event: GuardEvent): Promise<void> {
 }
 
 /** CloudFormation deletes the old plan's resource once the update cannot roll back, and the new plan's if it does. */
-async function release(table: Table, { LogicalResourceId }: GuardEvent): Promise<void> {
+async function release(table: ItemStore, { LogicalResourceId }: GuardEvent): Promise<void> {
   if ((await readControl(table))?.heldBy !== LogicalResourceId) await setHold(table, null);
 }

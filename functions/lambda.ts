@@ -1,18 +1,19 @@
 import { fileURLToPath } from 'node:url';
 import { UsageError } from '../base/errors.js';
+import { makeClients } from '../connectors/aws/clients.js';
 import { httpHandler } from '../connectors/http/handler.js';
+import { sourceStream } from '../connectors/kinesis/address.js';
+import { batchOf, type KinesisEvent, sourceOf } from '../connectors/kinesis/event.js';
 import { Topology } from '../engine/topology.js';
 import { track } from '../pipeline/activity.js';
 import type { Graph } from '../pipeline/graph.js';
 import { loadPipeline } from '../pipeline/module/load.js';
 import { graphOf } from '../pipeline/pipeline.js';
 import type { Plan } from '../planner/plan.js';
-import { makeClients } from './aws/clients.js';
-import { batchOf, type KinesisEvent, sourceOf } from './aws/event.js';
 import { awsPorts, storePorts } from './aws/ports.js';
 import { logTelemetry } from './aws/telemetry.js';
 import { guardHandler } from './deploy-guard.js';
-import { EMULATION_VARIABLE, readEnvironment, sourceStream } from './deployment.js';
+import { readEnvironment } from './deployment.js';
 import type { HandlerOptions } from './ports.js';
 import { createHandlers } from './protocol/handlers.js';
 import { hookRuntime } from './runtime-hooks.js';
@@ -21,13 +22,13 @@ interface Context {
   getRemainingTimeInMillis(): number;
 }
 
-/** Each duty has its own kind of event. */
+/** Each role has its own kind of event. */
 type Handler = (event: never, context: Context) => Promise<unknown>;
 
 /** The handler of every function. The pipeline loads at once, while Lambda gives the container a whole core. */
 export async function createHandler(plan: Plan, pipelineUrl: URL): Promise<Handler> {
   // Nothing in the user's code may keep the guard from answering, or the deploy would hang.
-  if (process.env.SHARDLINE_DUTY && readEnvironment(process.env).duty.kind === 'guard') {
+  if (process.env.SHARDLINE_DUTY && readEnvironment(process.env).role.kind === 'guard') {
     return guardHandler(() => storePorts(makeClients(), readEnvironment(process.env).deployment).table);
   }
   const graph = graphOf(await loadPipeline(fileURLToPath(pipelineUrl), plan.pipeline), { live: true });
@@ -56,24 +57,23 @@ function memoryLimits(): HandlerOptions {
 
 function handlerOf(topology: Topology): Handler {
   const { graph, plan, stages } = topology;
-  const { deployment, duty } = readEnvironment(process.env);
+  const { deployment, role } = readEnvironment(process.env);
   const clients = makeClients();
-  if (duty.kind === 'http') {
-    const source = plan.sources[duty.source];
+  if (role.kind === 'http') {
+    const source = plan.sources[role.source];
     const stream = sourceStream(deployment, source);
-    return httpHandler({ source, step: graph.sources[duty.source], stream, kinesis: clients.kinesis });
+    return httpHandler({ source, step: graph.sources[role.source], stream, kinesis: clients.kinesis });
   }
 
   const telemetry = logTelemetry(deployment.name);
-  const options = { ...memoryLimits(), ...JSON.parse(process.env[EMULATION_VARIABLE] ?? '{}') };
-  const handlers = createHandlers(topology, { ...awsPorts(clients, deployment, plan), telemetry }, options);
-  hookRuntime(track(graph.steps), telemetry, handlers.acquit);
-  const name = duty.kind === 'stage' ? stages[duty.stage].name : duty.kind;
+  const handlers = createHandlers(topology, { ...awsPorts(clients, deployment, plan), telemetry }, memoryLimits());
+  hookRuntime(track(graph.steps), telemetry, handlers.clearSuspects);
+  const name = role.kind === 'stage' ? stages[role.stage].name : role.kind;
   return async (event: KinesisEvent, context) => {
     const invocation = { remainingMs: () => context.getRemainingTimeInMillis() };
     try {
-      if (duty.kind !== 'stage') await handlers.tick(invocation);
-      else if (duty.stage === 0) await handlers.split(sourceOf(event, deployment, plan), batchOf(event), invocation);
+      if (role.kind !== 'stage') await handlers.tick(invocation);
+      else if (role.stage === 0) await handlers.split(sourceOf(event, deployment, plan), batchOf(event), invocation);
       else await handlers.stage(name, batchOf(event), invocation);
     } catch (error) {
       telemetry.threw(name, error);

@@ -6,15 +6,19 @@ import type { FunctionTelemetry } from './aws/telemetry.js';
 export const ACTIVITY_CHANNEL = 'shardline.activity';
 
 /**
- * Logs why the user's code ends the function's process, and keeps that from being held against the wrong record.
- * `acquit` takes the suspicion off whichever record is being processed.
+ * Logs why the user's code ends the function's process. When no record is to blame, `clearSuspects` keeps the crash
+ * from being counted against the one that is being processed.
  */
-export function hookRuntime(activity: Activity, telemetry: FunctionTelemetry, acquit: () => Promise<void>): void {
+export function hookRuntime(
+  activity: Activity,
+  telemetry: FunctionTelemetry,
+  clearSuspects: () => Promise<void>,
+): void {
   channel(ACTIVITY_CHANNEL).publish(activity);
   let isExplained = false;
 
-  // Lambda's runtime has listeners that report such an error and end the process. They have to wait a moment: the
-  // error may come from any earlier record, and the one under way would otherwise be found dead.
+  // Lambda's runtime has listeners that report such an error and end the process. They are delayed until the suspects
+  // are cleared, because the error may come from any earlier record and not from the one under way.
   for (const event of ['uncaughtException', 'unhandledRejection']) {
     const emitter: NodeJS.EventEmitter = process;
     const listeners = emitter.listeners(event);
@@ -22,7 +26,7 @@ export function hookRuntime(activity: Activity, telemetry: FunctionTelemetry, ac
     emitter.removeAllListeners(event).on(event, async (error: unknown, ...rest: unknown[]) => {
       isExplained = true;
       telemetry.stray(error);
-      await acquit();
+      await clearSuspects();
       for (const listener of listeners) listener(error, ...rest);
       // The emulator's listener lets the process live if the pipeline has a listener of its own.
       isExplained = false;

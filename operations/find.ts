@@ -1,8 +1,9 @@
 import { GetFunctionConfigurationCommand } from '@aws-sdk/client-lambda';
 import { RunError, UsageError } from '../base/errors.js';
-import { type Clients, type Connection, makeClients } from '../functions/aws/clients.js';
+import { type Clients, type Connection, makeClients } from '../connectors/aws/clients.js';
+import type { Deployment } from '../connectors/aws/deployment.js';
 import { storePorts } from '../functions/aws/ports.js';
-import { type Deployment, entryFunctionName, readEnvironment } from '../functions/deployment.js';
+import { entryFunctionName, readEnvironment } from '../functions/deployment.js';
 import { readLayout } from '../functions/protocol/control.js';
 import type { Plan } from '../planner/plan.js';
 

@@ -1,10 +1,10 @@
 import type { Address } from '../engine/topology.js';
 import { lastDone } from '../functions/protocol/head.js';
 import type { Layout } from '../functions/protocol/layout.js';
-import { drawnEpoch } from '../functions/protocol/sequencer.js';
+import { allocatedEpoch } from '../functions/protocol/sequencer.js';
 import type { TableSnapshot } from '../functions/protocol/table-snapshot.js';
 
-/** The first lane on the way that has not finished the oldest epoch in flight. */
+/** The most upstream lane that has not finished the oldest epoch in flight. */
 export interface HoldUp {
   stage: string;
   /** A number, or a split lane's source and shard. */
@@ -22,13 +22,13 @@ export function findHoldUp(
 ): HoldUp | null {
   const epoch = done + 1;
   // Stages come after their inputs, so every lane that feeds this one has run the epoch.
-  const behind = fixed.find(({ place, head }) => lastDone(place, head) < epoch);
+  const behind = fixed.find(({ laneRef, head }) => lastDone(laneRef, head) < epoch);
   if (epoch > begun || !behind) return null;
-  const { place, head } = behind;
-  const who = place.stage === 0 ? 'the pipeline' : laneName(layout, place);
+  const { laneRef, head } = behind;
+  const who = laneRef.stage === 0 ? 'the pipeline' : laneName(layout, laneRef);
   const blame = (reason: string): HoldUp => ({
-    stage: layout.stages[place.stage].name,
-    lane: place.lane,
+    stage: layout.stages[laneRef.stage].name,
+    lane: laneRef.lane,
     epoch,
     reason,
   });
@@ -36,12 +36,12 @@ export function findHoldUp(
 
   // Frames for later epochs have reached it, so its own function is running and the fault lies with a sender.
   const [sender] = head.missing;
-  const drawer = splits.find((split) => drawnEpoch(control, split.place, split.head) === epoch);
-  if (sender?.stage === 0 && drawer) {
-    const reason = `the split lane ${drawer.place.name} has drawn epoch ${epoch}, but its frame has not reached ${who}.`;
-    return { stage: layout.stages[0].name, lane: drawer.place.name, epoch, reason };
+  const origin = splits.find((split) => allocatedEpoch(control, split.laneRef, split.head) === epoch);
+  if (sender?.stage === 0 && origin) {
+    const reason = `the split lane ${origin.laneRef.name} was allocated epoch ${epoch}, but its frame has not reached ${who}.`;
+    return { stage: layout.stages[0].name, lane: origin.laneRef.name, epoch, reason };
   }
-  const publisher = fixed.find((other) => other.place.stage === sender?.stage && other.place.lane === sender.lane);
+  const publisher = fixed.find((other) => other.laneRef.stage === sender?.stage && other.laneRef.lane === sender.lane);
   if (sender?.stage !== 0 && publisher?.head.outbox && publisher.head.after < epoch) {
     const reason = `${laneName(layout, sender)} has run epoch ${epoch}, but its frame has not reached ${who}.`;
     return { stage: layout.stages[sender.stage].name, lane: sender.lane, epoch, reason };

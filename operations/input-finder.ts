@@ -1,7 +1,7 @@
+import { sourceStream } from '../connectors/kinesis/address.js';
 import type { Raw } from '../formats/format.js';
 import { valueIn } from '../formats/json/parse.js';
 import { toJson } from '../formats/json/stringify.js';
-import { sourceStream } from '../functions/deployment.js';
 import type { DeadLetter } from '../pipeline/dead-letter.js';
 import { Graph } from '../pipeline/graph.js';
 import { entriesOfRecord } from '../pipeline/kinesis-record.js';

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { paginateListEventSourceMappings, UpdateEventSourceMappingCommand } from '@aws-sdk/client-lambda';
 import { RunError } from '../base/errors.js';
-import { entryFunctionName, streamNameOf } from '../functions/deployment.js';
+import { streamNameOf } from '../connectors/kinesis/address.js';
+import { entryFunctionName } from '../functions/deployment.js';
 import type { Found } from './find.js';
 
 const POLL_MS = 500;

@@ -1,6 +1,6 @@
 import { UsageError } from '../base/errors.js';
-import { sinkTarget } from '../functions/deployment.js';
-import { DEAD_LETTERS } from '../functions/protocol/dead-letters.js';
+import { sinkConnector, sinkTarget } from '../connectors/registry.js';
+import { DEAD_LETTERS } from '../functions/protocol/deliver.js';
 import type { Plan, SinkPlan } from '../planner/plan.js';
 import { type ReadSettings, readLines } from './client/reader.js';
 import type { Gap } from './client/reorder.js';
@@ -11,12 +11,10 @@ const REFUSED_BY_SINKS = 'sinks/';
 
 export function readOutput({ clients, deployment }: Found, sink: SinkPlan, settings: ReadSettings) {
   const target = sinkTarget(deployment, sink);
-  if (sink.type === 'kinesis') return readLines(clients, { stream: target, ...settings });
-  if (sink.type === 's3') {
-    return readLines(clients, { bucket: target.replace(/^arn:.*:/, ''), prefix: sink.prefix, ...settings });
-  }
+  const { locate, noun } = sinkConnector(sink);
+  if (locate) return readLines(clients, { ...locate(target, sink), ...settings });
   throw new UsageError(
-    `sink "${sink.name}" goes to ${sink.type === 'lambda' ? 'the function' : 'the table'} ${target}, ` +
+    `sink "${sink.name}" goes to ${noun} ${target}, ` +
       'which keeps no ordered log. Only kinesis and s3 sinks can be tailed.',
   );
 }

@@ -1,19 +1,19 @@
 import { RunError } from '../base/errors.js';
-import type { Blobs } from '../functions/ports.js';
+import type { Blobs } from '../connectors/s3/blobs.js';
 
 const BLOB = 'replay/progress.json';
 const FORMAT = 1;
 
 /** The next letter's number, by lane; '' is the only lane under total ordering. */
-export type Places = Record<string, number>;
+export type NextNumbers = Record<string, number>;
 
 /**
- * How far replays have come. Letters that would repeat an effect have a place of their own, so that allowing them
- * later does not send the others a second time.
+ * How far replays have come. Letters that would repeat an effect are tracked apart, so that allowing them later does
+ * not send the others a second time.
  */
 export interface Progress {
-  next: Places;
-  nextRepeating: Places;
+  next: NextNumbers;
+  nextRepeating: NextNumbers;
 }
 
 export async function readProgress(blobs: Blobs): Promise<Progress> {

@@ -50,7 +50,7 @@ export async function replay(found: Found, graph: Graph, options: ReplayOptions)
       const repeater = finder.repeaterOf(letter);
       const isDone = options.from === undefined && !repeater && seq < (progress.next[lane] ?? 0);
       if (!isDone) options.onLetter(line, await send(letter, repeater));
-      for (const places of moving) places[lane] = Math.max(places[lane] ?? 0, seq + 1);
+      for (const numbers of moving) numbers[lane] = Math.max(numbers[lane] ?? 0, seq + 1);
       advanced = true;
     }
     for (const writer of writers.values()) await writer.flush();

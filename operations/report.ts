@@ -1,6 +1,6 @@
-import { listShards } from '../functions/aws/log.js';
-import { sourceStream } from '../functions/deployment.js';
-import { mapConcurrently } from '../functions/protocol/concurrent.js';
+import { mapConcurrently } from '../base/concurrent.js';
+import { sourceStream } from '../connectors/kinesis/address.js';
+import { listShards } from '../connectors/kinesis/client.js';
 import { type Counts, countsOf } from '../pipeline/counts.js';
 import type { SourcePlan } from '../planner/plan.js';
 import { notesOf } from '../planner/views/notes.js';

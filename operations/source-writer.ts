@@ -1,8 +1,8 @@
 import { UsageError } from '../base/errors.js';
+import { sourceStream } from '../connectors/kinesis/address.js';
 import type { Raw } from '../formats/format.js';
 import { valueIn } from '../formats/json/parse.js';
 import { DEFAULT_FORMAT, FORMATS } from '../formats/registry.js';
-import { sourceStream } from '../functions/deployment.js';
 import type { Step } from '../pipeline/step.js';
 import type { Plan } from '../planner/plan.js';
 import { LineWriter } from './client/line-writer.js';

@@ -1,7 +1,7 @@
 import type { Ports } from '../functions/ports.js';
 import { type Head, type HotKey, lastDone, nextOutputOf, recordsIn } from '../functions/protocol/head.js';
 import type { StageLayout } from '../functions/protocol/layout.js';
-import { lastDrawnBy, sequencedShards } from '../functions/protocol/sequencer.js';
+import { lastAllocatedTo, sequencedShards } from '../functions/protocol/sequencer.js';
 import {
   isDrained,
   type LaneSnapshot,
@@ -30,7 +30,7 @@ export interface ShardStatus {
 export interface LaneStatus {
   stage: string;
   lane: number;
-  /** Its watermark: every epoch up to this one is done, or none of its business. */
+  /** The last epoch done: the lane has finished every epoch up to this one in which it takes part. */
   epoch: number;
   lagEpochs: number;
   /** Event time; null before the first record, after the last, and where no step uses it. */
@@ -59,7 +59,7 @@ export interface Status {
   drained: boolean;
   /** What stopped a run over files, once all output before it has been delivered. */
   failure: Head['failure'];
-  /** Across upgrades, less those of input shards that have expired. Retries are not counted twice. */
+  /** Totals across upgrades, without the counts of input shards that have expired. Retries are not counted twice. */
   counts: Metrics;
   /** How many records each sink has been given. */
   nextOutput: Record<string, number>;
@@ -72,61 +72,62 @@ export interface Status {
 
 /** What the table says about a pipeline. Undefined when nothing has run yet. */
 export async function readStatus({ table, clock }: Pick<Ports, 'table' | 'clock'>): Promise<Status | undefined> {
-  const survey = await readTableSnapshot(table);
-  if (!survey) return undefined;
-  const { control, layout, splits, fixed } = survey;
-  const heads = [...splits.filter(({ place }) => place.draws), ...fixed].map(({ head }) => head);
+  const snapshot = await readTableSnapshot(table);
+  if (!snapshot) return undefined;
+  const { control, layout, splits, fixed } = snapshot;
+  const heads = [...splits.filter(({ laneRef }) => laneRef.usesSequencer), ...fixed].map(({ head }) => head);
   // The lanes of a merge share one series, and without a merge each lane has its own.
   const combine = layout.plan.ordering === 'total' ? Math.max : (a: number, b: number) => a + b;
   const given = (sink: string) => heads.reduce((all, head) => combine(all, nextOutputOf(head, sink)), 0);
-  const lanes = lanesOf(survey);
+  const lanes = lanesOf(snapshot);
   return {
     plan: layout.plan,
     stages: layout.stages,
     upgradingTo: control.upgradingTo,
     held: control.heldBy !== null,
-    epoch: survey.epoch,
-    doneEpoch: survey.done,
-    drained: isDrained(survey),
-    failure: failureOf(survey),
-    counts: totalCounts(survey),
+    epoch: snapshot.epoch,
+    doneEpoch: snapshot.done,
+    drained: isDrained(snapshot),
+    failure: failureOf(snapshot),
+    counts: totalCounts(snapshot),
     nextOutput: Object.fromEntries(layout.plan.sinks.map(({ name }) => [name, given(name)])),
-    shards: shardsOf(survey).sort((a, b) => a.source.localeCompare(b.source) || a.shard.localeCompare(b.shard)),
+    shards: shardsOf(snapshot).sort((a, b) => a.source.localeCompare(b.source) || a.shard.localeCompare(b.shard)),
     lanes,
     skew: layout.stages.filter((stage) => stage.routing === 'hash').flatMap(({ name }) => skewOf(name, lanes)),
-    holdUp: findHoldUp(survey, clock.nowMs()),
+    holdUp: findHoldUp(snapshot, clock.nowMs()),
   };
 }
 
 function failureOf({ layout, fixed, splits }: TableSnapshot): Head['failure'] {
   const hasStopped = ({ head }: LaneSnapshot) => head.failure && !head.unsettled;
-  const inTurns = fixed.filter(({ place }) => layout.stages[place.stage].routing === 'turns');
+  const inTurns = fixed.filter(({ laneRef }) => layout.stages[laneRef.stage].routing === 'turns');
   if (!inTurns.every(hasStopped)) return null;
   return (
-    (fixed.find(hasStopped) ?? splits.find(({ place, head }) => place.draws && head.failure))?.head.failure ?? null
+    (fixed.find(hasStopped) ?? splits.find(({ laneRef, head }) => laneRef.usesSequencer && head.failure))?.head
+      .failure ?? null
   );
 }
 
 function shardsOf({ control, splits }: TableSnapshot): ShardStatus[] {
-  return splits.flatMap(({ place, head }) =>
-    sequencedShards(control, place, head).map(({ source, shard, sequence, readAtMs, lagMs }) => ({
+  return splits.flatMap(({ laneRef, head }) =>
+    sequencedShards(control, laneRef, head).map(({ source, shard, sequence, readAtMs, lagMs }) => ({
       source,
       shard,
       sequence,
       readAtMs,
       lagMs,
-      epoch: place.draws ? lastDrawnBy(control, place, head) : head.next - 1,
+      epoch: laneRef.usesSequencer ? lastAllocatedTo(control, laneRef, head) : head.next - 1,
       records: head.counts[source]?.in ?? 0,
     })),
   );
 }
 
 function lanesOf({ layout, fixed, epoch }: TableSnapshot): LaneStatus[] {
-  return fixed.map(({ place, head }) => ({
-    stage: layout.stages[place.stage].name,
-    lane: place.lane,
-    epoch: Math.min(epoch, lastDone(place, head)),
-    lagEpochs: Math.max(0, epoch - lastDone(place, head)),
+  return fixed.map(({ laneRef, head }) => ({
+    stage: layout.stages[laneRef.stage].name,
+    lane: laneRef.lane,
+    epoch: Math.min(epoch, lastDone(laneRef, head)),
+    lagEpochs: Math.max(0, epoch - lastDone(laneRef, head)),
     clockMs: head.clockMs,
     committedAtMs: head.committedAtMs,
     stateBytes: chainBytes(head.state),

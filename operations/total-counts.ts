@@ -1,7 +1,7 @@
-import type { Table } from '../functions/ports.js';
-import { pack, unpack } from '../functions/protocol/container.js';
+import { pack, unpack } from '../base/container.js';
+import { Waiting } from '../base/waiting.js';
+import type { ItemStore } from '../functions/ports.js';
 import type { TableSnapshot } from '../functions/protocol/table-snapshot.js';
-import { Waiting } from '../functions/protocol/waiting.js';
 import { addCounts, type Metrics, noCounts } from '../pipeline/counts.js';
 
 /** The item that holds what the plans before this one had counted. A head counts only under its own plan. */
@@ -12,12 +12,13 @@ export function totalCounts({ control, layout, items, splits, fixed }: TableSnap
   const total = Object.fromEntries(layout.plan.steps.map(({ name }) => [name, noCounts()]));
   const earlier = items.get(earlierKey(control.plan));
   if (earlier) addCounts(total, unpack<Metrics>('counts', earlier.data));
-  for (const { head } of [...splits.filter(({ place }) => place.draws), ...fixed]) addCounts(total, head.counts);
+  for (const { head } of [...splits.filter(({ laneRef }) => laneRef.usesSequencer), ...fixed])
+    addCounts(total, head.counts);
   return total;
 }
 
 /** Hands the counts of a drained plan on to the next. */
-export async function passCountsOn(table: Table, drained: TableSnapshot, plan: string): Promise<void> {
+export async function passCountsOn(table: ItemStore, drained: TableSnapshot, plan: string): Promise<void> {
   const version = drained.items.get(earlierKey(plan))?.version ?? 0;
   if (!(await table.write(earlierKey(plan), version, version + 1, pack('counts', totalCounts(drained))))) {
     throw new Waiting('the counts changed meanwhile.');

@@ -1,17 +1,17 @@
+import { mapConcurrently } from '../base/concurrent.js';
+import { hasFormat } from '../base/container.js';
 import { RunError, UsageError } from '../base/errors.js';
+import { Waiting } from '../base/waiting.js';
 import type { Topology } from '../engine/topology.js';
-import type { Ports, Table } from '../functions/ports.js';
+import type { ItemStore, Ports } from '../functions/ports.js';
 import { BlobCache } from '../functions/protocol/blobs.js';
-import { mapConcurrently } from '../functions/protocol/concurrent.js';
-import { hasFormat } from '../functions/protocol/container.js';
 import { changeControl, claimPlan, readControl, storeLayout } from '../functions/protocol/control.js';
 import { changeHead, emptyHead, headOf } from '../functions/protocol/head.js';
 import { type Layout, layoutOf } from '../functions/protocol/layout.js';
 import { unpackOutbox } from '../functions/protocol/outbox.js';
-import { publish } from '../functions/protocol/publish.js';
-import { drawnEpoch } from '../functions/protocol/sequencer.js';
+import { type Publisher, publish } from '../functions/protocol/publish.js';
+import { allocatedEpoch } from '../functions/protocol/sequencer.js';
 import { isDrained, readTableSnapshot, type TableSnapshot } from '../functions/protocol/table-snapshot.js';
-import { Waiting } from '../functions/protocol/waiting.js';
 import type { Plan } from '../planner/plan.js';
 import { findHoldUp } from './hold-up.js';
 import { redistributeState } from './redistribute.js';
@@ -20,6 +20,8 @@ export interface UpgradeOptions {
   /** Stateful steps that the new plan lacks, and whose state may be thrown away. */
   dropState?: string[];
   drainTimeoutMs?: number;
+  /** Gives a plan the sources and sinks that its functions really have. The emulator's differ from the config's. */
+  bindPlan?(plan: Plan): Plan;
   onProgress?(message: string): void;
   /** Hears how state was fitted to a step that has changed. */
   onNote?(message: string): void;
@@ -48,12 +50,14 @@ export async function upgrade(
   options: UpgradeOptions = {},
 ): Promise<UpgradeResult> {
   const { table, clock } = portsFor(undefined);
-  const layout = layoutOf(topology);
+  const bind = (layout: Layout): Layout => ({ ...layout, plan: options.bindPlan?.(layout.plan) ?? layout.plan });
+  const layout = bind(layoutOf(topology));
   const to = layout.plan.id;
   const first = await readTableSnapshot(table);
   if (!first || first.control.plan === to) {
     await cancelUpgrade(table);
-    const { since } = await claimPlan(table, layout, clock.nowMs());
+    // A stored layout says where the running functions write, so it is left for a deploy to replace.
+    const { since } = first?.control ?? (await claimPlan(table, layout, clock.nowMs()));
     await retireHeads(table, since.generation);
     return { from: first ? to : null, to, epoch: since.epoch, changed: false };
   }
@@ -65,10 +69,15 @@ export async function upgrade(
   if (!resumed && !(await changeControl(table, first.control, { upgradingTo: to, generation }))) throw overtaken();
   options.onProgress?.('Stopped the input. Waiting for the epochs in flight.');
 
-  const ports = portsFor(first.layout.plan);
-  const drained = await drain(ports, generation, options.drainTimeoutMs ?? DEFAULT_DRAIN_TIMEOUT_MS);
+  const running = bind(first.layout);
+  const ports = portsFor(running.plan);
+  const drained = await drain(
+    { ports, layout: running },
+    generation,
+    options.drainTimeoutMs ?? DEFAULT_DRAIN_TIMEOUT_MS,
+  );
   const { control, epoch } = drained;
-  options.onProgress?.(`Drained at epoch ${epoch}. Dealing the state out.`);
+  options.onProgress?.(`Drained at epoch ${epoch}. Redistributing the state.`);
   try {
     for (const note of await redistributeState(ports, drained, topology)) options.onNote?.(note);
   } catch (error) {
@@ -86,7 +95,7 @@ export async function upgrade(
 }
 
 /** Lets the old plan run on after an upgrade that has not switched plans. Returns whether there was one. */
-export async function cancelUpgrade(table: Table): Promise<boolean> {
+export async function cancelUpgrade(table: ItemStore): Promise<boolean> {
   const control = await readControl(table);
   if (!control || control.upgradingTo === null) return false;
   if (!(await changeControl(table, control, { upgradingTo: null }))) throw overtaken();
@@ -120,26 +129,26 @@ function refuseLosses(old: Layout, next: Layout, dropState: string[]): void {
 }
 
 /** Waits until the old plan's functions have finished every epoch, and returns the heads that they leave. */
-async function drain(ports: Ports, generation: number, timeoutMs: number): Promise<TableSnapshot> {
-  const { table, clock } = ports;
+async function drain(publisher: Publisher, generation: number, timeoutMs: number): Promise<TableSnapshot> {
+  const { table, clock } = publisher.ports;
   const deadlineMs = clock.nowMs() + timeoutMs;
   for (let published = false; ; await clock.sleep(POLL_MS)) {
-    const survey = await readTableSnapshot(table);
-    if (survey?.control.generation !== generation || survey.control.upgradingTo === null) throw overtaken();
-    const [lane] = survey.fixed;
-    if (survey.layout.plan.collapsed && lane.head.sealed < generation) {
-      // A collapsed lane draws nothing, so it has to be stopped at its head.
-      await changeHead(table, lane.place.key, lane.head, { sealed: generation });
+    const snapshot = await readTableSnapshot(table);
+    if (snapshot?.control.generation !== generation || snapshot.control.upgradingTo === null) throw overtaken();
+    const [lane] = snapshot.fixed;
+    if (snapshot.layout.plan.collapsed && lane.head.sealed < generation) {
+      // A collapsed lane does not use the sequencer, so it has to be stopped at its head.
+      await changeHead(table, lane.laneRef.key, lane.head, { sealed: generation });
     } else {
       // A collapsed lane's outbox shows whether it still needs publishing; a split lane's does not.
-      if (!published || survey.layout.plan.collapsed) await publishSplits(ports, survey);
+      if (!published || snapshot.layout.plan.collapsed) await publishSplits(publisher, snapshot);
       published = true;
-      if (isDrained(survey)) return survey;
+      if (isDrained(snapshot)) return snapshot;
     }
     if (clock.nowMs() > deadlineMs) {
       throw new RunError(
-        `the pipeline did not drain in ${timeoutMs / 1000} s: ${findHoldUp(survey, clock.nowMs())?.reason ?? 'it is busy.'}\n` +
-          `The functions of plan ${survey.control.plan} must be deployed and running. The input stays stopped, and ` +
+        `the pipeline did not drain in ${timeoutMs / 1000} s: ${findHoldUp(snapshot, clock.nowMs())?.reason ?? 'it is busy.'}\n` +
+          `The functions of plan ${snapshot.control.plan} must be deployed and running. The input stays stopped, and ` +
           'nothing is lost: run the upgrade again, or cancel it.',
       );
     }
@@ -147,17 +156,17 @@ async function drain(ports: Ports, generation: number, timeoutMs: number): Promi
 }
 
 /** A split lane whose mapping is paused, or a tick, may not come back soon to finish publishing. */
-async function publishSplits(ports: Ports, { control, layout, splits, done }: TableSnapshot): Promise<void> {
-  await mapConcurrently(splits, async ({ place, head }) => {
-    const drawn = place.draws ? drawnEpoch(control, place, head) : 0;
-    if (!head.outbox || drawn === undefined || (drawn <= done && !head.unsettled)) return;
-    const outbox = unpackOutbox(await new BlobCache(ports.blobs).load(head.outbox));
-    await publish({ ports, layout }, { place, head, outbox, drawn, repeat: true });
+async function publishSplits(publisher: Publisher, { control, splits, done }: TableSnapshot): Promise<void> {
+  await mapConcurrently(splits, async ({ laneRef, head }) => {
+    const allocated = laneRef.usesSequencer ? allocatedEpoch(control, laneRef, head) : 0;
+    if (!head.outbox || allocated === undefined || (allocated <= done && !head.unsettled)) return;
+    const outbox = unpackOutbox(await new BlobCache(publisher.ports.blobs).load(head.outbox));
+    await publish(publisher, { laneRef, head, outbox, allocated, repeat: true });
   });
 }
 
-/** Empties the heads of earlier plans. They keep their watermarks, so a late repeat of a frame is still known as one. */
-async function retireHeads(table: Table, generation: number): Promise<void> {
+/** Empties the heads of earlier plans. Each keeps its next epoch, so a late repeat of a frame is still recognized. */
+async function retireHeads(table: ItemStore, generation: number): Promise<void> {
   const items = [...(await table.scan())].filter(([, item]) => hasFormat('head', item.data));
   await mapConcurrently(items, async ([key, item]) => {
     const head = headOf(item);

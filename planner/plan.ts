@@ -32,6 +32,8 @@ export interface Plan {
   notes: string[];
   /** Set only when some step has it. It narrows a plan for threads, and changes nothing else in a plan for Lambda. */
   helperState?: HelperState[];
+  /** The paths that the origins of file sources refer to. */
+  files?: string[];
 }
 
 /** Hidden state that a step reaches through the functions that it calls. */
@@ -100,6 +102,8 @@ export interface StepPlan {
 
 export interface SourcePlan {
   name: string;
+  /** Its connector; `kinesis` when left out. Only the emulator makes a source of type `file`. */
+  type?: 'kinesis' | 'file';
   /** An existing Kinesis stream, by name or ARN; null has one made. */
   stream: string | null;
   shards: number;
@@ -108,10 +112,14 @@ export interface SourcePlan {
   reads?: string[];
 }
 
-/** A destination left null is made by the construct. */
-export type SinkPlan = { name: string } & (
+/**
+ * `type` names the sink's connector, and a destination left null is made by the construct. Only the emulator makes a
+ * sink of type `file`, or sets `copy`: a second destination, which gets the same lines first.
+ */
+export type SinkPlan = { name: string; copy?: SinkPlan } & (
   | { type: 'kinesis'; stream: string | null }
   | { type: 's3'; bucket: string | null; prefix: string }
   | { type: 'dynamodb'; table: string | null; key: string[] }
   | { type: 'lambda'; function: string | null }
+  | { type: 'file'; prefix: string }
 );

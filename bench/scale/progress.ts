@@ -28,7 +28,7 @@ function busyShare(steps: Steps): number {
 /** Reads a finished run's step reports. Each Kinesis record of input stood for `recordsPerPut` real records. */
 export function progressOf({ world, topology }: Simulation, recordsPerPut: number, batchTimeS: number): Progress {
   const stages = topology.stages.map(({ name }) => {
-    const steps = world.steps.filter(({ stage }) => stage === name);
+    const steps = world.commits.filter(({ stage }) => stage === name);
     return [...new Set(steps.map(({ lane }) => lane))].map((name) => steps.filter(({ lane }) => lane === name));
   });
   const epochs = stages[0].flat();
@@ -54,6 +54,6 @@ export function progressOf({ world, topology }: Simulation, recordsPerPut: numbe
     recordsPerS: Math.min(...(saturated.length > 0 ? saturated : finals).map(rateOf)),
     latencyS: sum(latenciesS) / latenciesS.length,
     busy: Object.fromEntries(topology.stages.map(({ id, name }) => [name, Math.max(...stages[id].map(busyShare))])),
-    sequencer: world.meter.total('table.draw').units / (world.scheduler.nowMs - START_MS),
+    sequencer: world.meter.total('table.allocateEpoch').units / (world.scheduler.nowMs - START_MS),
   };
 }

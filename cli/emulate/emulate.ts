@@ -24,8 +24,8 @@ import { showProgress } from '../report/progress.js';
 import { recordsRead } from '../report/summary.js';
 import { printable, say, warn } from '../report/terminal.js';
 import { INTERRUPTED, stopOnSignal } from '../signals.js';
-import { Entrances } from './entrances.js';
 import type { EmulateFlags } from './flags.js';
+import { Listeners } from './listeners.js';
 import { summarize, tallyOf } from './summary.js';
 import { watchFiles } from './watch.js';
 
@@ -50,7 +50,7 @@ export async function emulate(file: string, flags: EmulateFlags): Promise<void> 
   if (flags.stateDir && stdoutIsForData)
     warn('Standard output cannot be cut back, so a resumed run may repeat lines. Use --output.');
 
-  const entrances = new Entrances(flags);
+  const listeners = new Listeners(flags);
   const chaos = flags.chaos === undefined ? undefined : new Chaos(flags.chaos);
   const identity = {
     pipeline: build.topology.plan.pipeline,
@@ -69,14 +69,14 @@ export async function emulate(file: string, flags: EmulateFlags): Promise<void> 
     dropState: flags.dropState ?? [],
     onDeploy(plan, next) {
       build = next as Compiled;
-      return entrances.update(emulator, next.topology.graph, plan);
+      return listeners.update(emulator, next.topology.graph, plan);
     },
-    onLines: (sink, lines) => entrances.show(sink, lines),
+    onLines: (sink, lines) => listeners.show(sink, lines),
     tell: (message) => say(printable(message)),
     warn,
   });
   const supervisor = new Supervisor(emulator, recompile);
-  stopOnSignal(() => entrances.close().then(() => supervisor.stop()));
+  stopOnSignal(() => listeners.close().then(() => supervisor.stop()));
   const hideProgress = showProgress(
     () => ({ ...supervisor.progress, records: recordsRead(build.topology.graph, tallyOf(build, supervisor.status)) }),
     () => stdoutIsForData,
@@ -90,14 +90,14 @@ export async function emulate(file: string, flags: EmulateFlags): Promise<void> 
         () => build.sources,
         () => supervisor.reload(),
       );
-    await entrances.open(emulator);
+    await listeners.open(emulator);
     await (inputs ? supervisor.runFiles(build, inputs, flags.follow ?? false) : supervisor.serve());
   } catch (error) {
     // Once the emulator has failed, whatever else goes wrong is a consequence.
     throw emulator.failure ?? noRoom(error, emulator.options.folder.directory) ?? error;
   } finally {
     hideProgress();
-    await entrances.close();
+    await listeners.close();
     await emulator.close();
   }
   if (emulator.failure) throw emulator.failure;

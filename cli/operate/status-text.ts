@@ -36,7 +36,7 @@ export function statusText(report: Report): string[] {
     ...table([['source', 'shard', 'records', 'oldest unread'], ...report.shards.map(shardRow)], 2),
     '',
     ...table([
-      ['stage', 'lane', 'records', 'watermark', 'lag', 'held', 'state', 'event time', 'last commit'],
+      ['stage', 'lane', 'records', 'epoch done', 'lag', 'held', 'state', 'event time', 'last commit'],
       ...report.lanes.map((lane) => laneRow(lane, report.atMs)),
     ]),
     '',

@@ -1,5 +1,5 @@
 import { openOutput } from '../../connectors/file/output.js';
-import { formatLine } from '../../functions/protocol/sinks/lines.js';
+import { formatLine } from '../../connectors/lines.js';
 import type { Gap } from '../../operations/client/reorder.js';
 import { activePlan } from '../../operations/find.js';
 import { readDeadLetters, readOutput } from '../../operations/outputs.js';

@@ -1,8 +1,8 @@
 import { type KinesisClient, PutRecordCommand } from '@aws-sdk/client-kinesis';
 import { messageOf } from '../../base/errors.js';
-import { streamAddress } from '../../functions/aws/log.js';
 import type { Step } from '../../pipeline/step.js';
 import type { SourcePlan } from '../../planner/plan.js';
+import { streamAddress } from '../kinesis/address.js';
 import { httpIngest, type Ingest, type IngestResponse } from './ingest.js';
 
 export interface HttpSourceOptions {
@@ -22,7 +22,7 @@ export interface UrlEvent {
   isBase64Encoded?: boolean;
 }
 
-/** A source's HTTP entrance, storing in its Kinesis stream. */
+/** Takes a source's HTTP requests, and stores their records in its Kinesis stream. */
 export function sourceIngest({ source, step, stream, kinesis }: HttpSourceOptions): Ingest {
   return httpIngest({
     ...(source.http as NonNullable<SourcePlan['http']>),

@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Clients } from '../../connectors/aws/clients.js';
+import type { Deployment } from '../../connectors/aws/deployment.js';
+import { kinesisStream } from '../../connectors/kinesis/client.js';
+import { connectSinks, sourceConnector } from '../../connectors/registry.js';
+import { s3Blobs } from '../../connectors/s3/blobs.js';
 import type { Plan, SourcePlan } from '../../planner/plan.js';
-import { type Deployment, sinkNamed, sinkTarget, sourceStream, stageStream } from '../deployment.js';
+import { stageStream } from '../deployment.js';
 import type { Clock, Ports } from '../ports.js';
-import { s3Blobs } from './blobs.js';
-import type { Clients } from './clients.js';
-import { kinesisLog } from './log.js';
-import { awsSinks } from './sinks.js';
 import { dynamoTable } from './table.js';
 
 const systemClock: Clock = { nowMs: Date.now, sleep, nonce: () => randomUUID().replaceAll('-', '') };
@@ -24,12 +25,12 @@ export function storePorts(clients: Clients, deployment: Deployment): Pick<Ports
 export function awsPorts(clients: Clients, deployment: Deployment, plan: Plan): Ports {
   return {
     ...storePorts(clients, deployment),
-    log: kinesisLog(clients, (id) => {
-      if ('stage' in id) return stageStream(deployment, plan, { name: id.stage });
-      if ('sink' in id) return sinkTarget(deployment, sinkNamed(plan, id.sink));
-      return sourceStream(deployment, plan.sources.find((source) => source.name === id.source) as SourcePlan);
-    }),
-    sinks: awsSinks(clients, deployment, plan),
-    telemetry: { step() {}, health() {}, warn() {} },
+    stream: (name) => kinesisStream(clients, stageStream(deployment, plan, { name })),
+    source(name) {
+      const source = plan.sources.find((it) => it.name === name) as SourcePlan;
+      return sourceConnector(source).connect(clients, source, deployment);
+    },
+    sinks: connectSinks(clients, deployment),
+    telemetry: { commit() {}, health() {}, warn() {} },
   };
 }

@@ -3,41 +3,32 @@ import {
   type AttributeValue,
   BatchGetItemCommand,
   DeleteItemCommand,
-  ScanCommand,
+  paginateScan,
   UpdateItemCommand,
 } from '@aws-sdk/client-dynamodb';
+import { inGroupsOf } from '../../base/batching.js';
+import type { Clients } from '../../connectors/aws/clients.js';
+import { ifConditionHolds } from '../../connectors/dynamodb/client.js';
 import { TABLE_KEY } from '../deployment.js';
-import type { Item, Table } from '../ports.js';
-import { inGroupsOf } from './batching.js';
-import type { Clients } from './clients.js';
+import type { Item, ItemStore } from '../ports.js';
 
 type Attributes = Record<string, AttributeValue>;
 
 const MAX_KEYS_PER_READ = 100;
 /** For keys that a throttled table leaves unprocessed. */
 const RETRY_PAUSES_MS = [25, 50, 100, 200, 400, 800];
-/** A lane's draw is two top-level attributes: a write is billed by the whole item, so their names are short. */
-const DRAWN_VERSION = 'v:';
-const DRAWN_COUNTER = 'c:';
+/** A lane's allocation is two top-level attributes. Their names are short because a write is billed by item size. */
+const LANE_VERSION = 'v:';
+const LANE_COUNTER = 'c:';
 
 const number = (value: number) => ({ N: String(value) });
 const keyOf = (key: string) => ({ [TABLE_KEY]: { S: key } });
-
-/** The result of a conditional write, or undefined when its condition did not hold. */
-export async function ifConditionHolds<T>(write: Promise<T>): Promise<T | undefined> {
-  try {
-    return await write;
-  } catch (error) {
-    if ((error as Error).name === 'ConditionalCheckFailedException') return undefined;
-    throw error;
-  }
-}
 
 /**
  * Every write is conditional on a version that it changes. So when a reply is lost and the SDK sends the call again,
  * it takes effect once, and reports failure.
  */
-export function dynamoTable(clients: Pick<Clients, 'dynamodb'>, TableName: string): Table {
+export function dynamoTable(clients: Pick<Clients, 'dynamodb'>, TableName: string): ItemStore {
   async function readGroup(keys: string[]): Promise<Attributes[]> {
     const found: Attributes[] = [];
     let Keys: Attributes[] | undefined = keys.map(keyOf);
@@ -66,14 +57,9 @@ export function dynamoTable(clients: Pick<Clients, 'dynamodb'>, TableName: strin
 
     async scan() {
       const found: Attributes[] = [];
-      let ExclusiveStartKey: Attributes | undefined;
-      do {
-        const page = await clients.dynamodb.send(
-          new ScanCommand({ TableName, ConsistentRead: true, ExclusiveStartKey }),
-        );
+      for await (const page of paginateScan({ client: clients.dynamodb }, { TableName, ConsistentRead: true })) {
         found.push(...(page.Items ?? []));
-        ExclusiveStartKey = page.LastEvaluatedKey;
-      } while (ExclusiveStartKey);
+      }
       return itemsByKey(found);
     },
 
@@ -102,14 +88,15 @@ export function dynamoTable(clients: Pick<Clients, 'dynamodb'>, TableName: strin
       return (await ifConditionHolds(clients.dynamodb.send(removal))) !== undefined;
     },
 
-    async draw(key, expected, lane, laneVersion) {
+    async allocateEpoch(key, expected, lane, laneVersion) {
       const next = 'if_not_exists(#counter, :zero) + :one';
-      const drawn = await update(key, {
-        // The lane's copy comes first: DynamoDB reads every operand from the old item, and dynalite goes in order.
+      const allocated = await update(key, {
+        // DynamoDB reads every operand from the old item, but dynalite applies the assignments in order. With the
+        // lane's copy first, both give the same result.
         UpdateExpression: `SET #laneCounter = ${next}, #counter = ${next}, #laneVersion = :laneVersion`,
         ConditionExpression:
           '#version = :expected AND (attribute_not_exists(#laneVersion) OR #laneVersion < :laneVersion)',
-        ExpressionAttributeNames: { '#version': 'version', '#counter': 'counter', ...drawNames(lane) },
+        ExpressionAttributeNames: { '#version': 'version', '#counter': 'counter', ...allocationAttributes(lane) },
         ExpressionAttributeValues: {
           ':expected': number(expected),
           ':laneVersion': number(laneVersion),
@@ -118,20 +105,23 @@ export function dynamoTable(clients: Pick<Clients, 'dynamodb'>, TableName: strin
         },
         ReturnValues: 'UPDATED_NEW',
       });
-      return drawn ? Number(drawn.Attributes?.counter.N) : null;
+      return allocated ? Number(allocated.Attributes?.counter.N) : null;
     },
 
-    async forgetDraw(key, lane) {
+    async forgetAllocation(key, lane) {
       await update(key, {
         UpdateExpression: 'REMOVE #laneVersion, #laneCounter',
         ConditionExpression: 'attribute_exists(#version)',
-        ExpressionAttributeNames: { '#version': 'version', ...drawNames(lane) },
+        ExpressionAttributeNames: { '#version': 'version', ...allocationAttributes(lane) },
       });
     },
   };
 }
 
-const drawNames = (lane: string) => ({ '#laneVersion': DRAWN_VERSION + lane, '#laneCounter': DRAWN_COUNTER + lane });
+const allocationAttributes = (lane: string) => ({
+  '#laneVersion': LANE_VERSION + lane,
+  '#laneCounter': LANE_COUNTER + lane,
+});
 
 function itemsByKey(found: Attributes[]): Map<string, Item> {
   return new Map(found.map((attributes) => [attributes[TABLE_KEY].S as string, itemOf(attributes)]));
@@ -140,14 +130,14 @@ function itemsByKey(found: Attributes[]): Map<string, Item> {
 function itemOf(attributes: Attributes): Item {
   const numberAt = (name: string) => Number(attributes[name]?.N ?? 0);
   const lanes = Object.keys(attributes)
-    .filter((name) => name.startsWith(DRAWN_VERSION))
-    .map((name) => name.slice(DRAWN_VERSION.length));
+    .filter((name) => name.startsWith(LANE_VERSION))
+    .map((name) => name.slice(LANE_VERSION.length));
   return {
     version: numberAt('version'),
     data: attributes.data.B as Uint8Array,
     counter: numberAt('counter'),
-    draws: Object.fromEntries(
-      lanes.map((lane) => [lane, { version: numberAt(DRAWN_VERSION + lane), counter: numberAt(DRAWN_COUNTER + lane) }]),
+    allocations: Object.fromEntries(
+      lanes.map((lane) => [lane, { version: numberAt(LANE_VERSION + lane), counter: numberAt(LANE_COUNTER + lane) }]),
     ),
   };
 }

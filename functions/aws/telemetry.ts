@@ -37,7 +37,7 @@ export function logTelemetry(deployment: string): FunctionTelemetry {
   }
 
   return {
-    step({ stage, accepted, outputs, deadLetters, epochs, stateBytes, heldFrames, ...details }) {
+    commit({ stage, accepted, outputs, deadLetters, epochs, stateBytes, heldFrames, ...details }) {
       write(
         { level: 'info', message: 'committed', Stage: stage, ...details },
         {

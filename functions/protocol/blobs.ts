@@ -1,12 +1,6 @@
 import { RunError } from '../../base/errors.js';
-import type { Blobs } from '../ports.js';
+import type { BlobRange, Blobs } from '../../connectors/s3/blobs.js';
 import { Lru } from './lru.js';
-
-export interface BlobRange {
-  blob: string;
-  offset: number;
-  length: number;
-}
 
 /** Bytes kept in place, or in a blob. Either way `length` is their size. */
 export type Ref = Uint8Array | BlobRange;
@@ -69,7 +63,7 @@ export class BlobCache {
     const bytes = await this.blobs.get(ref.blob, { offset: ref.offset, length: ref.length });
     if (bytes) return bytes;
     throw new RunError(
-      `the blob ${ref.blob} is gone. Once is harmless: a later step no longer needed it. ` +
+      `the blob ${ref.blob} is gone. Once is harmless: a later commit no longer needed it. ` +
         `If this repeats, restore it, and make sure that no lifecycle rule covers ${LANE_BLOBS}.`,
     );
   }

@@ -1,47 +1,48 @@
+import { mapConcurrently } from '../../base/concurrent.js';
 import { hasExpired } from '../../pipeline/clock.js';
 import type { Ports } from '../ports.js';
 import { type BlobOwner, LANE_BLOBS, ownerOf } from './blobs.js';
-import { mapConcurrently } from './concurrent.js';
 import { CONTROL_KEY } from './control.js';
 import { blobsOf, headOf } from './head.js';
 import { triesKey } from './isolation.js';
-import { drawName, drawPrefix, lastDrawnBy } from './sequencer.js';
+import { allocationName, allocationPrefix, lastAllocatedTo } from './sequencer.js';
 import { readTableSnapshot, type TableSnapshot } from './table-snapshot.js';
 
-/** Removes what nothing needs any more, and returns the survey that it went by. */
+/** Removes what nothing needs any more, and returns the snapshot of the table that it went by. */
 export async function collect(ports: Ports): Promise<TableSnapshot | undefined> {
   // Listed before the heads are read: a blob that a later commit adds is then not even a candidate.
   const names = await ports.blobs.list(LANE_BLOBS);
-  const survey = await readTableSnapshot(ports.table);
-  if (!survey || survey.control.upgradingTo !== null) return survey;
+  const snapshot = await readTableSnapshot(ports.table);
+  if (!snapshot || snapshot.control.upgradingTo !== null) return snapshot;
   const byLane = new Map<string, (BlobOwner & { name: string })[]>();
   for (const name of names) {
     const owner = ownerOf(name);
     if (owner && !byLane.has(owner.key)) byLane.set(owner.key, []);
     if (owner) byLane.get(owner.key)?.push({ ...owner, name });
   }
-  const expired = await expiredLanes(ports, survey);
+  const expired = await expiredLanes(ports, snapshot);
   const isGone = (key: string) =>
-    !key.startsWith(`${survey.control.plan}/`) || expired.some(({ place }) => place.key === key);
-  const garbage = [...byLane].flatMap(([key, blobs]) => (isGone(key) ? blobs : unneeded(survey, key, blobs)));
+    !key.startsWith(`${snapshot.control.plan}/`) || expired.some(({ laneRef }) => laneRef.key === key);
+  const garbage = [...byLane].flatMap(([key, blobs]) => (isGone(key) ? blobs : unneeded(snapshot, key, blobs)));
   if (garbage.length > 0) await ports.blobs.remove(garbage.map(({ name }) => name));
 
-  const { control, items } = survey;
-  const oldDraws = Object.keys(control.draws).filter((lane) => !lane.startsWith(drawPrefix(control)));
-  await mapConcurrently(oldDraws, (lane) => ports.table.forgetDraw(CONTROL_KEY, lane));
+  const { control, items } = snapshot;
+  const oldAllocations = Object.keys(control.allocations).filter((lane) => !lane.startsWith(allocationPrefix(control)));
+  await mapConcurrently(oldAllocations, (lane) => ports.table.forgetAllocation(CONTROL_KEY, lane));
   // The head goes last, so that an interrupted collection finds the lane again.
-  await mapConcurrently(expired, async ({ place, head }) => {
-    const tries = items.get(triesKey(place.key));
-    if (tries) await ports.table.remove(triesKey(place.key), tries.version);
-    await ports.table.forgetDraw(CONTROL_KEY, drawName(control, place));
-    await ports.table.remove(place.key, head.version);
+  await mapConcurrently(expired, async ({ laneRef, head }) => {
+    const tries = items.get(triesKey(laneRef.key));
+    if (tries) await ports.table.remove(triesKey(laneRef.key), tries.version);
+    await ports.table.forgetAllocation(CONTROL_KEY, allocationName(control, laneRef));
+    await ports.table.remove(laneRef.key, head.version);
   });
-  return survey;
+  return snapshot;
 }
 
 /**
- * A blob is needed while its head points into it, or a frame in flight does. Each commit names the last epoch
- * published before it; once that epoch is done, so are the frames of all the lane's earlier commits.
+ * The lane's blobs that can go. A blob is needed while the head points into it, or while a frame in flight does. Each
+ * commit records, as `after`, the last epoch that the lane had published before it. Once that epoch is done, no frame
+ * of an earlier commit is in flight, so the blobs of lower versions matter only if the head points into them.
  */
 function unneeded<T extends BlobOwner & { name: string }>(
   { items, done }: TableSnapshot,
@@ -58,14 +59,17 @@ function unneeded<T extends BlobOwner & { name: string }>(
 }
 
 /** Split lanes whose shards have left the stream. Until then a replay could bring their records back. */
-async function expiredLanes({ log }: Ports, { control, layout, splits, done }: TableSnapshot) {
+async function expiredLanes(ports: Ports, { control, layout, splits, done }: TableSnapshot) {
   const sources = layout.plan.sources.map(({ name }) => name);
   const finished = splits.filter(
-    ({ place, head }) => place.draws && head.shards.length > 0 && lastDrawnBy(control, place, head) <= done,
+    ({ laneRef, head }) =>
+      laneRef.usesSequencer && head.shards.length > 0 && lastAllocatedTo(control, laneRef, head) <= done,
   );
   // A stream with only one lane is not worth listing.
   const read = sources.filter((name) => finished.filter(({ head }) => head.shards[0].source === name).length > 1);
-  const listings = await mapConcurrently(read, async (name) => (await log.listShards(name)).map(({ id }) => id));
+  const listings = await mapConcurrently(read, async (name) =>
+    (await ports.source(name).listShards()).map(({ id }) => id),
+  );
   return finished.filter(({ head }) => {
     const [{ source, shard }] = head.shards;
     return hasExpired(shard, listings[read.indexOf(source)] ?? []);

@@ -1,6 +1,6 @@
+import { pack, unpack } from '../../base/container.js';
 import { UsageError } from '../../base/errors.js';
-import type { Item, Table } from '../ports.js';
-import { pack, unpack } from './container.js';
+import type { Item, ItemStore } from '../ports.js';
 import type { Layout } from './layout.js';
 
 export const CONTROL_KEY = 'sequencer';
@@ -8,7 +8,7 @@ export const CONTROL_KEY = 'sequencer';
 interface Settings {
   /** The id of the plan that the table runs. */
   plan: string;
-  /** The plan that an upgrade is moving to. While it is set, no epoch is drawn. */
+  /** The plan that an upgrade is moving to. While it is set, no epoch is allocated. */
   upgradingTo: string | null;
   /** The guard resource of a deploy that brings `plan` and may still roll back. While it is set, no epoch begins. */
   heldBy: string | null;
@@ -16,13 +16,13 @@ interface Settings {
   generation: number;
   /** The generation, the last epoch and the wall time at which `plan` took over. */
   since: { generation: number; epoch: number; atMs: number };
-  /** An epoch is the item's counter plus this, because a collapsed plan has epochs without draws. */
+  /** An epoch is the item's counter plus this. They drift apart under a collapsed plan, which allocates no epochs. */
   epochOffset: number;
 }
 
 /**
- * The sequencer's item, which also says which plan runs. Every draw is conditional on its version, so one write of
- * the settings stops all split lanes at an epoch boundary.
+ * The sequencer's item, which also says which plan runs. Every allocation is conditional on its version, so one write
+ * of the settings stops all split lanes at an epoch boundary.
  */
 export type Control = Settings & Omit<Item, 'data'>;
 
@@ -30,13 +30,13 @@ export function controlOf({ data, ...item }: Item): Control {
   return { ...unpack<Settings>('control', data), ...item };
 }
 
-export async function readControl(table: Table): Promise<Control | undefined> {
+export async function readControl(table: ItemStore): Promise<Control | undefined> {
   const [item] = await table.read([CONTROL_KEY]);
   return item && controlOf(item);
 }
 
-export function changeControl(table: Table, control: Control, change: Partial<Settings>): Promise<boolean> {
-  const { version, counter: _counter, draws: _draws, ...settings } = control;
+export function changeControl(table: ItemStore, control: Control, change: Partial<Settings>): Promise<boolean> {
+  const { version, counter: _counter, allocations: _allocations, ...settings } = control;
   return table.write(CONTROL_KEY, version, version + 1, pack('control', { ...settings, ...change }));
 }
 
@@ -45,27 +45,30 @@ export const HELD =
   'UPDATE_COMPLETE, run "shardline resume".';
 
 /** Sets `heldBy`. Returns whether that changed it. */
-export async function setHold(table: Table, heldBy: string | null): Promise<boolean> {
+export async function setHold(table: ItemStore, heldBy: string | null): Promise<boolean> {
   const control = await readControl(table);
   if (!control || control.heldBy === heldBy) return false;
   return (await changeControl(table, control, { heldBy })) || setHold(table, heldBy);
 }
 
-export const lastDrawn = (control: Control): number => control.counter + control.epochOffset;
+export const lastAllocated = (control: Control): number => control.counter + control.epochOffset;
 
 export const layoutKey = (plan: string): string => `layout:${plan}`;
 
 /** The plan that the table runs; undefined until a function has run or a deployment has claimed it. */
-export async function readLayout(table: Table): Promise<Layout | undefined> {
+export async function readLayout(table: ItemStore): Promise<Layout | undefined> {
   const control = await readControl(table);
   const [item] = control ? await table.read([layoutKey(control.plan)]) : [];
   return item && unpack<Layout>('layout', item.data);
 }
 
-/** Settings such as sinks' destinations change under one plan id. The functions' `env` may be secret, and stays out. */
-export async function storeLayout(table: Table, layout: Layout): Promise<void> {
+/**
+ * Settings such as a sink's destination can change under one plan id, so a stored layout that differs is replaced.
+ * It leaves out `env`, which may be secret, and `files`, which may be more than an item holds.
+ */
+export async function storeLayout(table: ItemStore, layout: Layout): Promise<void> {
   const key = layoutKey(layout.plan.id);
-  const data = pack('layout', { ...layout, plan: { ...layout.plan, env: {} } });
+  const data = pack('layout', { ...layout, plan: { ...layout.plan, env: {}, files: undefined } });
   const [item] = await table.read([key]);
   const version = item?.version ?? 0;
   // Losing this race is harmless: the winner stored the same plan, and the next tick looks again.
@@ -81,7 +84,7 @@ export function otherPlan(control: Control, deployed: string): UsageError {
 }
 
 /** Makes this the table's plan if it has none. Throws, with instructions, if it runs another. */
-export async function claimPlan(table: Table, layout: Layout, nowMs = Date.now()): Promise<Control> {
+export async function claimPlan(table: ItemStore, layout: Layout, nowMs = Date.now()): Promise<Control> {
   const { id } = layout.plan;
   const control = await readControl(table);
   if (control && control.plan !== id) throw otherPlan(control, id);

@@ -1,7 +1,7 @@
+import { pack, unpack } from '../../base/container.js';
+import type { OutgoingRecord } from '../../connectors/kinesis/client.js';
 import type { Address } from '../../engine/topology.js';
-import type { OutgoingRecord } from '../ports.js';
 import type { Ref } from './blobs.js';
-import { pack, unpack } from './container.js';
 
 /** Everything that one lane sends another for the epochs from `first` to `last` that both take part in. */
 export interface Frame {
@@ -17,7 +17,7 @@ export interface Frame {
 /** Only committed frames are sent, so two with one id are the same. */
 export const frameId = ({ from, to, first }: Frame): string => `${from.stage}/${from.lane}/${to.lane}/${first}`;
 
-/** Each parcel with its epoch less the frame's first, because a split lane packs them before it has an epoch. */
+/** Each parcel with its epoch, as an offset from the frame's first. A split lane packs them before it has an epoch. */
 export type Parcels = [number, Uint8Array][];
 
 export const packParcels = (parcels: Parcels): Uint8Array => pack('parcels', parcels);
@@ -26,7 +26,9 @@ export const unpackFrame = (data: Uint8Array): Frame => unpack<Frame>('frame', d
 
 const HASH_KEYS = 2n ** 128n;
 
-/** Aims at the middle of the lane's shard: partition keys alone would put several lanes on one. */
+/**
+ * Aims at the middle of the hash range of the lane's shard. Partition keys alone could put several lanes on one shard.
+ */
 export function recordOf(frame: Frame, lanes: number): OutgoingRecord {
   const hashKey = (HASH_KEYS * BigInt(2 * frame.to.lane + 1)) / BigInt(2 * lanes);
   return { data: pack('frame', frame, 0), partitionKey: String(frame.to.lane), hashKey: String(hashKey) };

@@ -1,17 +1,17 @@
 import { UsageError } from '../../base/errors.js';
+import { Waiting } from '../../base/waiting.js';
 import type { Topology } from '../../engine/topology.js';
 import type { HandlerOptions, Handlers, Ports } from '../ports.js';
 import { collect } from './collect.js';
 import { claimPlan } from './control.js';
 import { reportHealth } from './health.js';
-import { acquitAll } from './isolation.js';
+import { clearSuspects } from './isolation.js';
 import { createRuntime, Deadline } from './runtime.js';
 import { runSplit } from './split.js';
 import { runStage } from './stage.js';
 import { runTick } from './tick.js';
-import { Waiting } from './waiting.js';
 
-function placeIn(things: readonly { name: string }[], kind: string, name: string): number {
+function indexIn(things: readonly { name: string }[], kind: string, name: string): number {
   const index = things.findIndex((thing) => thing.name === name);
   if (index < 0) throw new UsageError(`the deployed plan has no ${kind} "${name}". Deploy the whole stack again.`);
   return index;
@@ -22,27 +22,27 @@ export function createHandlers(
   topology: Topology,
   ports: Ports,
   options: HandlerOptions = {},
-): Handlers & { acquit(): Promise<void> } {
+): Handlers & { clearSuspects(): Promise<void> } {
   const runtime = createRuntime(topology, ports, options);
   return {
-    acquit: () => acquitAll(runtime),
+    clearSuspects: () => clearSuspects(runtime),
 
     split: async (source, batch, invocation) =>
-      runSplit(runtime, placeIn(topology.graph.sources, 'source', source), batch, new Deadline(invocation)),
+      runSplit(runtime, indexIn(topology.graph.sources, 'source', source), batch, new Deadline(invocation)),
 
     stage: async (name, batch, invocation) =>
-      runStage(runtime, placeIn(topology.stages, 'stage', name), batch, new Deadline(invocation)),
+      runStage(runtime, indexIn(topology.stages, 'stage', name), batch, new Deadline(invocation)),
 
     async tick(invocation) {
       const deadline = new Deadline(invocation);
       const failures: unknown[] = [];
       await claimPlan(ports.table, runtime.layout, ports.clock.nowMs());
-      // One source's trouble must not stop the others' time, or the report that shows it.
+      // A failure at one source must not stop the others' clocks, or the health report that shows the failure.
       for (const source of topology.graph.sources.keys()) {
         await runTick(runtime, source, deadline).catch((error) => failures.push(error));
       }
-      const survey = await collect(ports);
-      if (survey) await reportHealth(ports, survey);
+      const snapshot = await collect(ports);
+      if (snapshot) await reportHealth(ports, snapshot);
       for (const error of failures) if (!(error instanceof Waiting)) throw error;
     },
   };

@@ -1,25 +1,25 @@
+import { pack, unpack } from '../../base/container.js';
 import type { Address } from '../../engine/topology.js';
 import type { ShardEnd } from '../../pipeline/clock.js';
 import type { Counts, Metrics } from '../../pipeline/counts.js';
-import type { Item, Table } from '../ports.js';
+import type { Item, ItemStore } from '../ports.js';
 import { isInline, type Ref } from './blobs.js';
-import { pack, unpack } from './container.js';
-import type { Place } from './layout.js';
+import type { LaneRef } from './layout.js';
 import type { StatePiece } from './state-chain.js';
 
 /** How far one input shard has been read. */
 export interface ShardProgress {
   source: string;
   shard: string;
-  /** The stream that the plan named, in which alone `sequence` has a meaning. */
+  /** The stream that the plan named. `sequence` means nothing in any other. */
   stream: string | null;
   sequence: string;
   readAtMs: number;
   /** From the last record's arrival to its reading. */
   lagMs: number;
-  /** The pace of the last step, to fit the next into an invocation. */
+  /** How fast the last transaction went, which sizes the next one to fit in an invocation. */
   msPerByte: number;
-  /** The lanes of this plan have been told the stream's shards. */
+  /** The stream's shards have been listed for this shard, and the list sent to this plan's lanes. */
   listed: boolean;
 }
 
@@ -30,41 +30,61 @@ export interface HotKey {
   share: number;
 }
 
-/** All that is durable about a lane. One conditional write replaces it. */
+/** All that is durable about a lane. One conditional write replaces it, and the fields are stored under these names. */
 export interface Head {
-  /** The item's version; 0 when there is no item. */
+  // Which commit this is, and which plan it belongs to. A generation is a count of upgrades; see `Control`.
+
+  /** The item's version, which each write raises by one. It is 0 when there is no item. */
   version: number;
-  /** The generation in which this lane began. */
+  /** The generation in which the lane began. It tells this lane from one of an earlier plan that had the same id. */
   born: number;
-  /** The generation of the last upgrade that stopped a collapsed lane. */
+  /** In a collapsed plan, the generation of the last upgrade that stopped the lane. */
   sealed: number;
-  /** The lowest epoch that the lane has not run. A lane that draws its epochs leaves it at 1. */
+
+  // How far the lane has got through the epochs, and the frames that have come early.
+
+  /** The lowest epoch that the lane has not run. A lane that takes its epochs from the sequencer leaves it at 1. */
   next: number;
   /** The last epoch that was wholly published before the outbox was committed. */
   after: number;
-  /** The shard that fed the last commit. */
+  /** The shard that fed the last commit. A batch from another shard cannot show whether that commit was published. */
   via: string;
-  shards: ShardProgress[];
-  /** What `shards` falls back to if an upgrade comes between the commit and the draw. */
-  shardsBefore: ShardProgress[];
-  /** Shards that the last tick found read to the end, and when. */
-  quiet: (ShardEnd & { source: string; atMs: number })[];
+  /** The frames that cannot be run yet, packed, and how many they are. */
   held: Ref | null;
   heldFrames: number;
-  /** The first few senders that `next` waits for, while frames are held. */
+  /** While frames are held, the first few senders that epoch `next` still waits for. */
   missing: Address[];
+
+  // How far the input shards have been read. Only split lanes and ticks use these.
+
+  shards: ShardProgress[];
+  /** `shards` before this commit. An upgrade goes back to it if the commit has not been given an epoch. */
+  shardsBefore: ShardProgress[];
+  /** The shards that the last tick found read to the end, and when. The next tick's search starts there. */
+  quiet: (ShardEnd & { source: string; atMs: number })[];
+
+  // What running the epochs has produced.
+
+  /** The operators' state: a snapshot, then deltas. */
   state: StatePiece[];
+  /** The last commit's frames and lines, kept so that a retry can publish them again. */
   outbox: Ref | null;
-  /** The outbox has output for sinks or dead letters that may not have been delivered. */
+  /** The outbox has lines for sinks, or dead letters, that may not have been delivered. */
   unsettled: boolean;
-  failure: { message: string; step?: string } | null;
-  committedAtMs: number;
-  counts: Metrics;
-  hotKeys: HotKey[];
-  clockMs: number | null;
   /** The numbers that each sink's next record, and the next dead letter, get. */
   nextOutput: Record<string, number>;
   nextLetter: number;
+  /** What ended a run over a bounded source. The lane takes no more input once it is set. */
+  failure: { message: string; step?: string } | null;
+
+  // What `status` shows. No output depends on it.
+
+  /** 0 before the first commit, and after an upgrade has emptied the head. */
+  committedAtMs: number;
+  counts: Metrics;
+  hotKeys: HotKey[];
+  /** The lane's event time. */
+  clockMs: number | null;
 }
 
 export const emptyHead = (version = 0, born = 0): Head => ({
@@ -99,7 +119,7 @@ export function headOf(item: Item | undefined): Head {
 export const packHead = ({ version: _version, ...head }: Head): Uint8Array => pack('head', head);
 
 /** Replaces the head that was read with a changed one. Undefined if somebody else has done so first. */
-export async function changeHead(table: Table, key: string, head: Head, change: Partial<Head>) {
+export async function changeHead(table: ItemStore, key: string, head: Head, change: Partial<Head>) {
   const changed: Head = { ...head, ...change, version: head.version + 1 };
   return (await table.write(key, head.version, changed.version, packHead(changed))) ? changed : undefined;
 }
@@ -117,11 +137,14 @@ export function blobsOf({ held, outbox, state }: Head): string[] {
 /** The lowest epoch that a lane has yet to run, or whose output it may have yet to deliver. */
 export const firstUndelivered = ({ unsettled, after, next }: Head): number => (unsettled ? after + 1 : next);
 
-/** The epoch up to which a lane that does not draw has delivered everything that is its business. */
-export function lastDone({ lane, every }: Place, head: Head): number {
+/**
+ * The last epoch that a lane after the split, or a collapsed lane, is done with. A round-robin lane is also done with
+ * the epochs up to its next one, because other lanes take those.
+ */
+export function lastDone({ lane, every }: LaneRef, head: Head): number {
   const from = firstUndelivered(head);
   return from - 1 + ((((lane - from) % every) + every) % every);
 }
 
 /** Under `ordering: none` each lane numbers its own output, and starts afresh under each plan. */
-export const seriesOf = (place: Place, head: Head): string => `${head.born}-${place.stage}-${place.name}`;
+export const seriesOf = (laneRef: LaneRef, head: Head): string => `${head.born}-${laneRef.stage}-${laneRef.name}`;

@@ -1,11 +1,11 @@
+import { pack, unpack } from '../../base/container.js';
 import { chainBytes } from '../../state/chain.js';
 import type { Ports } from '../ports.js';
-import { pack, unpack } from './container.js';
 import type { TableSnapshot } from './table-snapshot.js';
 
 const PROGRESS_KEY = 'progress';
 
-/** The epoch that was last done when a tick found others in flight, and when it first did. */
+/** The last epoch done when a tick found later ones in flight, and the time when a tick first found it so. */
 interface Stall {
   done: number;
   sinceMs: number;

@@ -1,17 +1,17 @@
+import { pack, unpack } from '../../base/container.js';
 import { RunError } from '../../base/errors.js';
+import { Waiting } from '../../base/waiting.js';
 import type { Item } from '../ports.js';
-import { pack, unpack } from './container.js';
 import type { Deadline, Runtime } from './runtime.js';
-import { Waiting } from './waiting.js';
 
 /** What is known about the attempts at one piece of work. */
-interface Note {
+interface Attempts {
   work: string;
-  /** Processes that started on it. A record that kills or hangs its process makes every try a new one. */
+  /** How many processes have started on this work. A record that kills or hangs its process adds one with each try. */
   starts: number;
-  /** The call under way. `exact` is false if later calls went by without a note. */
+  /** The last call that was noted. `exact` is false if the process may have died in a later call, or in no record. */
   running: { id: string; ordinal: number; exact: boolean } | null;
-  /** The run of `STRIDE` calls that are noted one by one. */
+  /** Which block of `STRIDE` calls is noted call by call. Of the other blocks, only the first call is noted. */
   watched: number;
   suspect: { id: string; deaths: number } | null;
   guilty: string[];
@@ -21,26 +21,26 @@ interface Note {
 
 const STARTS_BEFORE_TRACING = 3;
 /** A process may also die by chance, but hardly this often in a row at one call. */
-const DEATHS_TO_CONVICT = 4;
+const DEATHS_TO_BLAME = 4;
 const STRIDE = 128;
 
 /** By process, the isolations whose calls are being noted. */
 const watching = new WeakMap<Runtime, Set<Isolation>>();
 
 /** Call when the process is about to end for a reason that is not the fault of the record under way. */
-export async function acquitAll(runtime: Runtime): Promise<void> {
-  await Promise.allSettled([...(watching.get(runtime) ?? [])].map((isolation) => isolation.acquit()));
+export async function clearSuspects(runtime: Runtime): Promise<void> {
+  await Promise.allSettled([...(watching.get(runtime) ?? [])].map((isolation) => isolation.clearSuspect()));
 }
 
 export const triesKey = (headKey: string): string => `tries:${headKey}`;
 
 /**
- * Finds the record that keeps killing or hanging a lane's process. Normally it costs one write per lane when a
- * process starts. Once starts pile up on the same work, calls into user code are noted in the table before they
- * are made, and one that is found unfinished again and again is refused. One instance serves one invocation.
+ * Finds the record that keeps killing or hanging a lane's process. Normally it costs one write per lane when a process
+ * starts. After several starts on the same work it begins tracing: calls into user code are noted in the table before
+ * they are made, and a call that is found unfinished again and again is refused. One instance serves one invocation.
  */
 export class Isolation {
-  #note: Note | undefined;
+  #note: Attempts | undefined;
   #version = 0;
   #ordinal = 0;
   #interruption: { error: unknown } | undefined;
@@ -61,8 +61,8 @@ export class Isolation {
 
   /** Call before running user code. `work` names where the lane stands, and `item` is this key's, freshly read. */
   async begin(item: Item | undefined, work: string): Promise<void> {
-    const stored = item && unpack<Note>('tries', item.data);
-    const note: Note = stored?.work === work ? stored : this.#firstNote(work);
+    const stored = item && unpack<Attempts>('tries', item.data);
+    const note: Attempts = stored?.work === work ? stored : this.#firstNote(work);
     this.#note = note;
     this.#version = item?.version ?? 0;
     this.#ordinal = 0;
@@ -75,23 +75,23 @@ export class Isolation {
     this.tracing ||= note.starts >= STARTS_BEFORE_TRACING;
   }
 
-  #firstNote(work: string): Note {
+  #firstNote(work: string): Attempts {
     const [starts, overruns] = this.tracing ? [STARTS_BEFORE_TRACING, this.#note?.overruns ?? 0] : [0, 0];
     return { work, starts, running: null, watched: 0, suspect: null, guilty: [], overruns };
   }
 
-  #blame(note: Note, { id, ordinal, exact }: NonNullable<Note['running']>): void {
+  #blame(note: Attempts, { id, ordinal, exact }: NonNullable<Attempts['running']>): void {
     note.watched = Math.floor(ordinal / STRIDE);
     if (!exact) return;
     note.suspect = { id, deaths: note.suspect?.id === id ? note.suspect.deaths + 1 : 1 };
-    if (note.suspect.deaths < DEATHS_TO_CONVICT) return;
+    if (note.suspect.deaths < DEATHS_TO_BLAME) return;
     note.guilty.push(id);
-    this.runtime.ports.telemetry.warn(`a record ended its process ${DEATHS_TO_CONVICT} times, and follows on_error.`);
+    this.runtime.ports.telemetry.warn(`a record ended its process ${DEATHS_TO_BLAME} times, and follows on_error.`);
   }
 
   /** The id '' stands for work that no record can be blamed for, such as a timer's. */
   readonly beforeCall = async (id: string): Promise<boolean> => {
-    const note = this.#note as Note;
+    const note = this.#note as Attempts;
     const ordinal = this.#ordinal++;
     const exact = Math.floor(ordinal / STRIDE) === note.watched;
     const allowed = !note.guilty.includes(id);
@@ -106,7 +106,7 @@ export class Isolation {
     return allowed;
   };
 
-  #overrun(note: Note): RunError {
+  #overrun(note: Attempts): RunError {
     note.overruns++;
     return new RunError(
       `one epoch does not fit in an invocation of ${Math.round(this.deadline.totalMs / 1000)} s. If this repeats, ` +
@@ -114,7 +114,7 @@ export class Isolation {
     );
   }
 
-  /** Runs user code. If the process outlives it, for better or worse, no record is left under suspicion. */
+  /** Runs user code. If that returns or throws, the process has survived, and so no record remains a suspect. */
   async watch<T>(run: () => Promise<T>): Promise<T> {
     if (!this.tracing) return run();
     const watched = watching.get(this.runtime) ?? new Set();
@@ -127,9 +127,9 @@ export class Isolation {
   }
 
   /** Clears the note of the call under way, and lets no other call begin. */
-  async acquit(): Promise<void> {
+  async clearSuspect(): Promise<void> {
     this.#interruption ??= { error: new Waiting('the process is ending.') };
-    (this.#note as Note).suspect = null;
+    (this.#note as Attempts).suspect = null;
     await this.#write(null);
   }
 
@@ -142,7 +142,7 @@ export class Isolation {
         this.#version = item?.version ?? 0;
       });
     } else {
-      (this.#note as Note).suspect = null;
+      (this.#note as Attempts).suspect = null;
     }
     await this.#write(null);
     if (this.#interruption) throw this.#interruption.error;
@@ -150,14 +150,17 @@ export class Isolation {
     return outcome.value;
   }
 
-  /** An acquittal can come at any moment, and must not use a version that a request under way is about to change. */
+  /**
+   * Runs table requests one at a time. `clearSuspect` can be called at any moment, and must not use a version that a
+   * request under way is about to change.
+   */
   #inTurn(request: () => Promise<void>): Promise<void> {
     const result = this.#lastRequest.then(request);
     this.#lastRequest = result.catch(() => {});
     return result;
   }
 
-  #write(running: Note['running']): Promise<void> {
+  #write(running: Attempts['running']): Promise<void> {
     return this.#inTurn(async () => {
       const data = pack('tries', { ...this.#note, running });
       if (!(await this.runtime.ports.table.write(this.key, this.#version, ++this.#version, data))) {

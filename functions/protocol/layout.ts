@@ -21,7 +21,7 @@ export function layoutOf({ plan, stages, graph }: Topology): Layout {
 }
 
 /** One lane that has a head. */
-export interface Place {
+export interface LaneRef {
   stage: number;
   /** Its number in frames; 0 for every split lane. */
   lane: number;
@@ -29,9 +29,9 @@ export interface Place {
   name: string;
   /** Its head's key in the table. */
   key: string;
-  /** It takes its epochs from the sequencer: a split lane of a plan that is not collapsed. */
-  draws: boolean;
-  /** It takes part in one epoch of this many. */
+  /** It takes its epochs from the sequencer. True of the split lanes of a plan that is not collapsed. */
+  usesSequencer: boolean;
+  /** It takes part in one epoch out of this many. More than 1 only under round-robin routing. */
   every: number;
 }
 
@@ -41,7 +41,7 @@ export const TICK = 'tick';
 const keyOf = ({ plan }: Layout, stage: number, name: string) => `${plan.id}/${stage}/${name}`;
 
 /** A lane of a stage after the split, or the one lane of a collapsed plan. */
-export function fixedPlace(layout: Layout, stage: number, lane: number): Place {
+export function fixedLane(layout: Layout, stage: number, lane: number): LaneRef {
   const { routing, lanes } = layout.stages[stage];
   const name = String(lane);
   return {
@@ -49,39 +49,41 @@ export function fixedPlace(layout: Layout, stage: number, lane: number): Place {
     lane,
     name,
     key: keyOf(layout, stage, name),
-    draws: false,
+    usesSequencer: false,
     every: routing === 'round-robin' ? lanes : 1,
   };
 }
 
-const splitLane = (layout: Layout, name: string): Place => ({
+const sequencedLane = (layout: Layout, name: string): LaneRef => ({
   stage: 0,
   lane: 0,
   name,
   key: keyOf(layout, 0, name),
-  draws: true,
+  usesSequencer: true,
   every: 1,
 });
 
 /** The lane that reads a shard. Its name is short because the sequencer's item holds one for each shard. */
-export function splitPlace(layout: Layout, source: string, shard: string): Place {
-  if (layout.plan.collapsed) return fixedPlace(layout, 0, 0);
-  return splitLane(layout, `${encodeURIComponent(source)}=${shard.replace(/^shardId-0*(?=\d)/, '')}`);
+export function splitLane(layout: Layout, source: string, shard: string): LaneRef {
+  if (layout.plan.collapsed) return fixedLane(layout, 0, 0);
+  return sequencedLane(layout, `${encodeURIComponent(source)}=${shard.replace(/^shardId-0*(?=\d)/, '')}`);
 }
 
 /** The split lanes that have a head among these keys, ticks included. */
-export function splitPlacesAmong(layout: Layout, keys: Iterable<string>): Place[] {
-  if (layout.plan.collapsed) return [fixedPlace(layout, 0, 0)];
+export function splitLanesAmong(layout: Layout, keys: Iterable<string>): LaneRef[] {
+  if (layout.plan.collapsed) return [fixedLane(layout, 0, 0)];
   const prefix = keyOf(layout, 0, '');
-  return [...keys].filter((key) => key.startsWith(prefix)).map((key) => splitLane(layout, key.slice(prefix.length)));
+  return [...keys]
+    .filter((key) => key.startsWith(prefix))
+    .map((key) => sequencedLane(layout, key.slice(prefix.length)));
 }
 
 /** Every lane that the plan itself names: all but the split's, which come and go with the input shards. */
-export function fixedPlaces(layout: Layout): Place[] {
+export function fixedLanes(layout: Layout): LaneRef[] {
   return layout.stages
     .slice(layout.plan.collapsed ? 0 : 1)
-    .flatMap(({ id, lanes }) => Array.from({ length: lanes }, (_, lane) => fixedPlace(layout, id, lane)));
+    .flatMap(({ id, lanes }) => Array.from({ length: lanes }, (_, lane) => fixedLane(layout, id, lane)));
 }
 
-export const finalPlaces = (layout: Layout): Place[] =>
-  fixedPlaces(layout).filter((place) => layout.stages[place.stage].outputs.length === 0);
+export const finalLanes = (layout: Layout): LaneRef[] =>
+  fixedLanes(layout).filter((laneRef) => layout.stages[laneRef.stage].outputs.length === 0);

@@ -1,11 +1,11 @@
+import { pack, unpack } from '../../base/container.js';
 import type { Numbered, Produced } from '../../engine/lane.js';
 import type { Address, Topology } from '../../engine/topology.js';
 import type { CommitBlob } from './blobs.js';
-import { pack, unpack } from './container.js';
 import { type Frame, type Parcels, packParcels } from './frame.js';
 import { type Head, nextOutputOf } from './head.js';
 
-/** What a lane's last step produced. A split lane's epochs are 0 here, and are filled in when it is published. */
+/** What a lane's last transaction produced. A split lane's epochs are 0 here, and are filled in as it is published. */
 export interface Outbox {
   lastEpoch: number;
   frames: Omit<Frame, 'plan' | 'from'>[];
@@ -18,7 +18,7 @@ const MAX_DEFLATE_BYTES = 128 * 1024;
 export const packOutbox = (outbox: Outbox): Uint8Array => pack('outbox', outbox, MAX_DEFLATE_BYTES);
 export const unpackOutbox = (bytes: Uint8Array): Outbox => unpack<Outbox>('outbox', bytes);
 
-/** One `PutRecords` holds this many shards' budgets. */
+/** One `PutRecords` has room for the budgets of this many shards. A wider stage gets smaller frames, to fit in one. */
 const BUDGETS_PER_PUT = 16;
 
 function frameBudgetBytes({ stages, plan }: Topology, stage: number, shardBudgetBytes: number): number {
@@ -27,7 +27,10 @@ function frameBudgetBytes({ stages, plan }: Topology, stage: number, shardBudget
   return shardBudgetBytes / Math.max(senders, stages[stage].lanes / BUDGETS_PER_PUT);
 }
 
-/** One series of numbered lines in a step: those that this lane writes, which are adjacent, among any others. */
+/**
+ * The numbered lines of one sink, or the dead letters, in one transaction. `count` includes lines that other lanes of a
+ * wide merge write. Those that this lane writes are always consecutive, and `#before` lines come before them.
+ */
 class Series {
   readonly #runs: Numbered[] = [];
   #before = 0;
@@ -39,7 +42,7 @@ class Series {
     this.count += run.count;
   }
 
-  /** `next` is the number that the series stood at before the step. */
+  /** This lane's lines as one run. `next` is the number that the series had reached before the transaction. */
   joined(next: number): Numbered | null {
     if (this.#runs.length === 0) return null;
     const count = this.#runs.reduce((sum, run) => sum + run.count, 0);
@@ -49,8 +52,8 @@ class Series {
 
 type Numbers = Pick<Head, 'nextOutput' | 'nextLetter'>;
 
-/** Gathers the epochs of one step, so that each receiver gets one frame and each sink one run of lines. */
-export class Production {
+/** Gathers the epochs of one transaction, so that each receiver gets one frame and each sink one run of lines. */
+export class OutboxBuilder {
   readonly #frames = new Map<string, { to: Address; first: number; last: number; parcels: Parcels }>();
   readonly #outputs = new Map<string, Series>();
   readonly #deadLetters = new Series();
@@ -100,8 +103,8 @@ export class Production {
   }
 
   /**
-   * Bodies that would throttle their shard go into the blob. Lines are numbered on from the head, which unlike the
-   * lane remembers a sink that one plan left out, and starts at 0 with each series.
+   * Frame bodies that would throttle their shard go into the blob. Line numbers go on from the head and not from the
+   * lane, because the head remembers a sink that an earlier plan left out, and starts at 0 with each new series.
    */
   outbox(blob: CommitBlob, head: Numbers, shardBudgetBytes: number): Outbox {
     const frames = [...this.#frames.values()].map(({ parcels, ...frame }) => {
@@ -120,7 +123,7 @@ export class Production {
     };
   }
 
-  /** Where the numbers stand after this step. */
+  /** The next line numbers after this transaction. */
   numbersAfter(head: Numbers): Numbers {
     const moved = [...this.#outputs].map(([sink, { count }]) => [sink, nextOutputOf(head, sink) + count]);
     return {

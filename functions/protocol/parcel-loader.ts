@@ -1,8 +1,8 @@
+import { mapConcurrently } from '../../base/concurrent.js';
 import type { BlobCache, Ref } from './blobs.js';
-import { mapConcurrently } from './concurrent.js';
 import { type Frame, frameId, unpackParcels } from './frame.js';
 
-/** A step takes no epoch that needs another frame once those it has are this big, packed. */
+/** Once its packed frames are this big, a transaction takes no epoch that needs another frame. */
 const MAX_LOADED_BYTES = 16 * 2 ** 20;
 
 /** A complete epoch, with the frame from each of its senders. */
@@ -16,11 +16,11 @@ export interface Loaded {
   parcels: Uint8Array[];
 }
 
-/** Fetches and unpacks the frames for one invocation's steps. A frame that spans several steps is fetched once. */
+/** Fetches and unpacks frames for one invocation. A frame that spans several transactions is fetched once. */
 export class ParcelLoader {
   #loaded = new Map<string, Map<number, Uint8Array>>();
 
-  constructor(private readonly bulk: BlobCache) {}
+  constructor(private readonly blobCache: BlobCache) {}
 
   /** The parcels of the first epoch, and of as many more as there is room for. */
   async load(ready: Released[]): Promise<Loaded[]> {
@@ -35,7 +35,7 @@ export class ParcelLoader {
     });
     const fetch = async (frame: Frame) => {
       const id = frameId(frame);
-      return [id, this.#loaded.get(id) ?? unpackParcels(await this.bulk.load(frame.body as Ref))] as const;
+      return [id, this.#loaded.get(id) ?? unpackParcels(await this.blobCache.load(frame.body as Ref))] as const;
     };
     this.#loaded = new Map(await mapConcurrently([...needed], fetch));
     return ready.slice(0, end < 0 ? undefined : end).map(({ epoch, items }) => ({

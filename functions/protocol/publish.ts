@@ -1,82 +1,82 @@
+import { mapConcurrently } from '../../base/concurrent.js';
+import { putAll } from '../../connectors/kinesis/put.js';
+import { objectName } from '../../connectors/lines.js';
+import { sinkConnector } from '../../connectors/registry.js';
 import { turnOf } from '../../engine/turns.js';
-import type { HandlerOptions, Ports } from '../ports.js';
-import { mapConcurrently } from './concurrent.js';
-import { DEAD_LETTERS, objectName } from './dead-letters.js';
+import type { SinkPlan } from '../../planner/plan.js';
+import type { Ports } from '../ports.js';
+import { DEAD_LETTERS, deliver, destinationsOf } from './deliver.js';
 import { recordOf } from './frame.js';
 import { changeHead, type Head, seriesOf } from './head.js';
-import type { Layout, Place, StageLayout } from './layout.js';
+import type { LaneRef, Layout, StageLayout } from './layout.js';
 import type { Outbox } from './outbox.js';
-import { putAll } from './put.js';
-import { deliver, showsRepeats } from './sinks/deliver.js';
 import { awaitTurn } from './turns.js';
 
-/** Followed by the sink's place in the plan, and then the name that an S3 sink would use. */
-export const OUTPUT_COPIES = 'output/';
-
-export interface Publisher extends Pick<HandlerOptions, 'copyOutputs'> {
+export interface Publisher {
   ports: Ports;
   layout: Layout;
 }
 
 export interface Publication {
-  place: Place;
+  laneRef: LaneRef;
   head: Head;
   outbox: Outbox;
-  /** The epoch that a split lane drew for it; 0 for other lanes, whose outboxes name their own. */
-  drawn: number;
+  /** The epoch allocated to a split lane for this outbox. It is 0 for other lanes, whose outboxes name their epochs. */
+  allocated: number;
   /** Somebody may have published it before. */
   repeat: boolean;
 }
 
 /**
- * Sends a committed outbox on its way, and returns the head as it then stands. A lane that has written to sinks
- * empties its outbox, so that they see a repeat only after a fault. A split lane has spent that write on its draw.
+ * Sends a committed outbox to the next stages and the sinks, and returns the head as it then stands. A lane that has
+ * written to sinks then empties its outbox, so that they see a repeat only after a fault. A split lane does not: a
+ * transaction may make two writes, and its second is the one that allocates its epoch.
  */
 export async function publish(publisher: Publisher, publication: Publication): Promise<Head> {
-  const { place, head } = publication;
-  if (publisher.copyOutputs && head.unsettled) await awaitTurn(publisher.ports, publisher.layout, place, head);
+  const { laneRef, head } = publication;
+  const inOrder = publisher.layout.plan.sinks.flatMap(destinationsOf).some((sink) => sinkConnector(sink).inOrder);
+  if (inOrder && head.unsettled) await awaitTurn(publisher.ports, publisher.layout, laneRef, head);
   const sends = [...frameSends(publisher, publication), ...sinkSends(publisher, publication)];
   await mapConcurrently(sends, (send) => send());
-  if (!head.unsettled || place.draws) return head;
+  if (!head.unsettled || laneRef.usesSequencer) return head;
   const settled = { outbox: null, unsettled: false, after: publication.outbox.lastEpoch };
-  return (await changeHead(publisher.ports.table, place.key, head, settled)) ?? head;
+  return (await changeHead(publisher.ports.table, laneRef.key, head, settled)) ?? head;
 }
 
-/** A split lane addresses its frames as for epoch 0, and so they move on with the epoch that it draws. */
-function receiverOf({ routing, lanes }: StageLayout, lane: number, drawn: number): number {
-  const moves = routing === 'round-robin' ? drawn : routing === 'turns' ? turnOf(drawn) : 0;
+/**
+ * A split lane addresses its frames before it has an epoch, as if that were 0. Where the receiver depends on the epoch,
+ * this shifts the address to the lane that takes the allocated one.
+ */
+function receiverOf({ routing, lanes }: StageLayout, lane: number, allocated: number): number {
+  const moves = routing === 'round-robin' ? allocated : routing === 'turns' ? turnOf(allocated) : 0;
   return (lane + moves) % lanes;
 }
 
-function frameSends({ ports, layout: { plan, stages } }: Publisher, { place, outbox, drawn }: Publication) {
-  const from = { stage: place.stage, lane: place.lane };
-  return stages[place.stage].outputs.map((stage) => () => {
+function frameSends({ ports, layout: { plan, stages } }: Publisher, { laneRef, outbox, allocated }: Publication) {
+  const from = { stage: laneRef.stage, lane: laneRef.lane };
+  return stages[laneRef.stage].outputs.map((stage) => () => {
     const { name, lanes } = stages[stage];
     const records = outbox.frames
       .filter((frame) => frame.to.stage === stage)
       .map(({ to, first, last, body }) => {
-        const lane = receiverOf(stages[stage], to.lane, drawn);
+        const lane = receiverOf(stages[stage], to.lane, allocated);
         return recordOf(
-          { plan: plan.id, from, to: { stage, lane }, first: first + drawn, last: last + drawn, body },
+          { plan: plan.id, from, to: { stage, lane }, first: first + allocated, last: last + allocated, body },
           lanes,
         );
       });
-    return putAll(ports, { stage: name }, records);
+    return putAll(ports.stream(name), name, records, ports.clock);
   });
 }
 
-function sinkSends(
-  { ports, layout: { plan }, copyOutputs }: Publisher,
-  { place, head, outbox, drawn, repeat }: Publication,
-) {
-  const series = plan.ordering === 'none' ? seriesOf(place, head) : undefined;
+function sinkSends({ ports, layout: { plan } }: Publisher, { laneRef, head, outbox, allocated, repeat }: Publication) {
+  const series = plan.ordering === 'none' ? seriesOf(laneRef, head) : undefined;
   const sends = outbox.outputs.map(({ sink: name, ...lines }) => async () => {
-    const number = plan.sinks.findIndex((sink) => sink.name === name);
-    const sink = plan.sinks[number];
-    if (copyOutputs) await ports.blobs.put(`${OUTPUT_COPIES}${number}/${objectName(series, lines.first)}`, lines.bytes);
-    if (copyOutputs === 'instead') return;
-    if (repeat && showsRepeats(sink) && plan.rules.delivery === 'at_most_once') return;
-    await deliver(ports, sink, { ...lines, series, epoch: outbox.lastEpoch + drawn });
+    const mayLose = repeat && plan.rules.delivery === 'at_most_once';
+    for (const sink of destinationsOf(plan.sinks.find((it) => it.name === name) as SinkPlan)) {
+      if (mayLose && sinkConnector(sink).showsRepeats) continue;
+      await deliver(ports, sink, { ...lines, series, epoch: outbox.lastEpoch + allocated });
+    }
   });
   const letters = outbox.deadLetters;
   if (letters) sends.push(() => ports.blobs.put(DEAD_LETTERS + objectName(series, letters.first), letters.bytes));

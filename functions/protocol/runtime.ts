@@ -7,7 +7,7 @@ import { Lru } from './lru.js';
 
 const DEFAULT_MAX_STATE_BYTES = 512 * 2 ** 20;
 const DEFAULT_CACHE_BYTES = 64 * 2 ** 20;
-/** A shard takes 1 MiB a second. This leaves room for four steps a second from each of its senders. */
+/** A shard takes 1 MiB a second. This leaves room for four transactions a second from each of its senders. */
 const DEFAULT_SHARD_BUDGET_BYTES = 256 * 1024;
 
 /** What a container keeps between invocations. Losing any of it costs only time. */
@@ -15,14 +15,12 @@ export interface Runtime {
   topology: Topology;
   layout: Layout;
   ports: Ports;
-  files: string[] | undefined;
-  copyOutputs: HandlerOptions['copyOutputs'];
   maxStateBytes: number;
   shardBudgetBytes: number;
-  bulk: BlobCache;
+  blobCache: BlobCache;
   /** By head key: a lane's operators as they were at a committed version, and the records they have taken in. */
   lanes: Lru<{ lane: Lane; born: number; version: number; hasState: boolean; sampled: number }>;
-  /** Keys of the notes in which this process has counted its start. */
+  /** The `tries:` items in which this process has already counted its start. */
   started: Set<string>;
 }
 
@@ -31,11 +29,9 @@ export function createRuntime(topology: Topology, ports: Ports, options: Handler
     topology,
     layout: layoutOf(topology),
     ports,
-    files: options.files,
-    copyOutputs: options.copyOutputs,
     maxStateBytes: options.maxStateBytes ?? DEFAULT_MAX_STATE_BYTES,
     shardBudgetBytes: options.shardBudgetBytes ?? DEFAULT_SHARD_BUDGET_BYTES,
-    bulk: new BlobCache(ports.blobs),
+    blobCache: new BlobCache(ports.blobs),
     lanes: new Lru(options.cacheBytes ?? DEFAULT_CACHE_BYTES),
     started: new Set(),
   };

@@ -1,30 +1,32 @@
+import { mapConcurrently } from '../../base/concurrent.js';
+import { Waiting } from '../../base/waiting.js';
+import type { Shard } from '../../connectors/connector.js';
+import { sourceConnector } from '../../connectors/registry.js';
 import { grainsOf } from '../../engine/marks.js';
 import type { ShardEnd } from '../../pipeline/clock.js';
-import type { Shard } from '../ports.js';
-import { mapConcurrently } from './concurrent.js';
 import type { Control } from './control.js';
 import type { ShardProgress } from './head.js';
-import { splitPlace } from './layout.js';
+import { splitLane } from './layout.js';
 import type { Runtime } from './runtime.js';
 import { sequencedShards, splitHeadOf } from './sequencer.js';
-import { Waiting } from './waiting.js';
 
 export const progressIn = (shards: ShardProgress[], source: string, shard: string): ShardProgress | undefined =>
   shards.find((progress) => progress.source === source && progress.shard === shard);
 
-/** Whether any step after the source can notice its clock move before the end of input. */
+/** Whether the handlers must send the source's clock signals: it has none of its own, and some step would notice. */
 export function needsClock({ topology }: Runtime, source: number): boolean {
+  if (sourceConnector(topology.plan.sources[source]).bounded) return false;
   return (grainsOf(topology.graph)[source] ?? Infinity) < Infinity;
 }
 
 /** How far each of these shards is in the sequenced input; undefined where none of it is. */
 export async function readProgress({ ports, layout }: Runtime, control: Control, source: string, shards: Shard[]) {
-  const places = shards.map((shard) => splitPlace(layout, source, shard.id));
-  const keys = [...new Set(places.map((place) => place.key))];
+  const laneRefs = shards.map((shard) => splitLane(layout, source, shard.id));
+  const keys = [...new Set(laneRefs.map((laneRef) => laneRef.key))];
   const items = keys.length > 0 ? await ports.table.read(keys) : [];
-  return places.map((place, index) => {
-    const head = splitHeadOf(items[keys.indexOf(place.key)], control);
-    return progressIn(sequencedShards(control, place, head), source, shards[index].id);
+  return laneRefs.map((laneRef, index) => {
+    const head = splitHeadOf(items[keys.indexOf(laneRef.key)], control);
+    return progressIn(sequencedShards(control, laneRef, head), source, shards[index].id);
   });
 }
 
@@ -33,13 +35,15 @@ export async function readProgress({ ports, layout }: Runtime, control: Control,
  * their ends, which keeps each key's order across a reshard.
  */
 export async function listAtStart(runtime: Runtime, control: Control, source: string, shard: string) {
-  const listing = await runtime.ports.log.listShards(source);
+  const listing = await runtime.ports.source(source).listShards();
   const lineage = new Set([shard]);
   for (const id of lineage) for (const parent of listing.find((s) => s.id === id)?.parents ?? []) lineage.add(parent);
   const ancestors = listing.filter(({ id }) => id !== shard && lineage.has(id));
   const progress = await readProgress(runtime, control, source, ancestors);
   const ends = ancestors.map(({ id }, index): ShardEnd => ({ shard: id, sequence: progress[index]?.sequence ?? null }));
-  const finished = await mapConcurrently(ends, (end) => runtime.ports.log.isReadToEnd(source, end.shard, end.sequence));
+  const finished = await mapConcurrently(ends, (end) =>
+    runtime.ports.source(source).isReadToEnd(end.shard, end.sequence),
+  );
   const unfinished = finished.indexOf(false);
   if (unfinished >= 0) throw new Waiting(`${shard} waits until its parent ${ends[unfinished].shard} has been read.`);
   return { listed: listing.map(({ id }) => id), closed: ends.filter((_, index) => finished[index]) };

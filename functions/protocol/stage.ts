@@ -1,23 +1,23 @@
+import { hasFormat, pack, unpack } from '../../base/container.js';
 import { RunError } from '../../base/errors.js';
 import { throwSiteOf } from '../../base/throw-site.js';
+import { Waiting } from '../../base/waiting.js';
+import type { Batch } from '../../connectors/connector.js';
 import { Inbox } from '../../engine/inbox.js';
-import type { Batch } from '../ports.js';
-import { hasFormat, pack, unpack } from './container.js';
 import { readControl } from './control.js';
 import { type Frame, frameId, unpackFrame } from './frame.js';
 import { headOf } from './head.js';
 import { Isolation, triesKey } from './isolation.js';
-import { fixedPlace, type Place } from './layout.js';
-import { Production } from './outbox.js';
+import { fixedLane, type LaneRef } from './layout.js';
+import { OutboxBuilder } from './outbox.js';
 import { type Loaded, ParcelLoader, type Released } from './parcel-loader.js';
 import type { Deadline, Runtime } from './runtime.js';
-import { LaneTransaction, noDraw } from './transaction.js';
+import { LaneTransaction, noAllocation } from './transaction.js';
 import { withinOneTurn } from './turns.js';
-import { Waiting } from './waiting.js';
 
-/** A step takes on no further epoch once its output is this big. */
+/** A transaction takes no further epoch once its output is this big. */
 const MAX_OUTPUT_BYTES = 16 * 2 ** 20;
-/** Held frames are deflated one by one already, so together they only gain while most are pulses. */
+/** Frame bodies are already deflated. Deflating the held frames again pays only while they are few or mostly pulses. */
 const MAX_DEFLATE_BYTES = 128 * 1024;
 const MAX_MISSING_NOTED = 4;
 
@@ -27,7 +27,7 @@ export async function runStage(runtime: Runtime, stage: number, batch: Batch, de
   // A shard serves one lane, unless somebody has resharded the stream.
   for (const lane of new Set(frames.map((frame) => frame.to.lane))) {
     const ofLane = frames.filter((frame) => frame.to.lane === lane);
-    await runLane(runtime, fixedPlace(runtime.layout, stage, lane), ofLane, batch.shard, deadline);
+    await runLane(runtime, fixedLane(runtime.layout, stage, lane), ofLane, batch.shard, deadline);
   }
 }
 
@@ -52,37 +52,37 @@ async function ownFrames({ ports, layout }: Runtime, stage: number, batch: Batch
   return [...new Map(frames.filter(isOwn).map((frame) => [frameId(frame), frame])).values()];
 }
 
-async function runLane(runtime: Runtime, place: Place, arrived: Frame[], via: string, deadline: Deadline) {
-  const isolation = new Isolation(runtime, triesKey(place.key), deadline);
-  const loader = new ParcelLoader(runtime.bulk);
-  /** The head's version after this invocation's last step. */
+async function runLane(runtime: Runtime, laneRef: LaneRef, arrived: Frame[], via: string, deadline: Deadline) {
+  const isolation = new Isolation(runtime, triesKey(laneRef.key), deadline);
+  const loader = new ParcelLoader(runtime.blobCache);
+  /** The head's version after this invocation's last transaction. */
   let ownVersion: number | undefined;
   for (let frames = arrived; ; frames = []) {
-    const [item, tries] = await runtime.ports.table.read([place.key, isolation.key]);
-    const step = new LaneTransaction(runtime, place, headOf(item), noDraw);
-    const { head } = step;
-    const inbox = new Inbox<Frame>(runtime.topology, place, head.next);
-    const held = head.held ? unpack<Frame[]>('held', await runtime.bulk.load(head.held)) : [];
+    const [item, tries] = await runtime.ports.table.read([laneRef.key, isolation.key]);
+    const transaction = new LaneTransaction(runtime, laneRef, headOf(item), noAllocation);
+    const { head } = transaction;
+    const inbox = new Inbox<Frame>(runtime.topology, laneRef, head.next);
+    const held = head.held ? unpack<Frame[]>('held', await runtime.blobCache.load(head.held)) : [];
     for (const frame of held) accept(inbox, frame);
     const fresh = frames.filter((frame) => accept(inbox, frame));
 
     // Whoever made the last commit may have died before publishing it: an earlier try, or one that overlaps.
     const mayBeRetry = fresh.length < frames.length || head.via !== via;
     const wasOvertaken = ownVersion !== undefined && ownVersion !== head.version;
-    if (mayBeRetry || wasOvertaken || head.unsettled) await step.republish();
+    if (mayBeRetry || wasOvertaken || head.unsettled) await transaction.republish();
     const ready = releaseAll(inbox);
     if (head.failure || (fresh.length === 0 && ready.length === 0)) return;
 
-    let production = new Production(runtime.topology);
+    let builder = new OutboxBuilder(runtime.topology);
     if (ready.length > 0) {
       await isolation.begin(tries, `${head.born}/${ready[0].epoch}`);
       const epochs = await loader.load(
-        isolation.tracing ? ready.slice(0, 1) : withinOneTurn(runtime.layout, place, ready),
+        isolation.tracing ? ready.slice(0, 1) : withinOneTurn(runtime.layout, laneRef, ready),
       );
-      production = await runEpochs(runtime, step, epochs, isolation, deadline);
+      builder = await runEpochs(runtime, transaction, epochs, isolation, deadline);
     }
-    const unfinished = production.epochs < ready.length;
-    const next = unfinished ? ready[production.epochs].epoch : inbox.next;
+    const unfinished = builder.epochs < ready.length;
+    const next = unfinished ? ready[builder.epochs].epoch : inbox.next;
     const kept = [...held, ...fresh].filter((frame) => frame.last >= next);
     const change = {
       next,
@@ -92,9 +92,9 @@ async function runLane(runtime: Runtime, place: Place, arrived: Frame[], via: st
       heldFrames: kept.length,
       missing: kept.length > 0 && !unfinished ? inbox.missing().slice(0, MAX_MISSING_NOTED) : [],
     };
-    await step.finish(production, change, fresh.length);
+    await transaction.finish(builder, change, fresh.length);
     if (!unfinished) return;
-    ownVersion = step.head.version;
+    ownVersion = transaction.head.version;
     if (deadline.isShort) throw new Waiting(`short of time before epoch ${next}; the next invocation goes on.`);
   }
 }
@@ -102,28 +102,29 @@ async function runLane(runtime: Runtime, place: Place, arrived: Frame[], via: st
 /** Runs the first epoch, and as many more as there is time and room for. */
 async function runEpochs(
   runtime: Runtime,
-  step: LaneTransaction,
+  transaction: LaneTransaction,
   epochs: Loaded[],
   isolation: Isolation,
   deadline: Deadline,
-): Promise<Production> {
-  const production = new Production(runtime.topology);
-  const lane = await step.open(isolation);
+): Promise<OutboxBuilder> {
+  const builder = new OutboxBuilder(runtime.topology);
+  const lane = await transaction.open(isolation);
   try {
     for (const { epoch, parcels } of epochs) {
-      production.add(epoch, await isolation.watch(() => lane.receive(epoch, parcels)));
-      if (production.failure || production.bytes > MAX_OUTPUT_BYTES || deadline.isShort) break;
+      builder.add(epoch, await isolation.watch(() => lane.receive(epoch, parcels)));
+      if (builder.failure || builder.bytes > MAX_OUTPUT_BYTES || deadline.isShort) break;
     }
-    return production;
+    return builder;
   } catch (error) {
-    if (production.epochs === 0) throw error;
-    // The epochs before a failure still count. The operators have gone past them, so they are run again.
-    const { name } = runtime.layout.stages[step.place.stage];
+    if (builder.epochs === 0) throw error;
+    // The epochs before the failure should still be committed. The operators are already past them, so they are
+    // restored and those epochs are run again.
+    const { name } = runtime.layout.stages[transaction.laneRef.stage];
     runtime.ports.telemetry.warn(
-      `"${name}" stopped at epoch ${epochs[production.epochs].epoch} with ${causeOf(error)}, so it runs ` +
-        `the ${production.epochs} before it again, to commit them.`,
+      `"${name}" stopped at epoch ${epochs[builder.epochs].epoch} with ${causeOf(error)}, so it runs ` +
+        `the ${builder.epochs} before it again, to commit them.`,
     );
-    return runEpochs(runtime, step, epochs.slice(0, production.epochs), isolation, deadline);
+    return runEpochs(runtime, transaction, epochs.slice(0, builder.epochs), isolation, deadline);
   }
 }
 

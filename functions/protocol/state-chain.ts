@@ -1,11 +1,11 @@
+import { mapConcurrently } from '../../base/concurrent.js';
+import { pack, unpack } from '../../base/container.js';
 import { RunError } from '../../base/errors.js';
 import type { Lane } from '../../engine/lane.js';
 import { chainBytes, type Link, needsSnapshot, withDelta } from '../../state/chain.js';
 import type { BlobCache, Ref } from './blobs.js';
-import { mapConcurrently } from './concurrent.js';
-import { pack, unpack } from './container.js';
 
-/** A link of a head's chain. */
+/** One link of the chain of snapshot and deltas that a head points to. */
 export interface StatePiece extends Link {
   ref: Ref;
   /** The head version of its last save. */
@@ -21,20 +21,20 @@ const pieceOf = (saves: Saves, level: number): StatePiece => ({
   bytes: saves.reduce((sum, save) => sum + save.bytes.length, 0),
 });
 
-async function loadSaves(bulk: BlobCache, pieces: readonly StatePiece[]): Promise<Saves> {
-  const loaded = await mapConcurrently(pieces, (piece) => bulk.load(piece.ref));
+async function loadSaves(blobCache: BlobCache, pieces: readonly StatePiece[]): Promise<Saves> {
+  const loaded = await mapConcurrently(pieces, (piece) => blobCache.load(piece.ref));
   return loaded.flatMap((bytes) => unpack<Saves>('state', bytes));
 }
 
 /** Applies the saves that came after head version `since`. */
 export async function restoreChain(
   lane: Lane,
-  bulk: BlobCache,
+  blobCache: BlobCache,
   chain: readonly StatePiece[],
   since = 0,
 ): Promise<void> {
   const pieces = chain.filter((piece) => piece.version > since);
-  for (const save of await loadSaves(bulk, pieces)) if (save.version > since) lane.restore(save.bytes);
+  for (const save of await loadSaves(blobCache, pieces)) if (save.version > since) lane.restore(save.bytes);
 }
 
 export function snapshotOf(lane: Lane, version: number): StatePiece[] {
@@ -52,7 +52,7 @@ export function tooMuchState(chain: readonly StatePiece[], maxBytes: number): Ru
 /** The chain with the lane's changes added, or a new snapshot once the deltas outweigh the old one or the limit. */
 export async function extendChain(
   lane: Lane,
-  bulk: BlobCache,
+  blobCache: BlobCache,
   chain: readonly StatePiece[],
   version: number,
   maxBytes: number,
@@ -61,5 +61,5 @@ export async function extendChain(
   const bytes = lane.save(false);
   if (!bytes) return [...chain];
   if (chainBytes(chain) + bytes.length > maxBytes) return snapshotOf(lane, version);
-  return withDelta(chain, [{ version, bytes }], { read: (pieces) => loadSaves(bulk, pieces), write: pieceOf });
+  return withDelta(chain, [{ version, bytes }], { read: (pieces) => loadSaves(blobCache, pieces), write: pieceOf });
 }

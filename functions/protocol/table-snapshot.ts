@@ -1,12 +1,12 @@
-import type { Item, Table } from '../ports.js';
-import { unpack } from './container.js';
-import { type Control, lastDrawn, layoutKey, readControl } from './control.js';
+import { unpack } from '../../base/container.js';
+import type { Item, ItemStore } from '../ports.js';
+import { type Control, lastAllocated, layoutKey, readControl } from './control.js';
 import { type Head, headOf, lastDone } from './head.js';
-import { finalPlaces, fixedPlaces, type Layout, type Place, splitPlacesAmong } from './layout.js';
+import { finalLanes, fixedLanes, type LaneRef, type Layout, splitLanesAmong } from './layout.js';
 import { splitHeadOf } from './sequencer.js';
 
 export interface LaneSnapshot {
-  place: Place;
+  laneRef: LaneRef;
   head: Head;
 }
 
@@ -24,21 +24,24 @@ export interface TableSnapshot {
 }
 
 /** Undefined when nothing has run yet. */
-export async function readTableSnapshot(table: Table): Promise<TableSnapshot | undefined> {
+export async function readTableSnapshot(table: ItemStore): Promise<TableSnapshot | undefined> {
   const control = await readControl(table);
   if (!control) return undefined;
   const items = await table.scan();
   const layout = unpack<Layout>('layout', (items.get(layoutKey(control.plan)) as Item).data);
-  const fixed = fixedPlaces(layout).map((place) => ({ place, head: headOf(items.get(place.key)) }));
-  const splits = splitPlacesAmong(layout, items.keys()).map((place) => ({
-    place,
-    head: splitHeadOf(items.get(place.key), control),
+  const fixed = fixedLanes(layout).map((laneRef) => ({ laneRef, head: headOf(items.get(laneRef.key)) }));
+  const splits = splitLanesAmong(layout, items.keys()).map((laneRef) => ({
+    laneRef,
+    head: splitHeadOf(items.get(laneRef.key), control),
   }));
-  const epoch = layout.plan.collapsed ? fixed[0].head.next - 1 : lastDrawn(control);
-  const done = Math.min(epoch, ...finalPlaces(layout).map((place) => lastDone(place, headOf(items.get(place.key)))));
+  const epoch = layout.plan.collapsed ? fixed[0].head.next - 1 : lastAllocated(control);
+  const done = Math.min(
+    epoch,
+    ...finalLanes(layout).map((laneRef) => lastDone(laneRef, headOf(items.get(laneRef.key)))),
+  );
   return { control, layout, items, splits, fixed, epoch, done };
 }
 
 /** Every epoch that has begun has been run and delivered by every lane that the plan names. */
 export const isDrained = ({ fixed, epoch }: TableSnapshot): boolean =>
-  fixed.every(({ place, head }) => lastDone(place, head) >= epoch);
+  fixed.every(({ laneRef, head }) => lastDone(laneRef, head) >= epoch);

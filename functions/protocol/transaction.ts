@@ -1,3 +1,5 @@
+import { Waiting } from '../../base/waiting.js';
+import { sourceConnector } from '../../connectors/registry.js';
 import { Lane } from '../../engine/lane.js';
 import { toJson } from '../../formats/json/stringify.js';
 import { addCounts, emptyCounts } from '../../pipeline/counts.js';
@@ -6,12 +8,11 @@ import { CommitBlob, isInline, type Ref } from './blobs.js';
 import { readControl } from './control.js';
 import { type Head, packHead, recordsIn } from './head.js';
 import type { Isolation } from './isolation.js';
-import type { Place } from './layout.js';
-import { type Outbox, type Production, packOutbox, unpackOutbox } from './outbox.js';
+import type { LaneRef } from './layout.js';
+import { type Outbox, type OutboxBuilder, packOutbox, unpackOutbox } from './outbox.js';
 import { publish } from './publish.js';
 import type { Runtime } from './runtime.js';
 import { extendChain, restoreChain, tooMuchState } from './state-chain.js';
-import { Waiting } from './waiting.js';
 
 /** DynamoDB bills by the KB and S3 by the put; they cost the same at about this size. */
 const MAX_INLINE_BYTES = 8 * 1024;
@@ -20,14 +21,14 @@ const ALWAYS_INLINE_BYTES = 128;
 /** What a lane's operators weigh in the cache even without state. */
 const LANE_OVERHEAD_BYTES = 256 * 1024;
 const MAX_HOT_KEY_LENGTH = 80;
-/** Operators that were just rebuilt know less about hot keys than the head does, until they have seen this many. */
+/** Rebuilt operators have no sample of keys. The head keeps its hot keys until they have seen this many records. */
 const MIN_HOT_KEY_SAMPLE = 100;
 
-/** Gives a committed outbox its epoch. Only split lanes have to; the others' is 0. */
-export type Draw = (head: Head) => Promise<number>;
-export const noDraw: Draw = async () => 0;
+/** Gives a committed outbox its epoch. Only split lanes need one; for the others it returns 0. */
+export type EpochAllocator = (head: Head) => Promise<number>;
+export const noAllocation: EpochAllocator = async () => 0;
 
-/** Moves a head's bulk into the blob if the head would be too big, or if a blob is being paid for anyway. */
+/** Moves a head's state, held frames and outbox into the blob if they are too big, or if there is a blob anyway. */
 export function spill(head: Head, blob: CommitBlob): Head {
   const refs = [head.held, head.outbox, ...head.state.map((piece) => piece.ref)];
   const inlineBytes = refs.reduce((sum, ref) => sum + (ref && isInline(ref) ? ref.length : 0), 0);
@@ -43,7 +44,7 @@ export function spill(head: Head, blob: CommitBlob): Head {
 }
 
 /**
- * One step of one lane, from a head that was just read: run, commit with one conditional write, and only then
+ * One transaction of one lane, from a head that was just read: run, commit with one conditional write, and only then
  * publish. Whatever is published twice is therefore the same both times.
  */
 export class LaneTransaction {
@@ -54,26 +55,27 @@ export class LaneTransaction {
 
   constructor(
     private readonly runtime: Runtime,
-    readonly place: Place,
+    readonly laneRef: LaneRef,
     public head: Head,
-    private readonly draw: Draw,
+    private readonly allocate: EpochAllocator,
   ) {
     this.#startMs = runtime.ports.clock.nowMs();
   }
 
-  /** For when whoever committed the head may have died before it had published everything. */
+  /** Publishes the outbox again, in case the invocation that committed it died before it had published everything. */
   async republish(): Promise<void> {
     if (!this.head.outbox) return;
-    await this.#publish(unpackOutbox(await this.runtime.bulk.load(this.head.outbox)), true);
+    await this.#publish(unpackOutbox(await this.runtime.blobCache.load(this.head.outbox)), true);
   }
 
   /** The lane's operators at the head's version. They leave the cache, and only a commit puts them back. */
   async open(isolation: Isolation): Promise<Lane> {
-    const { topology, lanes, bulk, files } = this.runtime;
+    const { topology, lanes, blobCache } = this.runtime;
     const { born, version, state } = this.head;
-    const cached = lanes.take(this.place.key);
+    const cached = lanes.take(this.laneRef.key);
     this.#cacheable = !isolation.tracing;
-    // Deltas can bring a cached lane up to date, but a snapshot cannot, and no state at all is a snapshot too.
+    // A cached lane can catch up by applying deltas, but only if it is no older than the chain's snapshot. An empty
+    // chain means that the state has been cleared, so then the cached lane must have none either.
     const current =
       cached?.born === born &&
       cached.version <= version &&
@@ -81,29 +83,31 @@ export class LaneTransaction {
     if (cached && current && this.#cacheable) {
       this.#lane = cached.lane;
       this.#sampled = cached.sampled;
-      await restoreChain(this.#lane, bulk, state, cached.version);
+      await restoreChain(this.#lane, blobCache, state, cached.version);
     } else {
       this.#sampled = 0;
       const beforeCall = isolation.tracing ? isolation.beforeCall : undefined;
-      const address = { stage: this.place.stage, lane: this.place.lane };
-      this.#lane = new Lane(topology, address, { files, onFailure: files ? 'flow' : 'throw', beforeCall });
-      await restoreChain(this.#lane, bulk, state);
+      const address = { stage: this.laneRef.stage, lane: this.laneRef.lane };
+      const { files, sources } = topology.plan;
+      const onFailure = sources.every((source) => sourceConnector(source).bounded) ? 'flow' : 'throw';
+      this.#lane = new Lane(topology, address, { files, onFailure, beforeCall });
+      await restoreChain(this.#lane, blobCache, state);
     }
     return this.#lane;
   }
 
   /** `change` is how far the lane's input has got, and `accepted` how many Kinesis records that took in. */
-  async finish(production: Production, change: Partial<Head> & Pick<Head, 'after'>, accepted: number): Promise<void> {
-    const { ports, bulk, lanes, layout } = this.runtime;
-    const { key, stage, name } = this.place;
+  async finish(builder: OutboxBuilder, change: Partial<Head> & Pick<Head, 'after'>, accepted: number): Promise<void> {
+    const { ports, blobCache, lanes, layout } = this.runtime;
+    const { key, stage, name } = this.laneRef;
     const version = this.head.version + 1;
     const blob = new CommitBlob({ key, version, after: change.after }, ports.clock.nonce());
-    const outbox = production.outbox(blob, this.head, this.runtime.shardBudgetBytes);
-    const results = { ...this.#results(production, outbox), ...(await this.#laneState(version)) };
+    const outbox = builder.outbox(blob, this.head, this.runtime.shardBudgetBytes);
+    const results = { ...this.#results(builder, outbox), ...(await this.#laneState(version)) };
     const head = spill({ ...this.head, ...change, ...results, version }, blob);
     const data = packHead(head);
 
-    await bulk.store(blob);
+    await blobCache.store(blob);
     if (!(await ports.table.write(key, this.head.version, version, data))) {
       throw new Waiting('another invocation committed this lane first.');
     }
@@ -117,13 +121,13 @@ export class LaneTransaction {
       );
     }
 
-    const drawn = head.outbox ? await this.#publish(outbox, false) : 0;
-    for (const call of production.afterCommit) await call();
-    ports.telemetry.step({
+    const allocated = head.outbox ? await this.#publish(outbox, false) : 0;
+    for (const call of builder.afterCommit) await call();
+    ports.telemetry.commit({
       stage: layout.stages[stage].name,
       lane: name,
-      epochs: production.epochs,
-      lastEpoch: production.lastEpoch + drawn,
+      epochs: builder.epochs,
+      lastEpoch: builder.lastEpoch + allocated,
       accepted,
       outputs: outbox.outputs.reduce((sum, output) => sum + output.count, 0),
       deadLetters: outbox.deadLetters?.count ?? 0,
@@ -135,14 +139,14 @@ export class LaneTransaction {
     });
   }
 
-  #results(production: Production, outbox: Outbox): Partial<Head> {
-    const { failure } = production;
+  #results(builder: OutboxBuilder, outbox: Outbox): Partial<Head> {
+    const { failure } = builder;
     const unsettled = outbox.outputs.length > 0 || outbox.deadLetters !== null;
     return {
-      outbox: unsettled || outbox.frames.length > 0 || this.place.draws ? packOutbox(outbox) : null,
+      outbox: unsettled || outbox.frames.length > 0 || this.laneRef.usesSequencer ? packOutbox(outbox) : null,
       unsettled,
       failure: failure && { message: failure.message, step: failure.step },
-      ...production.numbersAfter(this.head),
+      ...builder.numbersAfter(this.head),
       committedAtMs: this.runtime.ports.clock.nowMs(),
     };
   }
@@ -150,13 +154,14 @@ export class LaneTransaction {
   async #laneState(version: number): Promise<Partial<Head>> {
     const lane = this.#lane;
     if (!lane) return {};
-    const { topology, ports, bulk, maxStateBytes } = this.runtime;
-    const state = await extendChain(lane, bulk, this.head.state, version, maxStateBytes);
-    // An upgrade is the way out, and it has to drain this lane first. Back-pressure bounds the excess.
+    const { topology, ports, blobCache, maxStateBytes } = this.runtime;
+    const state = await extendChain(lane, blobCache, this.head.state, version, maxStateBytes);
+    // The limit is waived during an upgrade, which is the cure for too much state but must drain this lane first.
+    // Back-pressure bounds the excess.
     if (chainBytes(state) > maxStateBytes && !(await readControl(ports.table))?.upgradingTo) {
       throw tooMuchState(state, maxStateBytes);
     }
-    const counts = addCounts(emptyCounts(topology.stages[this.place.stage].steps), this.head.counts);
+    const counts = addCounts(emptyCounts(topology.stages[this.laneRef.stage].steps), this.head.counts);
     const before = recordsIn(counts);
     addCounts(counts, lane.takeCounts());
     this.#sampled += recordsIn(counts) - before;
@@ -170,9 +175,9 @@ export class LaneTransaction {
   }
 
   async #publish(outbox: Outbox, repeat: boolean): Promise<number> {
-    const { place, head } = this;
-    const drawn = await this.draw(head);
-    this.head = await publish(this.runtime, { place, head, outbox, drawn, repeat });
-    return drawn;
+    const { laneRef, head } = this;
+    const allocated = await this.allocate(head);
+    this.head = await publish(this.runtime, { laneRef, head, outbox, allocated, repeat });
+    return allocated;
   }
 }

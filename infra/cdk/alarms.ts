@@ -23,7 +23,7 @@ export function addAlarms(scope: Construct, deployment: string, { stages, tick }
       ...props,
     });
 
-  // Lambda's count has the crashes and timeouts that a function cannot report, but deliberate waits too.
+  // Lambda's error count includes crashes and timeouts, which a function cannot report, but also deliberate waits.
   const errors = (stage: string, lambda: IFunction) =>
     alarm(`Errors-${stage}`, `Errors: invocations of "${stage}" keep failing.`, {
       metric: lambda.metricErrors({ period }),

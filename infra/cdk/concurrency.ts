@@ -16,7 +16,7 @@ export function shareRunners(maxRunners: number, lanes: (number | null)[]): numb
   }
   const shares = lanes.map(() => 1);
   for (let left = maxRunners - lanes.length; left > 0; left--) {
-    // A stream of unknown width is served like the widest stage, and then takes what nobody else can use.
+    // A function with an unknown number of lanes is given as many as the widest stage, and then whatever is left over.
     const widest = Math.max(...lanes.map((count) => count ?? 1));
     const need = lanes.map((count, i) => (shares[i] === count ? 0 : (count ?? widest) / shares[i]));
     shares[need.indexOf(Math.max(...need))]++;

@@ -4,7 +4,10 @@ import { type IStream, Stream } from 'aws-cdk-lib/aws-kinesis';
 import { type IFunction, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Bucket, type IBucket } from 'aws-cdk-lib/aws-s3';
 import { UsageError } from '../../base/errors.js';
-import { type Deployment, SINK_KEY, sinkTarget, sourceStream } from '../../functions/deployment.js';
+import type { Deployment } from '../../connectors/aws/deployment.js';
+import { SINK_KEY } from '../../connectors/dynamodb/client.js';
+import { sourceStream } from '../../connectors/kinesis/address.js';
+import { sinkTarget } from '../../connectors/registry.js';
 import type { Plan, SinkPlan, SourcePlan } from '../../planner/plan.js';
 import { type Access, listBucket, readStream, useObjects, useTable, writeStream } from './access.js';
 import { checkKeys } from './names.js';
@@ -113,6 +116,8 @@ export class Endpoints {
         const { functionArn } = this.sinkFunctions[name];
         return { write: [{ actions: ['lambda:InvokeFunction'], resources: [functionArn] }], read: [] };
       }
+      case 'file':
+        throw new UsageError(`Sink "${name}" writes a file, which only the emulator can do.`);
     }
   }
 

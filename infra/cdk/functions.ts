@@ -3,7 +3,8 @@ import { Connections, SecurityGroup } from 'aws-cdk-lib/aws-ec2';
 import { ManagedPolicy, Policy, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Architecture, Code, type FunctionOptions, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
-import { type Deployment, environmentOf, type FunctionRole } from '../../functions/deployment.js';
+import type { Deployment } from '../../connectors/aws/deployment.js';
+import { environmentOf, type FunctionRole } from '../../functions/deployment.js';
 import type { Plan } from '../../planner/plan.js';
 import { HANDLER } from '../bundle/asset.js';
 import type { Access } from './access.js';
@@ -11,7 +12,7 @@ import type { Resources } from './resources.js';
 
 export interface FunctionSpec extends FunctionOptions {
   deployment: Deployment;
-  duty: FunctionRole;
+  functionRole: FunctionRole;
   /** Everything that it may do, besides writing its log. */
   access: Access[];
 }
@@ -49,7 +50,7 @@ export class Functions {
     });
   }
 
-  plain(id: string, { deployment, duty, access, environment, ...options }: FunctionSpec): LambdaFunction {
+  plain(id: string, { deployment, functionRole, access, environment, ...options }: FunctionSpec): LambdaFunction {
     const scope = new Construct(this.resources.scope, id);
     const logGroup = this.resources.logGroup(scope);
     const log = { actions: ['logs:CreateLogStream', 'logs:PutLogEvents'], resources: [logGroup.logGroupArn] };
@@ -59,7 +60,7 @@ export class Functions {
       architecture: this.resources.props.architecture ?? Architecture.ARM_64,
       code: this.#code,
       handler: HANDLER,
-      environment: environmentOf(deployment, { ...this.plan, env: { ...this.plan.env, ...environment } }, duty),
+      environment: environmentOf(deployment, { ...this.plan, env: { ...this.plan.env, ...environment } }, functionRole),
       role: roleFor(scope, [log, ...access], options.vpc !== undefined),
       logGroup,
       ...options,

@@ -1,6 +1,6 @@
 import { CustomResource, Duration, Stack } from 'aws-cdk-lib';
+import type { Deployment } from '../../connectors/aws/deployment.js';
 import type { GuardProperties, Identity } from '../../functions/deploy-guard.js';
-import type { Deployment } from '../../functions/deployment.js';
 import type { Layout } from '../../functions/protocol/layout.js';
 import type { Access } from './access.js';
 import type { Functions } from './functions.js';
@@ -19,7 +19,7 @@ export function addGuard(
   const { scope } = functions.resources;
   const handler = functions.plain('Guard', {
     deployment: state,
-    duty: { kind: 'guard' },
+    functionRole: { kind: 'guard' },
     access,
     memorySize: 256,
     timeout: Duration.minutes(2),

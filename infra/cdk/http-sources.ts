@@ -17,7 +17,7 @@ export function addHttpSources(functions: Functions, { deployment, sourceStreams
     if (!http) return [];
     const lambda = functions.withUserCode(`Http-${name}`, {
       deployment,
-      duty: { kind: 'http', source },
+      functionRole: { kind: 'http', source },
       access: writeStream(sourceStreams[name], 'PutRecord'),
       timeout: Duration.minutes(1),
       // A container serves one request at a time, so only Lambda can count them. It answers 429 beyond this.

@@ -6,7 +6,7 @@ import { BlockPublicAccess, Bucket, BucketEncryption } from 'aws-cdk-lib/aws-s3'
 import type { Construct } from 'constructs';
 import type { ShardlinePipelineProps } from './props.js';
 
-/** Kinesis creates at most five streams, and five consumers, at once. One place is left for the user's own. */
+/** Kinesis creates at most five streams, and five consumers, at once. One of the five is left for the user's own. */
 const MAX_CREATING = 4;
 const creationOrder = { streams: new WeakMap<Stack, Construct[]>(), consumers: new WeakMap<Stack, Construct[]>() };
 

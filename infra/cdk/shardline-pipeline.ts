@@ -9,9 +9,10 @@ import type { IFunction, IFunctionUrl, Function as LambdaFunction } from 'aws-cd
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
 import { UsageError } from '../../base/errors.js';
+import { sourceStream, streamNameOf } from '../../connectors/kinesis/address.js';
 import type { MetricName } from '../../functions/aws/metrics.js';
-import { sourceStream, streamNameOf, TABLE_KEY } from '../../functions/deployment.js';
-import { DEAD_LETTERS } from '../../functions/protocol/dead-letters.js';
+import { TABLE_KEY } from '../../functions/deployment.js';
+import { DEAD_LETTERS } from '../../functions/protocol/deliver.js';
 import type { Plan } from '../../planner/plan.js';
 import { hiddenStateWarnings } from '../../planner/warnings.js';
 import { type Access, grantAll, listBucket, useObjects, useTable, writeStream } from './access.js';

@@ -8,7 +8,7 @@ import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { Construct } from 'constructs';
 import { entryFunctionName, stageStream } from '../../functions/deployment.js';
 import { LANE_BLOBS } from '../../functions/protocol/blobs.js';
-import { DEAD_LETTERS } from '../../functions/protocol/dead-letters.js';
+import { DEAD_LETTERS } from '../../functions/protocol/deliver.js';
 import type { Plan, Segment } from '../../planner/plan.js';
 import { type Access, beFedBy, listBucket, readStream, useObjects, useTable, writeStream } from './access.js';
 import type { Blueprint } from './blueprint.js';
@@ -77,7 +77,7 @@ export function addStages(
     return functions.withUserCode({ split: 'Split', merge: 'Merge', worker: `Worker-${name}` }[role], {
       functionName: feed ? undefined : entryFunctionName(deployment.name),
       deployment,
-      duty: { kind: 'stage', stage },
+      functionRole: { kind: 'stage', stage },
       access: [
         ...toRun(stage),
         ...(feed ? beFedBy(feed.stream, feed.consumer) : inputs.flatMap((one) => beFedBy(one))),
@@ -96,7 +96,7 @@ export function addStages(
 
   const tick = functions.withUserCode('Tick', {
     deployment,
-    duty: { kind: 'tick' },
+    functionRole: { kind: 'tick' },
     access: [
       ...toRun(0),
       ...inputs.flatMap(readStream),

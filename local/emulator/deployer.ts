@@ -9,7 +9,7 @@ import { cancelUpgrade, upgrade } from '../../operations/upgrade.js';
 import { planId } from '../../planner/identity.js';
 import type { Plan } from '../../planner/plan.js';
 import type { Bindings } from '../run/destinations.js';
-import { Fleet, type FleetOptions } from './fleet.js';
+import { FunctionGroup, type FunctionGroupOptions } from './function-group.js';
 import type { Resources } from './resources.js';
 import type { EmulatorState } from './state.js';
 
@@ -21,7 +21,7 @@ export interface Build {
 }
 
 export interface DeployerOptions {
-  fleet: FleetOptions;
+  functions: FunctionGroupOptions;
   resources: Resources;
   portsFor(plan: Plan): Ports;
   /** The plan with the resources that the emulator has. */
@@ -42,7 +42,7 @@ const DRAIN_TIMEOUT_MS = 60_000;
 
 /** Does for the emulator what `shardline upgrade` and `cdk deploy` do for a deployment. One call at a time. */
 export class Deployer {
-  fleet: Fleet | undefined;
+  functions: FunctionGroup | undefined;
 
   constructor(private readonly options: DeployerOptions) {}
 
@@ -54,7 +54,7 @@ export class Deployer {
       const { table } = this.options.portsFor(layout.plan);
       const active = await readLayout(table);
       // A process that died in the middle of an upgrade has left the input stopped.
-      if (active && !this.fleet) await cancelUpgrade(table);
+      if (active && !this.functions) await cancelUpgrade(table);
       if (active && active.plan.id !== layout.plan.id) await this.#upgrade(active, build);
     } catch (error) {
       await this.#discard(next);
@@ -75,31 +75,31 @@ export class Deployer {
     await this.#switchTo(await this.#prepare(build, layout), build);
   }
 
-  async #prepare(build: Build, layout: Layout): Promise<Fleet> {
-    const { directory, localPlan, fleet } = this.options;
+  async #prepare(build: Build, layout: Layout): Promise<FunctionGroup> {
+    const { directory, localPlan, functions } = this.options;
     const plan = localPlan(layout.plan);
     const assetDir = await mkdtemp(join(directory, 'asset-'));
     try {
       await build.writeAsset(plan, assetDir);
-      return new Fleet({ ...layout, plan }, assetDir, fleet);
+      return new FunctionGroup({ ...layout, plan }, assetDir, functions);
     } catch (error) {
       await rm(assetDir, { recursive: true, force: true });
       throw error;
     }
   }
 
-  async #discard(fleet: Fleet): Promise<void> {
-    await fleet.stop();
-    await rm(fleet.assetDir, { recursive: true, force: true });
+  async #discard(functions: FunctionGroup): Promise<void> {
+    await functions.stop();
+    await rm(functions.assetDir, { recursive: true, force: true });
   }
 
-  async #switchTo(next: Fleet, build: Build): Promise<void> {
-    const { resources, fleet, directory, state, save, portsFor, beforeStart } = this.options;
-    const [previous, previousAsset] = [this.fleet, state.asset];
+  async #switchTo(next: FunctionGroup, build: Build): Promise<void> {
+    const { resources, directory, state, save, portsFor, beforeStart } = this.options;
+    const [previous, previousAsset] = [this.functions, state.asset];
     await previous?.stop();
-    this.fleet = next;
+    this.functions = next;
     await resources.createStreams(next.feeds);
-    if (fleet.handlerOptions.copyOutputs === 'also') await resources.createSinks(next.layout.plan);
+    await resources.createSinks(next.layout.plan);
     await claimPlan(portsFor(next.layout.plan).table, next.layout);
     await beforeStart(next.layout.plan, build);
     next.start(previous);
@@ -119,15 +119,20 @@ export class Deployer {
   async #upgrade(active: Layout, build: Build): Promise<void> {
     const { portsFor, localPlan, disposable, tell } = this.options;
     const { topology } = build;
-    if (!this.fleet) await this.#revive(active, build);
+    if (!this.functions) await this.#revive(active, build);
     const { stateful } = layoutOf(topology);
     const dropState = active.stateful.filter(
       (step) => !stateful.includes(step) && (disposable || this.options.dropState.includes(step)),
     );
-    const portsOf = (plan = topology.plan) => portsFor(localPlan(plan));
-    for (const mapping of this.fleet?.mappings.values() ?? []) mapping.flush();
+    const portsOf = (plan = topology.plan) => portsFor(plan);
+    for (const mapping of this.functions?.mappings.values() ?? []) mapping.flush();
     try {
-      await upgrade(topology, portsOf, { dropState, drainTimeoutMs: DRAIN_TIMEOUT_MS, onNote: tell });
+      await upgrade(topology, portsOf, {
+        dropState,
+        bindPlan: localPlan,
+        drainTimeoutMs: DRAIN_TIMEOUT_MS,
+        onNote: tell,
+      });
       tell(
         `Moved the state to the new plan${dropState.length > 0 ? `, without that of ${dropState.join(', ')}` : ''}.`,
       );
@@ -141,17 +146,21 @@ export class Deployer {
 
   /** Epochs that an earlier process left in flight must be finished by the functions of their own plan. */
   async #revive(active: Layout, build: Build): Promise<void> {
-    const { state, directory, localPlan, fleet } = this.options;
+    const { state, directory, localPlan, functions } = this.options;
     if (state.asset?.plan === active.plan.id) {
       const layout = { ...active, plan: localPlan({ ...active.plan, env: build.topology.plan.env }) };
-      await this.#switchTo(new Fleet(layout, join(directory, state.asset.folder), fleet), build);
+      // The asset may be from a release whose handlers took their files from this variable, and not from the plan.
+      const { files } = layout.plan;
+      const legacyOptions = JSON.stringify({ files, copyOutputs: files ? 'instead' : 'also' });
+      const options = { ...functions, env: { ...functions.env, SHARDLINE_EMULATION: legacyOptions } };
+      await this.#switchTo(new FunctionGroup(layout, join(directory, state.asset.folder), options), build);
     } else if (planId(build.topology.graph, active.plan) === active.plan.id) {
       await this.follow(active, build);
     }
   }
 
   async #forgetState({ table }: Ports): Promise<void> {
-    await this.fleet?.stop();
+    await this.functions?.stop();
     for (const [key, { version }] of await table.scan()) await table.remove(key, version);
     this.options.state.outputs.written = {};
   }

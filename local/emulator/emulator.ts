@@ -1,20 +1,21 @@
 import { debug } from '../../base/debug.js';
-import { type Clients, makeClients } from '../../functions/aws/clients.js';
-import { EMULATOR_CREDENTIALS, EMULATOR_REGION } from '../../functions/aws/endpoints.js';
+import { type Clients, makeClients } from '../../connectors/aws/clients.js';
+import type { Deployment } from '../../connectors/aws/deployment.js';
+import { EMULATOR_CREDENTIALS, EMULATOR_REGION } from '../../connectors/aws/endpoints.js';
 import { awsPorts, storePorts } from '../../functions/aws/ports.js';
-import type { Deployment } from '../../functions/deployment.js';
 import type { Ports } from '../../functions/ports.js';
 import type { Plan } from '../../planner/plan.js';
 import { StallPolicy } from '../run/stalls.js';
 import type { Chaos } from './chaos.js';
 import { type Build, Deployer } from './deployer.js';
-import type { Fleet } from './fleet.js';
-import { frontOf } from './front.js';
+import type { FunctionGroup } from './function-group.js';
 import { openGateway } from './gateway.js';
 import { Notifier } from './notifier.js';
 import { Outputs } from './outputs.js';
-import { emulatedDeployment, emulatedPlan, Resources } from './resources.js';
-import { troubleHandler } from './retry-policy.js';
+import { emulatedPlan } from './plan.js';
+import { proxyOf } from './proxy.js';
+import { emulatedDeployment, Resources } from './resources.js';
+import { failureHandler } from './retry-policy.js';
 import { type Backend, embeddedBackend, remoteBackend } from './services/backend.js';
 import type { Service } from './services/service.js';
 import type { StateFolder } from './state.js';
@@ -50,8 +51,8 @@ export class Emulator {
   readonly deployment: Deployment;
   /** Everything that a port serves. */
   readonly service: Service;
-  /** Rung whenever the run may have come further. */
-  readonly bell = new Notifier();
+  /** Notified whenever the run may have made progress. */
+  readonly notifier = new Notifier();
   readonly stalls = new StallPolicy(
     (message) => this.options.warn(message),
     (error) => this.fail(error),
@@ -86,23 +87,25 @@ export class Emulator {
           );
     this.#outputs = new Outputs({ ...options, progress: state.outputs, save });
     this.#resources = new Resources(this.#backend.service, this.deployment);
-    this.service = frontOf(this.#backend.service, {
+    this.service = proxyOf(this.#backend.service, {
       bucket: this.deployment.bucket,
-      entry: () => this.deployer.fleet?.entry,
+      entry: () => this.deployer.functions?.entry,
       onPut: (stream) => {
-        for (const [name, { bell }] of this.deployer.fleet?.mappings ?? []) if ((stream ?? name) === name) bell.ring();
+        for (const [name, { notifier }] of this.deployer.functions?.mappings ?? [])
+          if ((stream ?? name) === name) notifier.notify();
       },
       onBlob: async (name, bytes) => {
         const taking = this.#outputs.take(name, bytes);
         taking.catch((error) => this.fail(error));
-        // A lane that has been answered never sends the batch again, which matters only to a run that can resume.
+        // A lane never repeats a put that was answered. So a run that can resume must write the lines before it
+        // answers.
         if (save) await taking;
       },
     });
   }
 
-  get fleet(): Fleet {
-    return this.deployer.fleet as Fleet;
+  get functions(): FunctionGroup {
+    return this.deployer.functions as FunctionGroup;
   }
 
   get stores() {
@@ -115,7 +118,7 @@ export class Emulator {
 
   fail(error: Error): void {
     this.failure ??= error;
-    this.bell.ring();
+    this.notifier.notify();
   }
 
   async start(build: Build): Promise<void> {
@@ -136,13 +139,13 @@ export class Emulator {
       dropState: this.options.dropState,
       disposable: endpoint === undefined && !folder.save,
       portsFor: (plan) => this.portsFor(plan),
-      localPlan: (plan) => emulatedPlan(plan, { files: files !== undefined, embedded: endpoint === undefined }),
+      localPlan: (plan) => emulatedPlan(plan, { files, embedded: endpoint === undefined }),
       beforeStart: async (plan, next) => {
         await this.#outputs.bind(plan, next.bindings);
         await onDeploy(plan, next);
       },
       tell,
-      fleet: {
+      functions: {
         deployment,
         service,
         endpoint: gateway.url,
@@ -150,14 +153,13 @@ export class Emulator {
         stdout,
         timeoutMs,
         chaos,
-        handlerOptions: { files, copyOutputs: files ? 'instead' : 'also' },
         checkpoints: folder.state.checkpoints,
         ready: () => this.#outputs.written(),
         onLog: (line) =>
           line.level === 'warn' ? warn(line.message) : debug(JSON.stringify({ ...line, _aws: undefined })),
         onStall: (stall) => this.stalls.see(stall),
-        onProgress: () => this.bell.ring(),
-        onTrouble: troubleHandler({
+        onProgress: () => this.notifier.notify(),
+        onFailure: failureHandler({
           givesUpOn: watch ? 'nothing' : files ? 'anything' : 'pipeline errors',
           warn,
           fail: (error) => this.fail(error),
@@ -171,10 +173,10 @@ export class Emulator {
   async close(): Promise<void> {
     const { folder, endpoint, files } = this.options;
     try {
-      await this.deployer?.fleet?.stop();
+      await this.deployer?.functions?.stop();
       await this.#outputs.close();
       folder.save?.();
-      if (endpoint !== undefined && files && !folder.save && this.deployer?.fleet) await this.#removeResources();
+      if (endpoint !== undefined && files && !folder.save && this.deployer?.functions) await this.#removeResources();
     } finally {
       await this.#closeGateway();
       await this.#backend.close();
@@ -186,7 +188,7 @@ export class Emulator {
   async #removeResources(): Promise<void> {
     const { blobs } = this.stores;
     try {
-      await this.#resources.deleteStreams(this.fleet.feeds.map(({ stream }) => stream));
+      await this.#resources.deleteStreams(this.functions.feeds.map(({ stream }) => stream));
       await blobs.remove(await blobs.list(''));
       await this.#resources.deleteStores();
     } catch (error) {

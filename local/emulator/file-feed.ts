@@ -1,6 +1,6 @@
+import { encodeEnvelope } from '../../connectors/file/envelope.js';
 import { type Input, type InputCursor, readInputs } from '../../connectors/file/input.js';
 import type { Ports } from '../../functions/ports.js';
-import { encodeEnvelope } from '../../functions/protocol/envelope.js';
 import type { Graph } from '../../pipeline/graph.js';
 import { awaits } from '../../pipeline/step.js';
 import { ShardReader } from './lambda/shard-reader.js';
@@ -35,9 +35,9 @@ export interface FeedOptions {
   progress: FeedProgress;
   /** Set when the run can be resumed. */
   save?(): void;
-  /** The sequence number of the last envelope that the split is done with. `bell` rings when it changes. */
+  /** The sequence number of the last envelope that the split is done with. `notifier` tells when it changes. */
   taken(): string | undefined;
-  bell: Notifier;
+  notifier: Notifier;
   signal: AbortSignal;
   onRead(bytesRead: number, bytesTotal: number | null): void;
   warn(message: string): void;
@@ -45,7 +45,7 @@ export interface FeedOptions {
 
 /** Sends the files through a one-shard stream, in the order and with the origins that `run` gives them. */
 export async function feedFiles(options: FeedOptions): Promise<void> {
-  const { graph, inputs, follow, service, stream, progress, save, bell, signal, warn } = options;
+  const { graph, inputs, follow, service, stream, progress, save, notifier, signal, warn } = options;
   if (progress.pending) await settlePending(options);
   const reading = { chunkBytes: CHUNK_BYTES, resume: progress.cursor, resumable: Boolean(save) };
   const maxRecords = options.batchSize ?? (graph.steps.some(awaits) ? AWAITED_RECORDS : undefined);
@@ -53,7 +53,7 @@ export async function feedFiles(options: FeedOptions): Promise<void> {
   for await (const epoch of readInputs(graph, inputs, { ...reading, maxRecords, follow, signal, warn })) {
     const envelope = await encodeEnvelope(epoch.chunks, options.ports);
     const mustBeTaken = BigInt(recent.length < MAX_AHEAD ? 0 : recent.splice(0, 1)[0]);
-    while (BigInt(options.taken() ?? 0) < mustBeTaken && !signal.aborted) await bell.wait(bell.rings, POLL_MS);
+    while (BigInt(options.taken() ?? 0) < mustBeTaken && !signal.aborted) await notifier.wait(notifier.count, POLL_MS);
     if (signal.aborted) return;
 
     progress.pending = epoch.cursor;

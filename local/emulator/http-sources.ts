@@ -1,8 +1,9 @@
 import { createServer } from 'node:http';
+import type { Clients } from '../../connectors/aws/clients.js';
+import type { Deployment } from '../../connectors/aws/deployment.js';
 import { sourceIngest } from '../../connectors/http/handler.js';
 import { listenerOf } from '../../connectors/http/node.js';
-import type { Clients } from '../../functions/aws/clients.js';
-import { type Deployment, sourceStream } from '../../functions/deployment.js';
+import { sourceStream } from '../../connectors/kinesis/address.js';
 import type { Graph } from '../../pipeline/graph.js';
 import type { Plan } from '../../planner/plan.js';
 import { type Listening, listen } from './gateway.js';

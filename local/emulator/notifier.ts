@@ -1,24 +1,24 @@
-/** Wakes those who wait for something to happen. A ring while one of them was busy is not missed. */
+/** Wakes those who wait for something to happen. A notification that comes while one of them is busy is not missed. */
 export class Notifier {
   /** Read it before looking for work, and give it to `wait` when there was none. */
-  rings = 0;
-  readonly #sleepers = new Set<() => void>();
+  count = 0;
+  readonly #waiters = new Set<() => void>();
 
-  ring(): void {
-    this.rings++;
-    for (const wake of this.#sleepers) wake();
+  notify(): void {
+    this.count++;
+    for (const wake of this.#waiters) wake();
   }
 
   wait(since: number, maxMs: number): Promise<void> {
-    if (this.rings !== since) return Promise.resolve();
+    if (this.count !== since) return Promise.resolve();
     return new Promise((resolve) => {
       const wake = () => {
         clearTimeout(timer);
-        this.#sleepers.delete(wake);
+        this.#waiters.delete(wake);
         resolve();
       };
       const timer = setTimeout(wake, maxMs);
-      this.#sleepers.add(wake);
+      this.#waiters.add(wake);
     });
   }
 }

@@ -1,9 +1,9 @@
 import { type Output, type OutputCursor, openOutput } from '../../connectors/file/output.js';
-import { DEAD_LETTERS } from '../../functions/protocol/dead-letters.js';
-import { OUTPUT_COPIES } from '../../functions/protocol/publish.js';
+import { DEAD_LETTERS } from '../../functions/protocol/deliver.js';
 import type { Plan } from '../../planner/plan.js';
 import { type Bindings, boundPaths } from '../run/destinations.js';
-import { Slots } from './lambda/slots.js';
+import { OUTPUT_COPIES } from './plan.js';
+import { Semaphore } from './semaphore.js';
 
 /** What has been written so far. Plain JSON. */
 export interface OutputProgress {
@@ -27,13 +27,14 @@ const DEAD_LETTER_SINK = '';
 const BATCH_NAME = new RegExp(`^(${DEAD_LETTERS}|${OUTPUT_COPIES}(\\d+)/)(.*?)(\\d+)\\.jsonl$`);
 
 /**
- * Writes the batches that the functions store as blobs to the user's files, each once. A lane publishes a batch
- * until it succeeds, and only then the next, so one whose number is not the highest yet is a repeat.
+ * Appends what the functions write to file sinks, and their dead letters, to the user's files. A lane publishes a batch
+ * until it succeeds, and only then the next. So a batch whose number is not the highest yet is a repeat, and is
+ * skipped.
  */
 export class Outputs {
   /** By path. */
   readonly #files = new Map<string, Output>();
-  readonly #turns = new Slots(1);
+  readonly #mutex = new Semaphore(1);
   #sinks: string[] = [];
   #paths: Record<string, string> = {};
 
@@ -56,19 +57,19 @@ export class Outputs {
 
   /** Takes a blob being stored, if it is a batch of output or of dead letters. Resolves once it has been written. */
   async take(blob: string, jsonLines: Buffer): Promise<void> {
-    const [, kind, place, series, first] = BATCH_NAME.exec(blob) ?? [];
+    const [, kind, index, series, first] = BATCH_NAME.exec(blob) ?? [];
     if (kind === undefined) return;
-    const sink = kind === DEAD_LETTERS ? DEAD_LETTER_SINK : this.#sinks[Number(place)];
-    await this.#turns.run(() => this.#write(sink, series, Number(first), jsonLines));
+    const sink = kind === DEAD_LETTERS ? DEAD_LETTER_SINK : this.#sinks[Number(index)];
+    await this.#mutex.run(() => this.#write(sink, series, Number(first), jsonLines));
   }
 
   /** Resolves when all that has been taken is written. */
   written(): Promise<void> {
-    return this.#turns.run(async () => {});
+    return this.#mutex.run(async () => {});
   }
 
   close(): Promise<void> {
-    return this.#turns.run(async () => {
+    return this.#mutex.run(async () => {
       await Promise.all([...this.#files.values()].map((file) => file.close()));
     });
   }

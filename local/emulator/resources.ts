@@ -1,15 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RunError } from '../../base/errors.js';
-import {
-  type Deployment,
-  ownsTable,
-  resourceName,
-  SINK_KEY,
-  sinkTarget,
-  streamNameOf,
-  TABLE_KEY,
-} from '../../functions/deployment.js';
-import type { Plan, SinkPlan } from '../../planner/plan.js';
+import { type Deployment, resourceName } from '../../connectors/aws/deployment.js';
+import { ownsTable, SINK_KEY } from '../../connectors/dynamodb/client.js';
+import { sinkTarget } from '../../connectors/registry.js';
+import { TABLE_KEY } from '../../functions/deployment.js';
+import type { Plan } from '../../planner/plan.js';
 import { call, type JsonApi, type Service, signedHeaders } from './services/service.js';
 
 const ACTIVE_WITHIN_MS = 60_000;
@@ -18,23 +13,6 @@ const MAX_PAUSE_MS = 500;
 export function emulatedDeployment(name: string): Deployment {
   const label = resourceName(name).toLowerCase().replace(/[_.]/g, '-').slice(-47);
   return { name, table: resourceName('shardline', name, 'state'), bucket: `shardline-${label}-blobs` };
-}
-
-/**
- * The plan with the resources that an emulator can have: streams by name, not by ARN. A file needs no stream of the
- * user's, and the embedded services have no table whose key a sink could adopt.
- */
-export function emulatedPlan(plan: Plan, { files, embedded }: { files: boolean; embedded: boolean }): Plan {
-  const local = (stream: string | null) => (stream === null || files ? null : streamNameOf(stream));
-  const sinkOf = (sink: SinkPlan): SinkPlan => {
-    if (sink.type === 'kinesis') return { ...sink, stream: local(sink.stream) };
-    return sink.type === 'dynamodb' && embedded ? { ...sink, table: null } : sink;
-  };
-  return {
-    ...plan,
-    sources: plan.sources.map((it) => ({ ...it, stream: local(it.stream), ...(files && { shards: 1, http: null }) })),
-    sinks: plan.sinks.map(sinkOf),
-  };
 }
 
 /** Makes a deployment's streams, tables and buckets, as CloudFormation would. Those that exist are left as they are. */

@@ -1,25 +1,25 @@
 import { RunError } from '../../base/errors.js';
-import type { Trouble } from './fleet.js';
+import type { Failure } from './function-group.js';
 
-/** Bounds the memory of what has been said. */
+/** How many reported messages are remembered, so as not to repeat them. */
 const MAX_TOLD = 100;
 
-export interface TroublePolicy {
+export interface RetryPolicy {
   /** Lambda retries for ever. A run over files, and a pipeline's own error with no reload to come, must end instead. */
   givesUpOn: 'anything' | 'pipeline errors' | 'nothing';
   warn(message: string): void;
   fail(error: Error): void;
 }
 
-/** After how many times in a row it is told, and after how many trying again is of no use. */
-interface Verdict {
+/** How to treat a failure: after how many in a row the user is told, and after how many the emulator gives up. */
+interface Handling {
   text: string;
   isPipelineError: boolean;
   tellAt: number;
   giveUpAt: number;
 }
 
-function judge({ where, outcome }: Trouble): Verdict {
+function classify({ where, outcome }: Failure): Handling {
   const { message } = outcome;
   if (outcome.kind !== 'threw') {
     const advice = outcome.kind === 'timedOut' ? ' (see --timeout)' : '';
@@ -48,14 +48,14 @@ function judge({ where, outcome }: Trouble): Verdict {
   }
 }
 
-/** Returns a function that tells of each kind of trouble once, and ends the run when trying again is of no use. */
-export function troubleHandler({ givesUpOn, warn, fail }: TroublePolicy): (trouble: Trouble) => void {
+/** Returns a function that reports each kind of failure once, and ends the run when trying again is of no use. */
+export function failureHandler({ givesUpOn, warn, fail }: RetryPolicy): (failure: Failure) => void {
   const told = new Set<string>();
-  return (trouble) => {
-    const { text, isPipelineError, tellAt, giveUpAt } = judge(trouble);
+  return (failure) => {
+    const { text, isPipelineError, tellAt, giveUpAt } = classify(failure);
     const mayGiveUp = givesUpOn === 'anything' || (givesUpOn === 'pipeline errors' && isPipelineError);
-    if (mayGiveUp && trouble.inARow >= giveUpAt) return fail(new RunError(text));
-    if (trouble.inARow < tellAt || told.has(text)) return;
+    if (mayGiveUp && failure.inARow >= giveUpAt) return fail(new RunError(text));
+    if (failure.inARow < tellAt || told.has(text)) return;
     if (told.size === MAX_TOLD) told.clear();
     told.add(text);
     warn(`${text} Trying again.`);

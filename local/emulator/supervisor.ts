@@ -7,10 +7,10 @@ import { readStatus, type Status } from '../../operations/status.js';
 import type { Build } from './deployer.js';
 import type { Emulator } from './emulator.js';
 import { feedFiles } from './file-feed.js';
-import { Slots } from './lambda/slots.js';
+import { Semaphore } from './semaphore.js';
 
 const STATUS_EVERY_MS = 250;
-const LOOKS_PER_COLLECTION = 4;
+const POLLS_PER_COLLECTION = 4;
 /** How long a stop waits for records that producers have already put. */
 const SETTLE_MS = 10_000;
 
@@ -20,9 +20,9 @@ export class Supervisor {
   progress = { bytesRead: 0, bytesTotal: null as number | null };
   readonly #stopping = new AbortController();
   /** Nothing may look at the functions while they are being replaced. */
-  readonly #turns = new Slots(1);
+  readonly #mutex = new Semaphore(1);
   #stoppedAtMs = Infinity;
-  #looks = 0;
+  #polls = 0;
   #unfollowed: string | undefined;
 
   /** `compile` reads the pipeline's file afresh. */
@@ -40,16 +40,16 @@ export class Supervisor {
     this.#stoppedAtMs = Date.now();
     this.emulator.stalls.stop();
     this.#stopping.abort();
-    for (const mapping of this.emulator.deployer?.fleet?.mappings.values() ?? []) mapping.flush();
-    this.emulator.bell.ring();
+    for (const mapping of this.emulator.deployer?.functions?.mappings.values() ?? []) mapping.flush();
+    this.emulator.notifier.notify();
   }
 
   /** Throws if the new code cannot take over, and the old code then runs on. */
   reload(): Promise<void> {
-    return this.#turns.run(async () => {
-      const { deployer, fleet, options } = this.emulator;
+    return this.#mutex.run(async () => {
+      const { deployer, functions, options } = this.emulator;
       const build = await this.compile();
-      const [before, after] = [fleet.layout.plan, build.topology.plan].map(({ sources }) =>
+      const [before, after] = [functions.layout.plan, build.topology.plan].map(({ sources }) =>
         sources.map(({ name }) => name),
       );
       if (options.files && !isDeepStrictEqual(before, after)) {
@@ -61,7 +61,7 @@ export class Supervisor {
 
   async serve(): Promise<void> {
     await this.#watchUntil(
-      () => this.isStopped && (this.emulator.fleet.caughtUp || Date.now() > this.#stoppedAtMs + SETTLE_MS),
+      () => this.isStopped && (this.emulator.functions.caughtUp || Date.now() > this.#stoppedAtMs + SETTLE_MS),
       () => true,
     );
     if (this.status?.drained === false && Date.now() > this.#stoppedAtMs + SETTLE_MS) {
@@ -72,7 +72,7 @@ export class Supervisor {
   async runFiles({ topology }: Build, inputs: Input[], follow: boolean): Promise<void> {
     const { emulator } = this;
     const { folder, warn } = emulator.options;
-    const [{ stream, segment }] = emulator.fleet.feeds;
+    const [{ stream, segment }] = emulator.functions.feeds;
     const progress = folder.state.feed;
     const taken = () => Object.values(folder.state.checkpoints[stream])[0];
     let fed: PromiseSettledResult<void> | undefined;
@@ -87,39 +87,39 @@ export class Supervisor {
       progress,
       save: folder.save,
       taken,
-      bell: emulator.bell,
+      notifier: emulator.notifier,
       signal: this.#stopping.signal,
       onRead: (bytesRead, bytesTotal) => Object.assign(this.progress, { bytesRead, bytesTotal }),
       warn,
     });
     Promise.allSettled([feeding]).then(([result]) => {
       fed = result;
-      emulator.bell.ring();
+      emulator.notifier.notify();
     });
     await this.#watchUntil(
-      () => fed !== undefined && taken() === progress.sequence && emulator.fleet.caughtUp,
+      () => fed !== undefined && taken() === progress.sequence && emulator.functions.caughtUp,
       (status) => status?.drained ?? true,
     );
     // What was read before a fault in a file still counts.
     if (fed?.status === 'rejected') throw fed.reason;
   }
 
-  /** Ends when `mayEnd` held before a status was read that `confirms` it. */
+  /** Polls the status until the run is over: `mayEnd` holds, and a status that is read after that `confirms` it. */
   async #watchUntil(mayEnd: () => boolean, confirms: (status: Status | undefined) => boolean): Promise<void> {
-    const { bell } = this.emulator;
+    const { notifier } = this.emulator;
     try {
       for (let dueAtMs = Date.now() + STATUS_EVERY_MS; ; ) {
-        const { rings } = bell;
+        const { count } = notifier;
         if (this.emulator.failure) throw this.emulator.failure;
         if (mayEnd() || Date.now() >= dueAtMs) {
-          const ended = await this.#turns.run(async () => {
+          const ended = await this.#mutex.run(async () => {
             const isQuiet = mayEnd();
-            return (await this.#look()) && isQuiet && confirms(this.status);
+            return (await this.#poll()) && isQuiet && confirms(this.status);
           });
           if (ended) return;
           dueAtMs = Date.now() + STATUS_EVERY_MS;
         }
-        await bell.wait(rings, dueAtMs - Date.now());
+        await notifier.wait(count, dueAtMs - Date.now());
       }
     } finally {
       this.#stopping.abort();
@@ -127,12 +127,12 @@ export class Supervisor {
   }
 
   /** Returns false when the table could not be read, and may be later. */
-  async #look(): Promise<boolean> {
-    const { stores, fleet, options } = this.emulator;
+  async #poll(): Promise<boolean> {
+    const { stores, functions, options } = this.emulator;
     try {
-      // Files have no ticks to do it.
-      if (options.files && ++this.#looks % LOOKS_PER_COLLECTION === 0)
-        await collect(this.emulator.portsFor(fleet.layout.plan));
+      // A run over files has no ticks, which otherwise collect the garbage.
+      if (options.files && ++this.#polls % POLLS_PER_COLLECTION === 0)
+        await collect(this.emulator.portsFor(functions.layout.plan));
       this.status = await readStatus(stores);
     } catch (error) {
       if (options.files || this.isStopped) throw new RunError(`cannot read the pipeline's table: ${messageOf(error)}`);
@@ -140,14 +140,14 @@ export class Supervisor {
     }
     const { failure, plan } = this.status ?? {};
     if (failure) throw new RunError(failure.message, failure.step);
-    if (plan && plan.id !== fleet.layout.plan.id && plan.id !== this.#unfollowed) await this.#follow(plan.id);
+    if (plan && plan.id !== functions.layout.plan.id && plan.id !== this.#unfollowed) await this.#follow(plan.id);
     return true;
   }
 
   /** After `shardline upgrade`, does what `cdk deploy` would. */
   async #follow(plan: string): Promise<void> {
-    const { stores, deployer, fleet, options } = this.emulator;
-    await fleet.stop();
+    const { stores, deployer, functions, options } = this.emulator;
+    await functions.stop();
     try {
       const active = await readLayout(stores.table);
       if (active) await deployer.follow(active, await this.compile());

@@ -41,8 +41,8 @@ export function pictureOf(plan: Plan, stages: StageLayout[], lanesIn: (stage: st
       lanes: lanesIn(name),
       box: layout.boxes.get(name) as Box,
     })),
-    hops: edges.map(({ hop, from }, place) => {
-      const { points, label } = layout.edges[place];
+    hops: edges.map(({ hop, from }, index) => {
+      const { points, label } = layout.edges[index];
       return { from, path: pathThrough(points), label: hopLabel(plan, hop), at: label };
     }),
   };

@@ -56,7 +56,7 @@ export async function startUi(options: UiOptions): Promise<Ui> {
   }
 
   async function answer(request: IncomingMessage): Promise<Reply> {
-    refuseStrangers(request);
+    refuseOtherOrigins(request);
     const route = `${request.method} ${request.url?.split('?')[0]}`;
     if (route === 'GET /view') {
       return { type: 'application/json', body: JSON.stringify(viewer.view(await currentStatus())) };
@@ -99,7 +99,7 @@ function pageFiles(): Map<string, Reply> {
 }
 
 /** The port has no authentication. Another host name means DNS rebinding, and another origin some other open page. */
-function refuseStrangers({ headers, url }: IncomingMessage): void {
+function refuseOtherOrigins({ headers, url }: IncomingMessage): void {
   const { host = '', origin = `http://${host}`, 'sec-fetch-site': site = 'none' } = headers;
   // Any port, since a tunnel may forward this one under another number.
   const isOwnHost = /^(127\.0\.0\.1|localhost)(:\d+)?$/i.test(host);

@@ -19,7 +19,7 @@ interface LaneRow {
   label: string;
   records: number;
   lag: string;
-  watermark: string;
+  epochDone: string;
   details: string;
   /** Set on the lane that the merge is waiting for. */
   awaited?: Tone;
@@ -86,7 +86,7 @@ function shardRow({ source, shard, records, epoch, lagMs }: ShardStatus, status:
     label: plan.sources.length > 1 ? `${source} ${number}` : number,
     records,
     lag: `${(lagMs / 1000).toFixed(1)}s`,
-    watermark: String(epoch),
+    epochDone: String(epoch),
     details: `${source}, ${shard}\n${counted(records, 'record')}\nLag is how long its last record waited in the stream.`,
     awaited: isAwaited ? tone : undefined,
   };
@@ -106,7 +106,7 @@ function laneRow(lane: LaneStatus, { holdUp }: Status, tone: Tone): LaneRow {
     label: String(lane.lane),
     records: lane.records,
     lag: String(lane.lagEpochs),
-    watermark: String(lane.epoch),
+    epochDone: String(lane.epoch),
     details: details.flat().join('\n'),
     awaited: holdUp?.stage === lane.stage && holdUp.lane === lane.lane ? tone : undefined,
   };

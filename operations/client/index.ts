@@ -1,5 +1,5 @@
 export { ShardlineError } from '../../base/errors.js';
-export type { Connection } from '../../functions/aws/clients.js';
+export type { Connection } from '../../connectors/aws/clients.js';
 export { ProducerError } from './line-writer.js';
 export { Producer, type ProducerOptions } from './producer.js';
 export { type Output, type ReadOptions, readSink } from './reader.js';

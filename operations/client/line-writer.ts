@@ -1,6 +1,6 @@
 import { type KinesisClient, PutRecordsCommand } from '@aws-sdk/client-kinesis';
 import { messageOf, ShardlineError } from '../../base/errors.js';
-import { streamAddress } from '../../functions/aws/log.js';
+import { streamAddress } from '../../connectors/kinesis/address.js';
 import { hasSeveralKeys, type Line, lineOf, type Pack, packRequest, recordOf } from './packs.js';
 import { Backoff, isTransient } from './retry.js';
 import { ShardMap } from './shard-map.js';

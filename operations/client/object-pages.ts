@@ -1,5 +1,5 @@
 import { GetObjectCommand, ListObjectsV2Command, type S3Client } from '@aws-sdk/client-s3';
-import { linesOf } from '../../functions/protocol/sinks/lines.js';
+import { linesOf } from '../../connectors/lines.js';
 import type { NextOf, Page } from './reorder.js';
 import { readWithRetries } from './retry.js';
 

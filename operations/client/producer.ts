@@ -1,8 +1,8 @@
 import { UsageError } from '../../base/errors.js';
 import { whyNotValue } from '../../base/values/check.js';
+import { type Connection, makeClients } from '../../connectors/aws/clients.js';
 import { toJson } from '../../formats/json/stringify.js';
 import { textLine } from '../../formats/text.js';
-import { type Connection, makeClients } from '../../functions/aws/clients.js';
 import type { Field, Fields } from '../../pipeline/options.js';
 import { DEFAULT_LIMITS, LineWriter } from './line-writer.js';
 

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { UsageError } from '../../base/errors.js';
+import { type Clients, type Connection, makeClients } from '../../connectors/aws/clients.js';
+import type { SinkLocation } from '../../connectors/connector.js';
 import { parseJson } from '../../formats/json/parse.js';
-import { type Clients, type Connection, makeClients } from '../../functions/aws/clients.js';
 import { objectPages } from './object-pages.js';
 import { type Gap, GapError, Reorderer, type Start, type StoredLine } from './reorder.js';
 import { streamPages } from './stream-pages.js';
@@ -13,9 +14,6 @@ export interface Output<T> {
   lane?: string;
   data: T;
 }
-
-/** A Kinesis sink's stream, by name or ARN, or an S3 sink's bucket and prefix. */
-export type SinkLocation = { stream: string } | { bucket: string; prefix: string };
 
 export interface ReadSettings {
   /** The first number wanted; under `ordering: none`, one for each lane. Default: the oldest still stored. */

@@ -1,5 +1,5 @@
 import { ShardlineError, UsageError } from '../../base/errors.js';
-import type { SinkLine } from '../../functions/protocol/sinks/lines.js';
+import type { SinkLine } from '../../connectors/lines.js';
 
 export interface StoredLine extends SinkLine {
   /** Left out where any wait for the lines before it is already over. */

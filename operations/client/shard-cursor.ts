@@ -4,16 +4,19 @@ import {
   type GetShardIteratorInput,
   type KinesisClient,
 } from '@aws-sdk/client-kinesis';
-import { streamAddress } from '../../functions/aws/log.js';
+import { streamAddress } from '../../connectors/kinesis/address.js';
 import { readWithRetries } from './retry.js';
 
 const MAX_PAGE_RECORDS = 1000;
 /** What a shard serves in a second. Kinesis would give five times that, and then throttle. */
 const PAGE_BYTES = 2 * 1024 * 1024;
 
-export type Place = Pick<GetShardIteratorInput, 'ShardIteratorType' | 'StartingSequenceNumber' | 'Timestamp'>;
+export type StartingPosition = Pick<
+  GetShardIteratorInput,
+  'ShardIteratorType' | 'StartingSequenceNumber' | 'Timestamp'
+>;
 
-export const after = (sequence: string): Place => ({
+export const after = (sequence: string): StartingPosition => ({
   ShardIteratorType: 'AFTER_SEQUENCE_NUMBER',
   StartingSequenceNumber: sequence,
 });
@@ -41,12 +44,12 @@ export class ShardCursor {
     private readonly kinesis: KinesisClient,
     private readonly stream: string,
     private readonly shard: string,
-    private place: Place = { ShardIteratorType: 'TRIM_HORIZON' },
+    private position: StartingPosition = { ShardIteratorType: 'TRIM_HORIZON' },
   ) {}
 
   /** Another cursor in the same shard. */
-  at(place: Place): ShardCursor {
-    return new ShardCursor(this.kinesis, this.stream, this.shard, place);
+  at(position: StartingPosition): ShardCursor {
+    return new ShardCursor(this.kinesis, this.stream, this.shard, position);
   }
 
   async read(signal?: AbortSignal, limit = this.#limit): Promise<ShardPage> {
@@ -58,7 +61,7 @@ export class ShardCursor {
     }));
     const last = records.at(-1);
     if (last) {
-      this.place = after(last.sequence);
+      this.position = after(last.sequence);
       const meanBytes = records.reduce((sum, { data }) => sum + data.length, 0) / records.length;
       this.#limit = Math.min(MAX_PAGE_RECORDS, Math.ceil(PAGE_BYTES / meanBytes));
     }
@@ -76,7 +79,7 @@ export class ShardCursor {
     } catch (error) {
       if ((error as Error).name !== 'ExpiredIteratorException') throw error;
     }
-    const start = new GetShardIteratorCommand({ ...streamAddress(this.stream), ShardId: this.shard, ...this.place });
+    const start = new GetShardIteratorCommand({ ...streamAddress(this.stream), ShardId: this.shard, ...this.position });
     this.#iterator = (await this.kinesis.send(start, { abortSignal })).ShardIterator;
     return get();
   }

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { type KinesisClient, ListShardsCommand, type Shard } from '@aws-sdk/client-kinesis';
-import { streamAddress } from '../../functions/aws/log.js';
+import { streamAddress } from '../../connectors/kinesis/address.js';
 import { isTransient } from './retry.js';
 
 /** Kinesis allows a stream 1,000 listings a second, which all its producers and readers share. */

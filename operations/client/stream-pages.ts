@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KinesisClient } from '@aws-sdk/client-kinesis';
-import { listShards } from '../../functions/aws/log.js';
-import { SinkLineReader } from '../../functions/protocol/sinks/lines.js';
+import { listShards } from '../../connectors/kinesis/client.js';
+import { SinkLineReader } from '../../connectors/kinesis/records.js';
 import type { NextOf, Page } from './reorder.js';
 import { readWithRetries } from './retry.js';
 import { ShardCursor, type ShardPage } from './shard-cursor.js';

@@ -4,7 +4,7 @@ import type { WrittenStep } from './schema.js';
 
 type Key = keyof WrittenStep;
 
-const SINK_KEYS: Record<SinkPlan['type'], Key[]> = {
+const SINK_KEYS: Record<Exclude<SinkPlan['type'], 'file'>, Key[]> = {
   kinesis: ['stream'],
   s3: ['bucket', 'prefix'],
   dynamodb: ['table', 'key'],

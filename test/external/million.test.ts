@@ -3,7 +3,7 @@ import { appendFileSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it } from 'vitest';
-import { makeClients } from '../../dist/functions/aws/clients.js';
+import { makeClients } from '../../dist/connectors/aws/clients.js';
 import { storePorts } from '../../dist/functions/aws/ports.js';
 import { emulatedDeployment } from '../../dist/local/emulator/resources.js';
 import { logs } from '../../examples/suspects/generate.js';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { ListShardsCommand, ListStreamsCommand, PutRecordCommand } from '@aws-sdk/client-kinesis';
 import { GetObjectCommand, ListObjectsV2Command } from '@aws-sdk/client-s3';
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
-import { type Clients, makeClients } from '../../dist/functions/aws/clients.js';
+import { type Clients, makeClients } from '../../dist/connectors/aws/clients.js';
 import { fixture, newDirectory, newFile } from '../infra/synth.js';
 import { PYTHON, startMiniStack } from './ministack.js';
 

@@ -26,27 +26,27 @@ async function sendEach(simulation: Simulation, events: the.Event[]): Promise<vo
 
 describe('requests', () => {
   test.each([10, 5000])(
-    'a step over %i keys makes one read, two writes, two puts and one PutRecords at most',
+    'a transaction over %i keys makes one read, two writes, two puts and one PutRecords at most',
     async (keys) => {
       const simulation = simulate(hoarding(), { parallelism: 4 }, { out: { type: 's3' } });
-      const { meter, steps } = simulation.world;
+      const { meter, commits } = simulation.world;
       await sendEach(simulation, ofKey('warm', 1));
       simulation.world.meter.byFunction.clear();
-      steps.length = 0;
+      commits.length = 0;
       for (let key = 0; key < keys; key++) send(simulation, { key: noise(key, 200), n: 100 });
       await simulation.drain();
 
       expect(output(simulation)).toHaveLength(keys + 1);
       for (const fn of ['split', 'hoard', 'merge']) {
         const calls = (...names: Call[]) => names.reduce((sum, name) => sum + meter.total(name, fn).calls, 0);
-        const taken = steps.filter((step) => step.stage === fn).length;
+        const taken = commits.filter((commit) => commit.stage === fn).length;
         expect(calls('invoke')).toBe(taken);
         expect(calls('table.read', 'table.scan')).toBe(taken);
-        expect(calls('table.write', 'table.draw')).toBeLessThanOrEqual(2 * taken);
+        expect(calls('table.write', 'table.allocateEpoch')).toBeLessThanOrEqual(2 * taken);
         expect(calls('blobs.put', 'sinks.putObject')).toBeLessThanOrEqual(2 * taken);
         expect(calls('log.put')).toBeLessThanOrEqual(taken);
       }
-      // Small steps stay out of S3, and big frames stay out of the shards.
+      // Small commits stay out of S3, and big frames stay out of the shards.
       expect(meter.total('blobs.put', 'split').calls).toBe(keys === 10 ? 0 : 1);
       expect(meter.total('log.put', 'split').bytes).toBeLessThan(2 ** 20);
     },
@@ -57,7 +57,9 @@ describe('requests', () => {
     await sendEach(simulation, ofKey('a', 1, 2));
     expect(sumsOf(simulation)).toEqual([1, 3]);
     expect([...simulation.world.meter.byFunction.keys()]).toEqual(['split']);
-    expect(simulation.world.meter.total('log.put').calls + simulation.world.meter.total('table.draw').calls).toBe(0);
+    expect(
+      simulation.world.meter.total('log.put').calls + simulation.world.meter.total('table.allocateEpoch').calls,
+    ).toBe(0);
   });
 });
 
@@ -84,7 +86,7 @@ describe('state', () => {
 
   test('is written in proportion to what changed, with a small head and few blobs, and read back by a new process', async () => {
     const simulation = simulate(hoarding(), { parallelism: 1 });
-    const { meter, steps, aws, faults } = simulation.world;
+    const { meter, commits, aws, faults } = simulation.world;
     await fill(simulation, 2000);
     meter.byFunction.clear();
     await sendEach(
@@ -93,7 +95,7 @@ describe('state', () => {
     );
     // 300 kB changed, in a state of 2 MB.
     expect(meter.total('blobs.put').bytes).toBeLessThan(700_000);
-    expect(Math.max(...steps.map((step) => step.headBytes))).toBeLessThan(9500);
+    expect(Math.max(...commits.map((commit) => commit.headBytes))).toBeLessThan(9500);
     await simulation.collect();
     expect(aws.blobs.names(LANE_BLOBS).length).toBeLessThan(10);
 
@@ -110,7 +112,7 @@ describe('state', () => {
       simulation,
       Array.from({ length: 100 }, (_, at) => ({ key: `k${at % 20}`, n: 1000 })),
     );
-    expect(Math.max(...simulation.world.steps.map((step) => step.stateBytes))).toBeLessThan(45_000);
+    expect(Math.max(...simulation.world.commits.map((commit) => commit.stateBytes))).toBeLessThan(45_000);
     await checkOutput(simulation);
   });
 
@@ -154,7 +156,7 @@ describe('state', () => {
 });
 
 describe('status', () => {
-  test('gives each lane its watermark, lag and load, and names the lane that holds the merge up', async () => {
+  test('gives each lane its last epoch done, lag and load, and names the lane that holds the merge up', async () => {
     const simulation = simulate(sums(), { parallelism: 2 });
     await sendEach(simulation, ofKey('a', 1, 1));
     const before = await simulation.status();

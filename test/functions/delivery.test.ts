@@ -1,12 +1,14 @@
 import { Pipeline } from 'shardline';
 import { describe, expect, test } from 'vitest';
 import { fileOrigin } from '../../dist/base/origin.js';
-import { encodeEnvelope } from '../../dist/functions/protocol/envelope.js';
+import { encodeEnvelope } from '../../dist/connectors/file/envelope.js';
 import { numberedLines } from '../simulator/delivered.js';
 import { noise } from '../simulator/dice.js';
 import * as the from '../simulator/pipelines.js';
 import { ofKey, output, pipelineWith, send, simulate, strike, summed, sums, sumsOf } from '../simulator/pipelines.js';
 import type { Simulation } from '../simulator/simulation.js';
+import { topologyOf } from '../simulator/simulation.js';
+import { simulateEmulated } from './emulated.js';
 
 const received = ({ world, topology }: Simulation) =>
   numberedLines(world.aws, topology.plan.sinks[0]).map(({ seq }) => seq);
@@ -87,7 +89,7 @@ describe('sizes', () => {
       await simulation.drain();
     }
     expect(output(simulation).at(-1)).toEqual({ length: 750_000, start: noise(0, 9) });
-    expect(Math.max(...simulation.world.steps.map((step) => step.headBytes))).toBeLessThan(2000);
+    expect(Math.max(...simulation.world.commits.map((commit) => commit.headBytes))).toBeLessThan(2000);
   });
 
   test('multi-byte text just under 1 MiB goes through, and so does output three times as long', async () => {
@@ -215,14 +217,14 @@ describe('files sent as envelopes', () => {
   }
 
   test('keep their lines as origins and end the input, even when too big for a record', async () => {
-    const simulation = simulate(the.windows(), {}, {}, { files: ['a.jsonl'] });
+    const simulation = simulateEmulated(topologyOf(the.windows()), ['a.jsonl']);
     await feed(simulation, [JSON.stringify({ key: 'a', t: 1, text: noise(1, 2e6) }), '{oops', '{"key":"a","t":2}']);
     expect(output(simulation)).toEqual([{ key: 'a', windowStart: 0, windowEnd: 10_000, count: 2 }]);
     expect(the.deadLetters(simulation).map(({ origin }) => origin)).toEqual([{ file: 'a.jsonl', line: 2 }]);
   });
 
   test('stop at a failure, with exactly the output that came before it', async () => {
-    const simulation = simulate(sums(), { on_error: 'fail' }, {}, { files: ['a.jsonl'] });
+    const simulation = simulateEmulated(topologyOf(sums(), { on_error: 'fail' }), ['a.jsonl']);
     await feed(simulation, ['{"key":"a","n":1}', '{oops', '{"key":"b","n":2}']);
     expect(sumsOf(simulation)).toEqual([1]);
     expect((await simulation.status()).failure).toMatchObject({ step: 'in' });
@@ -234,4 +236,21 @@ describe('files sent as envelopes', () => {
     expect(output(simulation)).toEqual([]);
     expect(new Set(the.deadLetters(simulation).map(({ code }) => code))).toEqual(new Set(['unreadable']));
   });
+});
+
+test.each([
+  ['once', 1],
+  ['after an upgrade to the plan that already runs', 2],
+])('an upgrade publishes a stranded outbox to a sink and to its copy: %s', async (_, upgrades) => {
+  const simulation = simulateEmulated(topologyOf(sums(), { parallelism: 1 }));
+  const { faults, aws } = simulation.world;
+  simulation.stopTicks();
+  faults.force = (fault, call, fn) => fault === 'throttling' && call === 'sinks.putObject' && fn === 'split';
+  send(simulation, { key: 'a', n: 1 });
+  await simulation.run(5000);
+  expect(aws.blobs.names('output/')).toEqual([]);
+
+  for (const parallelism of [1, 2].slice(-upgrades)) await simulation.upgrade(topologyOf(sums(), { parallelism }));
+  expect(sumsOf(simulation)).toEqual([1]);
+  expect([JSON.parse(aws.blobs.text('output/0/'))]).toEqual(output(simulation));
 });

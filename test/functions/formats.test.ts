@@ -1,13 +1,13 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
+import { pack, unpack } from '../../dist/base/container.js';
 import { RunError } from '../../dist/base/errors.js';
+import { decodeEnvelope } from '../../dist/connectors/file/envelope.js';
+import { SinkLineReader } from '../../dist/connectors/kinesis/records.js';
 import { BlobCache } from '../../dist/functions/protocol/blobs.js';
-import { pack, unpack } from '../../dist/functions/protocol/container.js';
-import { decodeEnvelope } from '../../dist/functions/protocol/envelope.js';
 import { unpackFrame } from '../../dist/functions/protocol/frame.js';
 import { headOf } from '../../dist/functions/protocol/head.js';
-import { SinkLineReader } from '../../dist/functions/protocol/sinks/lines.js';
 import { Random } from '../../examples/random.js';
 import { FakeBucket } from '../simulator/fake-aws.js';
 import { type Frozen, fixtureDeployment, thaw } from '../simulator/fixture.js';
@@ -22,7 +22,7 @@ const headsOf = ({ items }: Frozen) =>
     .filter((data) => data.toString('latin1', 0, 3) === 'SLH');
 const framesOf = ({ streams }: Frozen) =>
   Object.entries(streams).flatMap(([name, shards]) => (name === 'in' ? [] : shards.flat().map(bytesOf)));
-const unpackHead = (data: Uint8Array) => headOf({ version: 1, counter: 0, draws: {}, data });
+const unpackHead = (data: Uint8Array) => headOf({ version: 1, counter: 0, allocations: {}, data });
 
 describe.each(readdirSync(FOLDER))('the fixture %s', (name) => {
   const frozen = read(name);

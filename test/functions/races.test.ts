@@ -29,7 +29,7 @@ test("a collapsed lane's commit is neither lost nor repeated, whenever in an upg
   }
 });
 
-test('an invocation publishes what an overlapping one committed between its steps and then left', async () => {
+test('an invocation publishes what an overlapping one committed between its transactions and then left', async () => {
   const simulation = simulate(sums(), { parallelism: 2 });
   const { topology, world } = simulation;
   pause(simulation, 'sum', 0);
@@ -41,7 +41,7 @@ test('an invocation publishes what an overlapping one committed between its step
   const [{ id: shard, records }] = world.aws.stream(`${topology.plan.id}/sum`).shards;
   let nonces = 0;
   const clock = { nowMs: () => 0, sleep: async () => {}, nonce: () => `own${++nonces}` };
-  const telemetry = { step() {}, health() {}, warn() {} };
+  const telemetry = { commit() {}, health() {}, warn() {} };
   const invoke = (changed: Partial<Ports>) =>
     createHandlers(topology, { ...services, clock, telemetry, ...changed }).stage(
       'sum',
@@ -57,16 +57,17 @@ test('an invocation publishes what an overlapping one committed between its step
     });
   };
 
-  // After two failed starts the lane is traced, and takes one epoch to a step.
+  // After two failed starts the lane is traced, and takes one epoch to a transaction.
   const write: Ports['table']['write'] = (key, ...rest) =>
     key.startsWith('tries:') ? services.table.write(key, ...rest) : Promise.reject(new Error('down'));
   for (const _ of [1, 2]) await expect(invoke({ table: tableWith({ write }) })).rejects.toThrow('down');
 
   let [reads, puts] = [0, 0];
-  const put: Ports['log']['put'] = (...args) =>
-    ++puts === 1 ? services.log.put(...args) : Promise.reject(new Error('died'));
+  const stream: Ports['stream'] = (stage) => ({
+    put: (records) => (++puts === 1 ? services.stream(stage).put(records) : Promise.reject(new Error('died'))),
+  });
   const read: Ports['table']['read'] = async (keys) => {
-    if (++reads === 2) await expect(invoke({ log: { ...services.log, put } })).rejects.toThrow('died');
+    if (++reads === 2) await expect(invoke({ stream })).rejects.toThrow('died');
     return services.table.read(keys);
   };
   await invoke({ table: tableWith({ read }) });
@@ -94,7 +95,7 @@ test('a container forgets the state that it has cached once another has cleared 
   }
   const [{ id: shard, records }] = world.aws.stream(`${topology.plan.id}/count`).shards;
   const clock = { nowMs: () => 0, sleep: async () => {}, nonce: () => 'unused' };
-  const ports = { ...world.aws.services(topology.plan), clock, telemetry: { step() {}, health() {}, warn() {} } };
+  const ports = { ...world.aws.services(topology.plan), clock, telemetry: { commit() {}, health() {}, warn() {} } };
   const [one, other] = [createHandlers(topology, ports), createHandlers(topology, ports)];
   for (const [at, container] of [one, other, one].entries()) {
     await container.stage('count', { shard, records: [records[at]] }, { remainingMs: () => 60_000 });

@@ -166,12 +166,12 @@ test('a record dated next year is a dead letter, and the others count', async ()
   ]);
 });
 
-test("a closed shard's head and draw are kept until it leaves the stream, and then collected", async () => {
+test("a closed shard's head and allocation are kept until it leaves the stream, and then collected", async () => {
   const simulation = simulate(sums());
   const { table } = simulation.world.aws;
   const stream = simulation.world.aws.stream('in');
   const traces = () =>
-    [...table.items.keys(), ...Object.keys(table.items.get(CONTROL_KEY)?.draws ?? {})].filter((key) =>
+    [...table.items.keys(), ...Object.keys(table.items.get(CONTROL_KEY)?.allocations ?? {})].filter((key) =>
       key.endsWith('in=0'),
     );
   send(simulation, ...ofKey('a', 1));

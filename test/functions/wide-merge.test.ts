@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { OUTPUT_COPIES } from '../../dist/functions/protocol/publish.js';
+import { OUTPUT_COPIES } from '../../dist/local/emulator/plan.js';
 import { fixtureDeployment, thaw } from '../simulator/fixture.js';
 import { checkOutput } from '../simulator/oracle.js';
 import {
@@ -15,6 +15,7 @@ import {
   sumsOf,
 } from '../simulator/pipelines.js';
 import { type Simulation, topologyOf } from '../simulator/simulation.js';
+import { simulateEmulated } from './emulated.js';
 
 const wide = (parallelism: number) => ({ out: { type: 's3', parallelism } });
 const upTo = (last: number) => Array.from({ length: last }, (_, at) => at + 1);
@@ -48,7 +49,7 @@ describe('a merge with several lanes', () => {
     expect((await simulation.status()).counts).toEqual(await checkOutput(simulation));
   });
 
-  test('writes a backlog as one object for each turn, within the budget of a step', async () => {
+  test('writes a backlog as one object for each turn, within the budget of a transaction', async () => {
     const simulation = simulate(sums(), {}, wide(2));
     pause(simulation, 'merge', 0, 1);
     await sendEpochs(simulation, 19);
@@ -56,7 +57,7 @@ describe('a merge with several lanes', () => {
     pause(simulation, 'merge');
     await simulation.drain();
     expect(objects(simulation)).toEqual([0, 3, 7, 11, 15]);
-    expect(simulation.world.steps.filter(({ stage }) => stage === 'merge')).toHaveLength(5);
+    expect(simulation.world.commits.filter(({ stage }) => stage === 'merge')).toHaveLength(5);
   });
 
   test('gives each lane only its share of the bytes', async () => {
@@ -73,9 +74,11 @@ describe('a merge with several lanes', () => {
     const { meter } = simulation.world;
     expect(output(simulation)).toHaveLength(3200);
     expect(meter.total('blobs.get', 'merge').bytes).toBeLessThanOrEqual(meter.total('blobs.put', 'split').bytes);
-    const written = simulation.world.steps.filter(({ stage }) => stage === 'merge');
-    const byLane = upTo(4).map((lane) => written.filter((step) => step.lane === String(lane - 1)));
-    expect(byLane.map((steps) => steps.reduce((sum, step) => sum + step.outputs, 0))).toEqual([800, 800, 800, 800]);
+    const written = simulation.world.commits.filter(({ stage }) => stage === 'merge');
+    const byLane = upTo(4).map((lane) => written.filter((commit) => commit.lane === String(lane - 1)));
+    expect(byLane.map((commits) => commits.reduce((sum, commit) => sum + commit.outputs, 0))).toEqual([
+      800, 800, 800, 800,
+    ]);
   });
 
   test('numbers dead letters across its lanes', async () => {
@@ -90,7 +93,7 @@ describe('a merge with several lanes', () => {
   });
 
   test("holds the emulator's copies back until those before them are written", async () => {
-    const simulation = simulate(sums(), {}, wide(2), { copyOutputs: 'also' });
+    const simulation = simulateEmulated(topologyOf(sums(), {}, wide(2)));
     const copies = () => firstsIn(simulation.world.aws.blobs.names(OUTPUT_COPIES));
     pause(simulation, 'merge', 1);
     await sendEpochs(simulation, 12);

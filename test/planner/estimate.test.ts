@@ -38,7 +38,7 @@ describe("request counts are within 20% of the simulator's", () => {
   const CALLS: Record<string, Call[]> = {
     invocations: ['invoke'],
     tableReads: ['table.read', 'table.scan'],
-    tableWrites: ['table.write', 'table.draw'],
+    tableWrites: ['table.write', 'table.allocateEpoch'],
     kinesisPuts: ['log.put'],
     blobPuts: ['blobs.put', 'blobs.list', 'sinks.putObject'],
     blobGets: ['blobs.get'],

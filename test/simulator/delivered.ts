@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { SinkLineReader } from '../../dist/functions/protocol/sinks/lines.js';
+import { SinkLineReader } from '../../dist/connectors/kinesis/records.js';
 import type { SinkPlan } from '../../dist/planner/plan.js';
 import type { FakeAws } from './fake-aws.js';
 
@@ -27,7 +27,8 @@ export function numberedLines(aws: FakeAws, { name, type }: SinkPlan): NumberedL
 
 /** What a sink's reader sees: each record once, in the order of its numbers. Repeats must not differ. */
 export function delivered(aws: FakeAws, sink: SinkPlan): string[] {
-  if (sink.type === 's3') return linesOf(aws.outputBucket.text(`${sink.name}/`));
+  if (sink.type === 's3') return linesOf(aws.outputBucket.text(sink.prefix));
+  if (sink.type === 'file') return linesOf(aws.blobs.text(sink.prefix));
   if (sink.type === 'dynamodb') {
     const rows = [...(aws.rows.get(sink.name)?.values() ?? [])];
     return rows.sort((a, b) => Number(a.seq - b.seq)).map((row) => row.json);

@@ -1,4 +1,7 @@
-import type { Blobs, Log, Ports, Row, Sinks, StreamId } from '../../dist/functions/ports.js';
+import type { Row } from '../../dist/connectors/dynamodb/client.js';
+import type { StreamWriter } from '../../dist/connectors/kinesis/client.js';
+import type { Blobs } from '../../dist/connectors/s3/blobs.js';
+import type { Ports } from '../../dist/functions/ports.js';
 import type { Plan } from '../../dist/planner/plan.js';
 import { FakeStream } from './fake-stream.js';
 import { FakeTable } from './fake-table.js';
@@ -40,13 +43,13 @@ export class FakeBucket implements Blobs {
   }
 }
 
-export type Services = Pick<Ports, 'log' | 'table' | 'blobs' | 'sinks'>;
+export type Services = Pick<Ports, 'table' | 'blobs' | 'stream' | 'source' | 'sinks'>;
 
 /** In-memory services that answer at once and never fail, but keep to AWS's limits. */
 export class FakeAws {
   readonly table: FakeTable;
   readonly blobs = new FakeBucket();
-  /** S3 sinks, each under `<sink>/`. */
+  /** S3 sinks, each under its prefix. */
   readonly outputBucket = new FakeBucket();
   /** By DynamoDB sink, then by key as JSON. */
   readonly rows = new Map<string, Map<string, Row>>();
@@ -64,28 +67,35 @@ export class FakeAws {
     return this.#streams.get(name) as FakeStream;
   }
 
-  services(plan: Pick<Plan, 'id' | 'sinks'>): Services {
-    const nameOf = (id: StreamId) => ('stage' in id ? `${plan.id}/${id.stage}` : id.sink);
-    const log: Log = {
-      put: async (id, records) => this.stream(nameOf(id)).put(records),
-      listShards: async (source) => this.stream(source).list(),
-      isReadToEnd: async (source, shard, after) => this.stream(source).isReadToEnd(shard, after),
-    };
-    const sinks: Sinks = {
-      putObject: (sink, name, bytes) => this.outputBucket.put(`${sink}/${name}`, bytes),
-      upsert: async (name, rows) => {
-        const sink = plan.sinks.find((candidate) => candidate.name === name);
-        return rows.flatMap((row, index) => {
-          const reason = this.#upsert(name, sink?.type === 'dynamodb' ? sink.key : [], row);
-          return reason ? [{ index, reason }] : [];
-        });
+  services(plan: Pick<Plan, 'id'>): Services {
+    const writer = (name: string): StreamWriter => ({ put: async (records) => this.stream(name).put(records) });
+    return {
+      table: this.table,
+      blobs: this.blobs,
+      stream: (stage) => writer(`${plan.id}/${stage}`),
+      source: (name) => ({
+        listShards: async () => this.stream(name).list(),
+        isReadToEnd: async (shard, after) => this.stream(name).isReadToEnd(shard, after),
+      }),
+      sinks: {
+        kinesis: ({ name }) => writer(name),
+        s3: () => this.outputBucket,
+        file: () => this.blobs,
+        dynamodb: ({ name, key }) => ({
+          upsert: async (rows) =>
+            rows.flatMap((row, index) => {
+              const reason = this.#upsert(name, key, row);
+              return reason ? [{ index, reason }] : [];
+            }),
+        }),
+        lambda: ({ name }) => ({
+          invoke: async (payload) => {
+            atMost('the size of a payload', payload.length, 6 * 2 ** 20);
+            this.calls.set(name, [...(this.calls.get(name) ?? []), Buffer.from(payload).toString()]);
+          },
+        }),
       },
-      invoke: async (sink, payload) => {
-        atMost('the size of a payload', payload.length, 6 * 2 ** 20);
-        this.calls.set(sink, [...(this.calls.get(sink) ?? []), Buffer.from(payload).toString()]);
-      },
     };
-    return { log, table: this.table, blobs: this.blobs, sinks };
   }
 
   #upsert(sink: string, fields: string[], row: Row): string | undefined {

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
-import type { Batch, OutgoingRecord, Shard } from '../../dist/functions/ports.js';
+import type { Batch, Shard } from '../../dist/connectors/connector.js';
+import type { OutgoingRecord } from '../../dist/connectors/kinesis/client.js';
 import { atMost, LimitError, MIB, Quota } from './limits.js';
 
 const HASH_KEYS = 2n ** 128n;

@@ -1,18 +1,18 @@
-import type { Item, Table } from '../../dist/functions/ports.js';
+import type { Item, ItemStore } from '../../dist/functions/ports.js';
 import { atMost, LimitError, Quota, ServiceError } from './limits.js';
 
 const MAX_ITEM_BYTES = 400 * 1024;
 
 /** About what DynamoDB counts: names and values, with a few bytes to a number. */
-export function itemBytes(key: string, { data, draws }: Item): number {
-  return Object.keys(draws).reduce((sum, lane) => sum + 2 * (lane.length + 7), key.length + data.length + 32);
+export function itemBytes(key: string, { data, allocations }: Item): number {
+  return Object.keys(allocations).reduce((sum, lane) => sum + 2 * (lane.length + 7), key.length + data.length + 32);
 }
 
 /** A DynamoDB table. Items are replaced, never changed, so what a caller has read stays as it was. */
-export class FakeTable implements Table {
+export class FakeTable implements ItemStore {
   readonly items = new Map<string, Item>();
-  /** Told of each write or draw that took effect. */
-  onWrite: (key: string, item: Item, drawn?: string) => void = () => {};
+  /** Told of each write or allocation that took effect. */
+  onWrite: (key: string, item: Item, allocatedTo?: string) => void = () => {};
   readonly #quotas = new Map<string, Quota>();
 
   constructor(private readonly nowMs: () => number) {}
@@ -27,7 +27,7 @@ export class FakeTable implements Table {
   }
 
   async write(key: string, expected: number, version: number, data: Uint8Array): Promise<boolean> {
-    const item = this.items.get(key) ?? { version: 0, counter: 0, draws: {} };
+    const item = this.items.get(key) ?? { version: 0, counter: 0, allocations: {} };
     if (item.version !== expected) return false;
     this.#store(key, { ...item, version, data: Buffer.from(data) });
     return true;
@@ -37,22 +37,22 @@ export class FakeTable implements Table {
     return this.items.get(key)?.version === expected && this.items.delete(key);
   }
 
-  async draw(key: string, expected: number, lane: string, version: number): Promise<number | null> {
+  async allocateEpoch(key: string, expected: number, lane: string, version: number): Promise<number | null> {
     const item = this.items.get(key);
-    if (item?.version !== expected || (item.draws[lane]?.version ?? -1) >= version) return null;
+    if (item?.version !== expected || (item.allocations[lane]?.version ?? -1) >= version) return null;
     const counter = item.counter + 1;
-    this.#store(key, { ...item, counter, draws: { ...item.draws, [lane]: { version, counter } } }, lane);
+    this.#store(key, { ...item, counter, allocations: { ...item.allocations, [lane]: { version, counter } } }, lane);
     return counter;
   }
 
-  async forgetDraw(key: string, lane: string): Promise<void> {
+  async forgetAllocation(key: string, lane: string): Promise<void> {
     const item = this.items.get(key);
     if (!item) return;
-    const { [lane]: _forgotten, ...draws } = item.draws;
-    this.#store(key, { ...item, draws });
+    const { [lane]: _forgotten, ...allocations } = item.allocations;
+    this.#store(key, { ...item, allocations });
   }
 
-  #store(key: string, item: Item, drawn?: string): void {
+  #store(key: string, item: Item, allocatedTo?: string): void {
     const bytes = itemBytes(key, item);
     atMost('the size of an item', bytes, MAX_ITEM_BYTES);
     const quota = this.#quotas.get(key) ?? new Quota(1000);
@@ -61,6 +61,6 @@ export class FakeTable implements Table {
     quota.use(units);
     this.#quotas.set(key, quota);
     this.items.set(key, item);
-    this.onWrite(key, item, drawn);
+    this.onWrite(key, item, allocatedTo);
   }
 }

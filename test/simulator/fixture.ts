@@ -1,11 +1,12 @@
 import { Pipeline, tumbling } from 'shardline';
+import type { Item } from '../../dist/functions/ports.js';
 import { noise } from './dice.js';
 import { type Event, pause, send, simulate, summed } from './pipelines.js';
 import type { Simulation } from './simulation.js';
 
 /** A deployment stopped in mid-flight. Bytes are base64. */
 export interface Frozen {
-  items: Record<string, { version: number; data: string; counter: number; draws: object }>;
+  items: Record<string, { version: number; data: string; counter: number; draws: Item['allocations'] }>;
   blobs: Record<string, string>;
   /** Each shard's records, by stream. */
   streams: Record<string, string[][]>;
@@ -64,7 +65,12 @@ export function freeze({ world: { aws }, mappings }: Simulation): Frozen {
   const recordsOf = (name: string) =>
     aws.stream(name).shards.map(({ records }) => records.map(({ data }) => base64(data)));
   return {
-    items: Object.fromEntries([...aws.table.items].map(([key, item]) => [key, { ...item, data: base64(item.data) }])),
+    items: Object.fromEntries(
+      [...aws.table.items].map(([key, { data, allocations, ...item }]) => [
+        key,
+        { ...item, data: base64(data), draws: allocations },
+      ]),
+    ),
     blobs: Object.fromEntries([...aws.blobs.objects].map(([name, bytes]) => [name, base64(bytes)])),
     streams: Object.fromEntries([...mappings.keys()].map((name) => [name, recordsOf(name)])),
   };
@@ -75,8 +81,8 @@ export function thaw(simulation: Simulation, { items, blobs, streams }: Frozen):
   const { aws } = simulation.world;
   const bytes = (text: string) => Buffer.from(text, 'base64');
   simulation.world.nonces = 1e6;
-  for (const [key, item] of Object.entries(items))
-    aws.table.items.set(key, { ...item, draws: { ...item.draws }, data: bytes(item.data) });
+  for (const [key, { draws, ...item }] of Object.entries(items))
+    aws.table.items.set(key, { ...item, allocations: { ...draws }, data: bytes(item.data) });
   for (const [name, text] of Object.entries(blobs)) aws.blobs.objects.set(name, bytes(text));
   for (const [name, shards] of Object.entries(streams)) {
     const stream = aws.stream(name, shards.length);

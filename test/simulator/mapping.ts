@@ -1,4 +1,4 @@
-import type { Batch } from '../../dist/functions/ports.js';
+import type { Batch } from '../../dist/connectors/connector.js';
 import type { FakeShard, FakeStream } from './fake-stream.js';
 import type { World } from './world.js';
 

@@ -1,7 +1,7 @@
 export type Call =
   | 'invoke'
   | `log.${'put' | 'listShards' | 'isReadToEnd'}`
-  | `table.${'read' | 'scan' | 'write' | 'remove' | 'draw' | 'forgetDraw'}`
+  | `table.${'read' | 'scan' | 'write' | 'remove' | 'allocateEpoch' | 'forgetAllocation'}`
   | `blobs.${'put' | 'get' | 'list' | 'remove'}`
   | `sinks.${'putObject' | 'upsert' | 'invoke'}`;
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { streamOrigin } from '../../dist/base/origin.js';
 import { toJson } from '../../dist/formats/json/stringify.js';
-import { DEAD_LETTERS } from '../../dist/functions/protocol/dead-letters.js';
+import { DEAD_LETTERS } from '../../dist/functions/protocol/deliver.js';
 import { deadLetterJson } from '../../dist/pipeline/dead-letter.js';
 import type { Graph } from '../../dist/pipeline/graph.js';
 import { entriesOfRecord } from '../../dist/pipeline/kinesis-record.js';

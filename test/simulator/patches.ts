@@ -3,18 +3,18 @@ import type { Patch } from './bundle.js';
 const edit = (name: string, find: string, put: string): Patch => ({ file: `functions/protocol/${name}.ts`, find, put });
 
 const CONFLICT = "throw new Waiting('another invocation committed this lane first.');";
-const STORE = 'await bulk.store(blob);';
+const STORE = 'await blobCache.store(blob);';
 
 /** Mistakes that the protocol is designed against. The simulator has to notice each. */
 export const BREAKS: Record<string, Patch[]> = {
   'no pulses': [edit('publish', 'frame.to.stage === stage', 'frame.to.stage === stage && frame.body !== null')],
   'no republish': [edit('transaction', 'if (!this.head.outbox) return;', 'return;')],
-  'epoch drawn twice': [
+  'epoch allocated twice': [
     edit('sequencer', 'if (known !== undefined) return known;', ''),
     edit(
       'sequencer',
-      'const counter = await table.draw(',
-      'await table.forgetDraw(CONTROL_KEY, drawName(control, place)); const counter = await table.draw(',
+      'const counter = await table.allocateEpoch(',
+      'await table.forgetAllocation(CONTROL_KEY, allocationName(control, laneRef)); const counter = await table.allocateEpoch(',
     ),
   ],
   'unconditional write': [
@@ -28,15 +28,15 @@ export const BREAKS: Record<string, Patch[]> = {
     edit(
       'transaction',
       STORE,
-      `${STORE} if (!this.place.draws) await publish(this.runtime,
-         { place: this.place, head: { ...head, unsettled: false }, outbox, drawn: 0, repeat: false });`,
+      `${STORE} if (!this.laneRef.usesSequencer) await publish(this.runtime,
+         { laneRef: this.laneRef, head: { ...head, unsettled: false }, outbox, allocated: 0, repeat: false });`,
     ),
   ],
   'cache kept after a failure': [
     edit(
       'transaction',
       'return this.#lane;',
-      'lanes.put(this.place.key, { lane: this.#lane, born, version, sampled: 0 }, 0); return this.#lane;',
+      'lanes.put(this.laneRef.key, { lane: this.#lane, born, version, sampled: 0 }, 0); return this.#lane;',
     ),
   ],
   'blob named by version': [edit('transaction', 'ports.clock.nonce()', "'same'")],
@@ -46,21 +46,21 @@ export const BREAKS: Record<string, Patch[]> = {
   'back-pressure checked before republish': [
     edit(
       'split',
-      'await step.catchUp(seen > 0);',
-      "if (step.isBackedUp) throw new Waiting('full'); await step.catchUp(seen > 0);",
+      'await transaction.catchUp(seen > 0);',
+      "if (transaction.isBackedUp) throw new Waiting('full'); await transaction.catchUp(seen > 0);",
     ),
   ],
   'blob collected while its frame is in flight': [edit('collect', 'after <= done ?', 'true ?')],
   'shard with a backlog taken for idle': [edit('tick', '(_, index) => answers[index]', '() => true')],
   'tallies not counted': [edit('outbox', 'this.#series(sink).count += lines;', ';')],
-  'a step covers two turns': [edit('turns', 'turnOf(epoch) < second', 'true')],
+  'a transaction covers two turns': [edit('turns', 'turnOf(epoch) < second', 'true')],
   'upgrade does not wait for the drain': [
-    { file: 'operations/upgrade.ts', find: 'if (isDrained(survey)) return survey;', put: 'return survey;' },
+    { file: 'operations/upgrade.ts', find: 'if (isDrained(snapshot)) return snapshot;', put: 'return snapshot;' },
   ],
   'totals restored by position': [
     { file: 'state/saved-state.ts', find: 'const moves = migration?.moves;', put: 'const moves = undefined;' },
   ],
   'upgrade keeps a commit that has no epoch': [
-    edit('sequencer', 'awaitsDraw(control, place, head) ? head.shardsBefore : head.shards', 'head.shards'),
+    edit('sequencer', 'awaitsEpoch(control, laneRef, head) ? head.shardsBefore : head.shards', 'head.shards'),
   ],
 };

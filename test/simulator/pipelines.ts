@@ -1,5 +1,5 @@
 import { Pipeline, type Stream, tumbling } from 'shardline';
-import { DEAD_LETTERS } from '../../dist/functions/protocol/dead-letters.js';
+import { DEAD_LETTERS } from '../../dist/functions/protocol/deliver.js';
 import { delivered, linesOf } from './delivered.js';
 import { Simulation, type SimulationOptions, topologyOf } from './simulation.js';
 

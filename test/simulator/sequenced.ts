@@ -16,7 +16,7 @@ Lane.prototype.read = function (chunks, epoch) {
 /** The input as it was sequenced: a split lane's batch counts once it is both committed and numbered. */
 export class SequencedInput {
   readonly epochs: (readonly Chunk[])[] = [];
-  /** Commits that wait for their draw, by lane and version. */
+  /** Commits that wait for their epoch, by lane and version. */
   readonly #committed = new Map<string, readonly Chunk[]>();
 
   constructor(private readonly world: World) {
@@ -24,7 +24,7 @@ export class SequencedInput {
     world.aws.table.onWrite = (_key, item, lane) => {
       if (lane === undefined) return;
       const head = `${controlOf(item).plan}/0/${lane.slice(lane.indexOf(':') + 1)}`;
-      this.epochs.push(this.#committed.get(`${head}@${item.draws[lane].version}`) ?? []);
+      this.epochs.push(this.#committed.get(`${head}@${item.allocations[lane].version}`) ?? []);
     };
   }
 

@@ -1,6 +1,7 @@
 import type { Pipeline } from 'shardline';
+import type { Batch } from '../../dist/connectors/connector.js';
 import { Topology } from '../../dist/engine/topology.js';
-import type { Batch, HandlerOptions, Handlers, Ports } from '../../dist/functions/ports.js';
+import type { HandlerOptions, Handlers, Ports } from '../../dist/functions/ports.js';
 import { collect } from '../../dist/functions/protocol/collect.js';
 import { createHandlers } from '../../dist/functions/protocol/handlers.js';
 import { readStatus, type Status } from '../../dist/operations/status.js';
@@ -70,7 +71,7 @@ export class Simulation {
       timing: { ...timing, ...options.timing },
       running: new Set(),
       errors: [],
-      steps: [],
+      commits: [],
       health: [],
       warnings: [],
       nonces: 0,

@@ -1,4 +1,6 @@
-import type { Item, OutgoingRecord, Ports, StreamId } from '../../dist/functions/ports.js';
+import type { OutgoingRecord, StreamWriter } from '../../dist/connectors/kinesis/client.js';
+import type { ObjectWriter } from '../../dist/connectors/s3/sink.js';
+import type { Item, Ports } from '../../dist/functions/ports.js';
 import { CONTROL_KEY } from '../../dist/functions/protocol/control.js';
 import type { Services } from './fake-aws.js';
 import { itemBytes } from './fake-table.js';
@@ -11,7 +13,7 @@ const never = () => new Promise<never>(() => {});
 const sum = (numbers: number[]) => numbers.reduce((total, number) => total + number, 0);
 
 /** The services as a process sees them: over a network that is slow, counted and faulty. */
-export function wire(world: World, { log, table, blobs, sinks }: Services): Ports {
+export function wire(world: World, { table, blobs, stream, source, sinks }: Services): Ports {
   const { scheduler, faults, meter, timing, aws } = world;
   const caller = () => scheduler.current as Process;
 
@@ -44,17 +46,11 @@ export function wire(world: World, { log, table, blobs, sinks }: Services): Port
     }
   }
 
-  async function put(stream: StreamId, records: OutgoingRecord[]): Promise<number[]> {
+  async function put(writer: StreamWriter, records: OutgoingRecord[]): Promise<number[]> {
     const strikes = (fault: 'partial put' | 'reordered put') => faults.strikes(fault, 'log.put', caller().fn);
     const all = [...records.keys()];
     const sent = (strikes('reordered put') ? faults.shuffled(all) : all).filter(() => !strikes('partial put'));
-    const throttled =
-      sent.length > 0
-        ? await log.put(
-            stream,
-            sent.map((index) => records[index]),
-          )
-        : [];
+    const throttled = sent.length > 0 ? await writer.put(sent.map((index) => records[index])) : [];
     const stored = new Set(sent.filter((_, at) => !throttled.includes(at)));
     return all.filter((index) => !stored.has(index));
   }
@@ -74,18 +70,25 @@ export function wire(world: World, { log, table, blobs, sinks }: Services): Port
   const sized = <T>(call: Call, effect: () => Promise<T>, sizes: number[], unit: number) =>
     send(call, effect, sum(sizes), unitsOf(sizes, unit));
 
+  const streamOver = (writer: StreamWriter): StreamWriter => ({
+    put: (records) =>
+      sized(
+        'log.put',
+        () => put(writer, records),
+        records.map(({ data }) => data.length),
+        25 * 1024,
+      ),
+  });
+  const bucketOver = (bucket: ObjectWriter): ObjectWriter => ({
+    put: (name, bytes) => send('sinks.putObject', () => bucket.put(name, bytes), bytes.length),
+  });
+
   return {
-    log: {
-      put: (stream, records) =>
-        sized(
-          'log.put',
-          () => put(stream, records),
-          records.map(({ data }) => data.length),
-          25 * 1024,
-        ),
-      listShards: (source) => send('log.listShards', () => log.listShards(source)),
-      isReadToEnd: (...args) => send('log.isReadToEnd', () => log.isReadToEnd(...args)),
-    },
+    stream: (stage) => streamOver(stream(stage)),
+    source: (name) => ({
+      listShards: () => send('log.listShards', () => source(name).listShards()),
+      isReadToEnd: (...args) => send('log.isReadToEnd', () => source(name).isReadToEnd(...args)),
+    }),
     table: {
       read: (keys) => sized('table.read', () => read(keys), keys.map(sizeOf), 4096),
       scan: () => sized('table.scan', () => table.scan(), [sum([...aws.table.items.keys()].map(sizeOf))], 4096),
@@ -99,8 +102,9 @@ export function wire(world: World, { log, table, blobs, sinks }: Services): Port
         return sized('table.write', effect, [Math.max(sizeOf(key), key.length + data.length + 32)], 1024);
       },
       remove: (...args) => send('table.remove', () => table.remove(...args)),
-      draw: (...args) => sized('table.draw', () => table.draw(...args), [sizeOf(CONTROL_KEY)], 1024),
-      forgetDraw: (...args) => send('table.forgetDraw', () => table.forgetDraw(...args)),
+      allocateEpoch: (...args) =>
+        sized('table.allocateEpoch', () => table.allocateEpoch(...args), [sizeOf(CONTROL_KEY)], 1024),
+      forgetAllocation: (...args) => send('table.forgetAllocation', () => table.forgetAllocation(...args)),
     },
     blobs: {
       put: (name, bytes) => send('blobs.put', () => blobs.put(name, bytes), bytes.length),
@@ -109,15 +113,21 @@ export function wire(world: World, { log, table, blobs, sinks }: Services): Port
       remove: (names) => send('blobs.remove', () => blobs.remove(names)),
     },
     sinks: {
-      putObject: (sink, name, bytes) => send('sinks.putObject', () => sinks.putObject(sink, name, bytes), bytes.length),
-      upsert: (sink, rows) =>
-        sized(
-          'sinks.upsert',
-          () => sinks.upsert(sink, rows),
-          rows.map(({ json }) => json.length),
-          1024,
-        ),
-      invoke: (sink, payload) => send('sinks.invoke', () => sinks.invoke(sink, payload), payload.length),
+      kinesis: (sink) => streamOver(sinks.kinesis(sink)),
+      s3: (sink) => bucketOver(sinks.s3(sink)),
+      file: (sink) => bucketOver(sinks.file(sink)),
+      dynamodb: (sink) => ({
+        upsert: (rows) =>
+          sized(
+            'sinks.upsert',
+            () => sinks.dynamodb(sink).upsert(rows),
+            rows.map(({ json }) => json.length),
+            1024,
+          ),
+      }),
+      lambda: (sink) => ({
+        invoke: (payload) => send('sinks.invoke', () => sinks.lambda(sink).invoke(payload), payload.length),
+      }),
     },
     clock: {
       nowMs: () => Math.floor(scheduler.nowMs + caller().owedMs),
@@ -125,7 +135,7 @@ export function wire(world: World, { log, table, blobs, sinks }: Services): Port
       nonce: () => `n${++world.nonces}`,
     },
     telemetry: {
-      step: (report) => world.steps.push({ ...report, atMs: scheduler.nowMs }),
+      commit: (report) => world.commits.push({ ...report, atMs: scheduler.nowMs }),
       health: (report) => world.health.push(report),
       warn: (message) => world.warnings.push(message),
     },

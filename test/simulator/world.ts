@@ -1,4 +1,4 @@
-import type { HealthReport, StepReport } from '../../dist/functions/ports.js';
+import type { CommitReport, HealthReport } from '../../dist/functions/ports.js';
 import type { Chunk } from '../../dist/pipeline/input.js';
 import type { FakeAws } from './fake-aws.js';
 import type { Faults } from './faults.js';
@@ -38,7 +38,7 @@ export interface World {
   running: Set<Process>;
   /** What invocations threw. */
   errors: unknown[];
-  steps: (StepReport & { atMs: number })[];
+  commits: (CommitReport & { atMs: number })[];
   health: HealthReport[];
   warnings: string[];
   nonces: number;

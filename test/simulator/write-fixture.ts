@@ -1,5 +1,5 @@
 import { writeFileSync } from 'node:fs';
-import { encodeEnvelope } from '../../dist/functions/protocol/envelope.js';
+import { encodeEnvelope } from '../../dist/connectors/file/envelope.js';
 import { fixtureDeployment, freeze, runUntilFrozen, runUntilFrozenWide } from './fixture.js';
 
 // npx tsx test/simulator/write-fixture.ts test/fixtures/cloud/v2.json

@@ -1,5 +1,5 @@
-import { EMULATOR_REGION } from '../../../functions/aws/endpoints.js';
-import type { KinesisEvent } from '../../../functions/aws/event.js';
+import { EMULATOR_REGION } from '../../../connectors/aws/endpoints.js';
+import type { KinesisEvent } from '../../../connectors/kinesis/event.js';
 import { jsonError, jsonOf, jsonResponse, type Request, type Response } from '../services/service.js';
 import type { Attempt, Mapping } from './mapping.js';
 

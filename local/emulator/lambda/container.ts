@@ -50,7 +50,7 @@ export class Container {
   #activity: Activity | undefined;
   #unwatch = () => {};
   /** The function's own account of why it exits. */
-  #lastWords: string | undefined;
+  #exitReason: string | undefined;
   #settle: ((outcome: Outcome) => void) | undefined;
 
   constructor(private readonly options: ContainerOptions) {
@@ -75,7 +75,7 @@ export class Container {
     this.#worker.on('exit', (code) =>
       this.#end({
         kind: 'crashed',
-        message: this.#lastWords ? `ended: ${this.#lastWords}` : `exited with status ${code}`,
+        message: this.#exitReason ? `ended: ${this.#exitReason}` : `exited with status ${code}`,
       }),
     );
   }
@@ -101,7 +101,7 @@ export class Container {
   #log(line: LogLine): void {
     this.options.onLog(line);
     if (line.ending === 'unsettled') this.#fatal(line.message);
-    if (line.ending === 'exit') this.#lastWords = line.message.replace(/\.$/, '');
+    if (line.ending === 'exit') this.#exitReason = line.message.replace(/\.$/, '');
   }
 
   #watch(activity: Activity): void {

@@ -1,5 +1,5 @@
 import { devNull } from 'node:os';
-import { EMULATOR_CREDENTIALS, EMULATOR_REGION } from '../../../functions/aws/endpoints.js';
+import { EMULATOR_CREDENTIALS, EMULATOR_REGION } from '../../../connectors/aws/endpoints.js';
 
 /** The environment without what it says of AWS, so that any SDK client, the user's too, finds only `endpoint`. */
 export function offlineEnvironment(env: NodeJS.ProcessEnv, endpoint: string): Record<string, string> {

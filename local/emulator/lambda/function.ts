@@ -1,11 +1,11 @@
+import { Semaphore } from '../semaphore.js';
 import { Container, type ContainerOptions, type Outcome } from './container.js';
-import { Slots } from './slots.js';
 
 export interface FunctionOptions extends ContainerOptions {
   timeoutMs: number;
   maxContainers: number;
   /** Shared by all functions, to honour `max_runners`. */
-  runners: Slots;
+  runners: Semaphore;
 }
 
 /** A container is slow to start, so a small run is over sooner without a second. */
@@ -16,7 +16,7 @@ export type Interference = (container: Container, invoke: () => Promise<Outcome>
 
 /** One Lambda function. It adds a container when a batch has had to wait, and any of them may be given any shard. */
 export class EmulatedFunction {
-  readonly #slots = new Slots(1);
+  readonly #semaphore = new Semaphore(1);
   #concurrency = 1;
   /** Each with the shard that it served last. */
   readonly #idle = new Map<Container, string>();
@@ -35,9 +35,9 @@ export class EmulatedFunction {
     const scaleOut = setTimeout(() => {
       if (this.#concurrency === maxContainers) return;
       this.#concurrency++;
-      this.#slots.add();
+      this.#semaphore.release();
     }, SCALE_OUT_MS);
-    return this.#slots.run(() => {
+    return this.#semaphore.run(() => {
       clearTimeout(scaleOut);
       return runners.run(async () => {
         if (this.#stopped) return { kind: 'killed' };

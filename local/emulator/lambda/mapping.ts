@@ -50,18 +50,18 @@ interface ShardInfo {
 /** An event source mapping: one batch at a time from each shard, retried until it succeeds, parents before children. */
 export class Mapping {
   readonly uuid = randomUUID();
-  /** Rung when the stream has been written to. */
-  readonly bell = new Notifier();
+  /** Notified when the stream has been written to. */
+  readonly notifier = new Notifier();
   #enabled = true;
   #flushing = false;
   #delivering = 0;
   readonly #stopping = new AbortController();
   readonly #pollers = new Map<string, Promise<void>>();
   readonly #finished = new Set<string>();
-  /** Rung when a shard has ended. */
+  /** Notified when a shard has ended. */
   readonly #endings = new Notifier();
   #listedAt: number | undefined;
-  /** By shard, the bell's count when it was last found to be empty. */
+  /** By shard, the notifier's count when the shard was last found to be empty. */
   readonly #emptyAt = new Map<string, number>();
   readonly #watching: Promise<void>;
 
@@ -74,29 +74,29 @@ export class Mapping {
     return this.#delivering > 0 ? 'Disabling' : 'Disabled';
   }
 
-  /** Every record that the bell was rung for is done with, or the mapping is paused. */
+  /** Every record that the notifier was told of is done with, or the mapping is paused. */
   get caughtUp(): boolean {
     if (this.state === 'Disabled') return true;
-    const isEmpty = (shard: string) => this.#finished.has(shard) || this.#emptyAt.get(shard) === this.bell.rings;
-    return this.#listedAt === this.#endings.rings && [...this.#pollers.keys()].every(isEmpty);
+    const isEmpty = (shard: string) => this.#finished.has(shard) || this.#emptyAt.get(shard) === this.notifier.count;
+    return this.#listedAt === this.#endings.count && [...this.#pollers.keys()].every(isEmpty);
   }
 
   enable(enabled: boolean): void {
     this.#enabled = enabled;
-    this.bell.ring();
+    this.notifier.notify();
   }
 
   /** From now on no batch waits to be filled. */
   flush(): void {
     this.#flushing = true;
-    this.bell.ring();
+    this.notifier.notify();
   }
 
   /** Resolves once the deliveries under way have ended. */
   async stop(): Promise<void> {
     this.#stopping.abort();
-    this.bell.ring();
-    this.#endings.ring();
+    this.notifier.notify();
+    this.#endings.notify();
     await this.#watching;
     await Promise.all(this.#pollers.values());
   }
@@ -105,10 +105,10 @@ export class Mapping {
     return sleep(ms, undefined, { signal: this.#stopping.signal }).catch(() => {});
   }
 
-  /** Takes `step` until the mapping stops, pausing for longer each time in a row that it throws or returns false. */
-  async #repeat(step: (failures: number) => Promise<boolean | 'finished'>): Promise<void> {
+  /** Calls `poll` until the mapping stops, pausing for longer each time in a row that it throws or returns false. */
+  async #repeat(poll: (failures: number) => Promise<boolean | 'finished'>): Promise<void> {
     for (let failures = 0; !this.#stopping.signal.aborted; ) {
-      const result = await step(failures).catch((error) => this.options.onError(error, failures + 1));
+      const result = await poll(failures).catch((error) => this.options.onError(error, failures + 1));
       if (result === 'finished') return;
       if (result) failures = 0;
       else await this.#pause(Math.min(MAX_RETRY_MS, FIRST_RETRY_MS * 2 ** failures++));
@@ -117,15 +117,15 @@ export class Mapping {
 
   #watchShards(): Promise<void> {
     return this.#repeat(async () => {
-      const { rings } = this.#endings;
+      const { count } = this.#endings;
       const shards = await this.#listShards();
       const isPending = (id?: string) => shards.some((it) => it.ShardId === id && !this.#finished.has(id));
       for (const { ShardId, ParentShardId, AdjacentParentShardId } of shards) {
         if (this.#pollers.has(ShardId) || isPending(ParentShardId) || isPending(AdjacentParentShardId)) continue;
         this.#pollers.set(ShardId, this.#poll(ShardId));
       }
-      this.#listedAt = rings;
-      await this.#endings.wait(rings, LIST_MS);
+      this.#listedAt = count;
+      await this.#endings.wait(count, LIST_MS);
       return true;
     });
   }
@@ -154,21 +154,21 @@ export class Mapping {
     let dueAtMs: number | undefined;
 
     return this.#repeat(async (failures) => {
-      const rings = this.bell.rings;
+      const count = this.notifier.count;
       const { records, full } = await reader.batch(batchSize);
       if (records.length === 0 && reader.ended) {
         this.#finished.add(shard);
-        this.#endings.ring();
+        this.#endings.notify();
         return 'finished';
       }
-      if (records.length === 0) this.#emptyAt.set(shard, rings);
+      if (records.length === 0) this.#emptyAt.set(shard, count);
       else this.#emptyAt.delete(shard);
       onProgress();
 
       const isReady = records.length > 0 && this.#enabled;
       if (isReady) dueAtMs ??= Date.now() + batchTimeMs;
       const waitMs = !isReady ? POLL_MS : full || this.#flushing ? 0 : (dueAtMs as number) - Date.now();
-      if (waitMs > 0) return this.bell.wait(rings, Math.min(waitMs, POLL_MS)).then(() => true);
+      if (waitMs > 0) return this.notifier.wait(count, Math.min(waitMs, POLL_MS)).then(() => true);
 
       this.#delivering++;
       const { done, replay } = await deliver({ shard, records, failures }).finally(() => this.#delivering--);

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { promisify } from 'node:util';
-import { streamNameOf } from '../../../functions/deployment.js';
+import { streamNameOf } from '../../../connectors/kinesis/address.js';
 import { mount } from './mount.js';
 import { jsonOf, operationOf, type Request, type Response, type Service, withJson } from './service.js';
 

@@ -2,7 +2,7 @@ import http from 'node:http';
 import https from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { UsageError } from '../../../base/errors.js';
-import { isAwsHost, parseEndpoint } from '../../../functions/aws/endpoints.js';
+import { isAwsHost, parseEndpoint } from '../../../connectors/aws/endpoints.js';
 import type { Service } from './service.js';
 
 const TIMEOUT_MS = 60_000;

@@ -1,4 +1,4 @@
-import { EMULATOR_CREDENTIALS, EMULATOR_REGION } from '../../../functions/aws/endpoints.js';
+import { EMULATOR_CREDENTIALS, EMULATOR_REGION } from '../../../connectors/aws/endpoints.js';
 
 /** An HTTP request with its whole body. Header names are in lower case. */
 export interface Request {

@@ -14,7 +14,7 @@ function placed(node, box) {
 const cells = (...contents) => contents.map((content) => element('span', {}, content));
 
 function card({ name, label, steps, lanes, box }) {
-  const headings = cells('lane', '', 'rate/s', 'lag', 'watermark');
+  const headings = cells('lane', '', 'rate/s', 'lag', 'epoch done');
   const row = () => element('div', { class: 'lane', 'data-lane': '' }, ...headings.map(() => element('span', {})));
   return placed(
     element(
@@ -45,8 +45,8 @@ function canvas({ width, height, cards, hops }) {
 function showLane(row, lane, rate, topRate) {
   Object.assign(row.dataset, { lane: lane.id, tone: lane.awaited ?? '' });
   row.title = lane.details;
-  const contents = [lane.label, bar(topRate > 0 ? rate / topRate : 0), compact(rate), lane.lag, lane.watermark];
-  for (const [place, content] of contents.entries()) row.children[place].replaceChildren(content);
+  const contents = [lane.label, bar(topRate > 0 ? rate / topRate : 0), compact(rate), lane.lag, lane.epochDone];
+  for (const [index, content] of contents.entries()) row.children[index].replaceChildren(content);
 }
 
 /** The picture is drawn once for each plan. Only the lanes and the flow change with every poll. */
@@ -61,9 +61,9 @@ export function drawGraph(picture, lanes, rates) {
   for (const node of graph.querySelectorAll('.stage')) {
     const { stage } = node.dataset;
     const [rows, topRate] = [node.querySelectorAll('[data-lane]'), topRateOf(stage)];
-    for (const [place, lane] of lanesOf(stage).entries()) showLane(rows[place], lane, rates.of(lane.id), topRate);
+    for (const [index, lane] of lanesOf(stage).entries()) showLane(rows[index], lane, rates.of(lane.id), topRate);
   }
-  for (const [place, path] of graph.querySelectorAll('path').entries()) {
-    path.classList.toggle('flowing', topRateOf(picture.hops[place].from) > 0);
+  for (const [index, path] of graph.querySelectorAll('path').entries()) {
+    path.classList.toggle('flowing', topRateOf(picture.hops[index].from) > 0);
   }
 }

@@ -1,8 +1,8 @@
 import { GetItemCommand } from '@aws-sdk/client-dynamodb';
 import { describe, expect, it, vi } from 'vitest';
-import { makeClients } from '../../../dist/functions/aws/clients.js';
-import { sourceOf } from '../../../dist/functions/aws/event.js';
-import { kinesisLog } from '../../../dist/functions/aws/log.js';
+import { makeClients } from '../../../dist/connectors/aws/clients.js';
+import { kinesisStream } from '../../../dist/connectors/kinesis/client.js';
+import { sourceOf } from '../../../dist/connectors/kinesis/event.js';
 import { awsPorts } from '../../../dist/functions/aws/ports.js';
 import { dynamoTable } from '../../../dist/functions/aws/table.js';
 import { logTelemetry } from '../../../dist/functions/aws/telemetry.js';
@@ -17,7 +17,7 @@ async function scripted(...replies: object[]) {
     asked.push([operationOf(request), jsonOf(request)]);
     return jsonResponse(200, replies[asked.length - 1]);
   });
-  return { asked, log: kinesisLog(clients, () => 'stream'), table: dynamoTable(clients, 'table') };
+  return { asked, log: kinesisStream(clients, 'stream'), table: dynamoTable(clients, 'table') };
 }
 
 const item = (id: string) => ({ id: { S: id }, version: { N: '1' }, data: { B: '' } });
@@ -28,25 +28,25 @@ describe('Kinesis', () => {
     const [stored, throttled] = [{ SequenceNumber: '1' }, { ErrorCode: 'ProvisionedThroughputExceededException' }];
     const { log } = await scripted({ FailedRecordCount: 2, Records: [stored, throttled, stored, throttled, stored] });
     const records = Array(5).fill({ data: Buffer.from('x'), partitionKey: 'k' });
-    expect(await log.put({ sink: 'out' }, records)).toEqual([1, 3]);
+    expect(await log.put(records)).toEqual([1, 3]);
   });
 
   it('does not take an empty page for the end of a shard', async () => {
     const record = { SequenceNumber: '9'.repeat(129), Data: '', PartitionKey: 'k' };
     const { log } = await scripted({ ShardIterator: 'i' }, emptyPage(5000), { ...emptyPage(0), Records: [record] });
-    expect(await log.isReadToEnd('in', 'shard', `${'9'.repeat(128)}8`)).toBe(false);
+    expect(await log.isReadToEnd('shard', `${'9'.repeat(128)}8`)).toBe(false);
   });
 
   it('skips a long silence by starting at the time it was last known to be quiet', async () => {
     const { log, asked } = await scripted({ ShardIterator: 'i' }, emptyPage(9e6), { ShardIterator: 'j' }, emptyPage(0));
-    expect(await log.isReadToEnd('in', 'shard', '5', 1_000_000)).toBe(true);
+    expect(await log.isReadToEnd('shard', '5', 1_000_000)).toBe(true);
     expect(asked[2][1]).toMatchObject({ ShardIteratorType: 'AT_TIMESTAMP', Timestamp: 940 });
   });
 
   it("lists every page of shards, and does not send the stream's name with a token", async () => {
     const merged = { ShardId: 'c', ParentShardId: 'a', AdjacentParentShardId: 'b' };
     const { log, asked } = await scripted({ Shards: [{ ShardId: 'a' }], NextToken: 't' }, { Shards: [merged] });
-    expect(await log.listShards('in')).toMatchObject([{ id: 'a' }, { id: 'c', parents: ['a', 'b'] }]);
+    expect(await log.listShards()).toMatchObject([{ id: 'a' }, { id: 'c', parents: ['a', 'b'] }]);
     expect(asked.map(([, input]) => input)).toEqual([{ StreamName: 'stream' }, { NextToken: 't' }]);
   });
 
@@ -82,7 +82,7 @@ describe('DynamoDB', () => {
     expect([...(await table.scan()).keys()]).toEqual(['a']);
   });
 
-  it('counts a draw once when its reply is lost and the SDK sends it again', async () => {
+  it('allocates an epoch once when its reply is lost and the SDK sends it again', async () => {
     let updates = 0;
     const { clients, deployment } = await startServices((backend) => async (request) => {
       const response = await backend(request);
@@ -91,9 +91,11 @@ describe('DynamoDB', () => {
     });
     const table = dynamoTable(clients, deployment.table);
     await table.write('seq', 0, 1, Buffer.from('x'));
-    expect(await table.draw('seq', 1, 'lane', 1)).toBeNull();
+    expect(await table.allocateEpoch('seq', 1, 'lane', 1)).toBeNull();
     expect(updates).toBe(3);
-    expect(await table.read(['seq'])).toMatchObject([{ counter: 1, draws: { lane: { version: 1, counter: 1 } } }]);
+    expect(await table.read(['seq'])).toMatchObject([
+      { counter: 1, allocations: { lane: { version: 1, counter: 1 } } },
+    ]);
   });
 
   it("stores a sink's record as attributes, with a long integer digit for digit", async () => {
@@ -101,7 +103,9 @@ describe('DynamoDB', () => {
     const { clients, deployment, resources } = await startServices();
     await resources.createSinks(plan);
     const json = '{"id":"a","big":9007199254740993,"list":[true,null,{"x":1.5}]}';
-    await awsPorts(clients, deployment, plan).sinks.upsert('rows', [{ json, seq: 7n }]);
+    await awsPorts(clients, deployment, plan)
+      .sinks.dynamodb(plan.sinks[0] as never)
+      .upsert([{ json, seq: 7n }]);
     const Key = { _key: { S: '["a"]' } };
     expect((await clients.dynamodb.send(new GetItemCommand({ TableName: 'test-rows', Key }))).Item).toEqual({
       ...Key,
@@ -119,7 +123,7 @@ it("fails when a sink's function throws, without repeating what it said", async 
   );
   const plan = { sinks: [{ name: 'alerts', type: 'lambda', function: 'notify' }] } as Plan;
   const { sinks } = awsPorts(clients, { name: 'p', table: 't', bucket: 'b' }, plan);
-  await expect(sinks.invoke('alerts', Buffer.from('{}'))).rejects.toThrow(
+  await expect(sinks.lambda(plan.sinks[0] as never).invoke(Buffer.from('{}'))).rejects.toThrow(
     /^sink "alerts": function notify failed. Its log has the cause.$/,
   );
 });

@@ -3,9 +3,11 @@ import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, it } from 'vitest';
+import { resourceName } from '../../../dist/connectors/aws/deployment.js';
+import { sourceStream } from '../../../dist/connectors/kinesis/address.js';
 import { Topology } from '../../../dist/engine/topology.js';
 import { storePorts } from '../../../dist/functions/aws/ports.js';
-import { entryFunctionName, environmentOf, resourceName, sourceStream } from '../../../dist/functions/deployment.js';
+import { entryFunctionName, environmentOf } from '../../../dist/functions/deployment.js';
 import { writeAsset } from '../../../dist/infra/bundle/asset.js';
 import { eventOf } from '../../../dist/local/emulator/lambda/api.js';
 import { Container } from '../../../dist/local/emulator/lambda/container.js';
@@ -139,7 +141,7 @@ describe('the asset, copied to an empty folder, with a CommonJS module that requ
 
 describe('names and environment', () => {
   const deployment = { name: 'shop', table: 'table', bucket: 'bucket' };
-  const duty = { kind: 'tick' } as const;
+  const role = { kind: 'tick' } as const;
 
   it('calls an input stream <pipeline>-<source>, and keeps apart the names that it has to change', () => {
     expect(sourceStream(deployment, plan.sources[0])).toBe('shop-in');
@@ -151,7 +153,7 @@ describe('names and environment', () => {
 
   it('gives a plan of any size the same environment, and refuses an env that Lambda would', () => {
     const wide: Plan = { ...plan, sinks: Array(500).fill(plan.sinks[0]), segments: Array(500).fill(plan.segments[0]) };
-    expect(environmentOf(deployment, wide, duty)).toEqual(environmentOf(deployment, plan, duty));
-    expect(() => environmentOf(deployment, { ...plan, env: { A: 'x'.repeat(4000) } }, duty)).toThrow(/allows 4096/);
+    expect(environmentOf(deployment, wide, role)).toEqual(environmentOf(deployment, plan, role));
+    expect(() => environmentOf(deployment, { ...plan, env: { A: 'x'.repeat(4000) } }, role)).toThrow(/allows 4096/);
   });
 });

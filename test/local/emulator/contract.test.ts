@@ -1,5 +1,6 @@
 import { ScanCommand } from '@aws-sdk/client-dynamodb';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { s3Sink } from '../../../dist/connectors/s3/sink.js';
 import { awsPorts } from '../../../dist/functions/aws/ports.js';
 import { ShardReader } from '../../../dist/local/emulator/lambda/shard-reader.js';
 import { apiOf, jsonResponse } from '../../../dist/local/emulator/services/service.js';
@@ -19,10 +20,11 @@ const plan = {
     { name: 'call', type: 'lambda', function: null },
   ],
 } as Plan;
+const sink = (name: string) => plan.sinks.find((it) => it.name === name) as never;
 
 /** The ports, and a way to see behind each. */
 interface Subject extends Services {
-  source: string;
+  sourceName: string;
   stored(stream: 'loop' | 'worker', shard: number): Promise<{ sequence: string; text: string }[]>;
   split(): Promise<void>;
   object(name: string): Promise<Uint8Array | undefined>;
@@ -36,7 +38,7 @@ async function fakes(): Promise<Subject> {
   const streams = { loop: aws.stream('loop'), worker: aws.stream('plan/worker', 2) };
   return {
     ...aws.services(plan),
-    source: 'loop',
+    sourceName: 'loop',
     stored: async (stream, shard) =>
       streams[stream].shards[shard].records.map(({ sequence, data }) => ({ sequence, text: text(data) })),
     split: async () => void streams.loop.split(streams.loop.shards[0]),
@@ -59,7 +61,7 @@ async function adapters(): Promise<Subject> {
   const ports = awsPorts(clients, deployment, plan);
   return {
     ...ports,
-    source: 'in',
+    sourceName: 'in',
     async stored(stream, shard) {
       const address = { StreamName: streams[stream], ShardId: `shardId-00000000000${shard}` };
       const { records } = await new ShardReader(service, address, undefined).batch(100);
@@ -96,7 +98,7 @@ describe.each([
     expect(await table.write('a', 1, 5, bytes('five'))).toBe(true);
     const [missing, item] = await table.read(['none', 'a']);
     expect(missing).toBeUndefined();
-    expect({ ...item, data: text(item?.data) }).toEqual({ version: 5, data: 'five', counter: 0, draws: {} });
+    expect({ ...item, data: text(item?.data) }).toEqual({ version: 5, data: 'five', counter: 0, allocations: {} });
   });
 
   it('let exactly one of several racing writes win', async () => {
@@ -120,21 +122,21 @@ describe.each([
 
   it("give one number for each version of a lane, and none once the item's version has moved", async () => {
     const { table } = aws;
-    expect(await table.draw('seq', 1, 'a', 1)).toBeNull();
+    expect(await table.allocateEpoch('seq', 1, 'a', 1)).toBeNull();
     await table.write('seq', 0, 1, bytes('x'));
-    expect(await table.draw('seq', 1, 'a=0', 2)).toBe(1);
-    expect(await table.draw('seq', 1, 'a=0', 2)).toBeNull();
-    expect(await table.draw('seq', 1, 'a=0', 1)).toBeNull();
-    expect(await table.draw('seq', 1, 'b.#', 1)).toBe(2);
+    expect(await table.allocateEpoch('seq', 1, 'a=0', 2)).toBe(1);
+    expect(await table.allocateEpoch('seq', 1, 'a=0', 2)).toBeNull();
+    expect(await table.allocateEpoch('seq', 1, 'a=0', 1)).toBeNull();
+    expect(await table.allocateEpoch('seq', 1, 'b.#', 1)).toBe(2);
     await table.write('seq', 1, 2, bytes('y'));
-    expect(await table.draw('seq', 1, 'a=0', 3)).toBeNull();
-    expect(await table.draw('seq', 2, 'a=0', 3)).toBe(3);
+    expect(await table.allocateEpoch('seq', 1, 'a=0', 3)).toBeNull();
+    expect(await table.allocateEpoch('seq', 2, 'a=0', 3)).toBe(3);
     expect((await table.read(['seq']))[0]).toMatchObject({
       counter: 3,
-      draws: { 'a=0': { version: 3, counter: 3 }, 'b.#': { version: 1, counter: 2 } },
+      allocations: { 'a=0': { version: 3, counter: 3 }, 'b.#': { version: 1, counter: 2 } },
     });
-    await table.forgetDraw('seq', 'a=0');
-    expect((await table.scan()).get('seq')?.draws).toEqual({ 'b.#': { version: 1, counter: 2 } });
+    await table.forgetAllocation('seq', 'a=0');
+    expect((await table.scan()).get('seq')?.allocations).toEqual({ 'b.#': { version: 1, counter: 2 } });
   });
 
   it('refuse an item over 400 KB', async () => {
@@ -157,7 +159,7 @@ describe.each([
 
   it('aim a record at a shard by its hash key', async () => {
     const aimed = (data: string, hash: bigint) => ({ data: bytes(data), partitionKey: 'k', hashKey: String(hash) });
-    expect(await aws.log.put({ stage: 'worker' }, [aimed('high', 3n << 126n), aimed('low', 1n << 126n)])).toEqual([]);
+    expect(await aws.stream('worker').put([aimed('high', 3n << 126n), aimed('low', 1n << 126n)])).toEqual([]);
     expect([await aws.stored('worker', 0), await aws.stored('worker', 1)]).toMatchObject([
       [{ text: 'low' }],
       [{ text: 'high' }],
@@ -166,22 +168,23 @@ describe.each([
 
   it('refuse more than 500 records in one put', async () => {
     const records = Array(501).fill({ data: bytes('x'), partitionKey: 'k' });
-    await expect(aws.log.put({ stage: 'worker' }, records)).rejects.toThrow(
+    await expect(aws.stream('worker').put(records)).rejects.toThrow(
       /number of records in a call is 501|length less than or equal to 500/,
     );
   });
 
   it('tell whether a shard is read to its end, before and after it is split', async () => {
-    const { log, source } = aws;
-    const [{ id }] = await log.listShards(source);
-    expect(await log.isReadToEnd(source, id, null)).toBe(true);
-    for (const data of ['1', '2']) await log.put({ sink: 'loop' }, [{ data: bytes(data), partitionKey: 'k' }]);
+    const source = aws.source(aws.sourceName);
+    const [{ id }] = await source.listShards();
+    expect(await source.isReadToEnd(id, null)).toBe(true);
+    for (const data of ['1', '2'])
+      await aws.sinks.kinesis(sink('loop')).put([{ data: bytes(data), partitionKey: 'k' }]);
     const [first, last] = (await aws.stored('loop', 0)).map(({ sequence }) => sequence);
-    const ends = () => Promise.all([null, first, last].map((after) => log.isReadToEnd(source, id, after, Date.now())));
+    const ends = () => Promise.all([null, first, last].map((after) => source.isReadToEnd(id, after, Date.now())));
     expect(await ends()).toEqual([false, false, true]);
     await aws.split();
     expect(await ends()).toEqual([false, false, true]);
-    expect(await log.listShards(source)).toMatchObject([
+    expect(await source.listShards()).toMatchObject([
       { id, parents: [], closed: true },
       { parents: [id], closed: false },
       { parents: [id], closed: false },
@@ -189,30 +192,33 @@ describe.each([
   });
 
   it("put a sink's object under its prefix", async () => {
-    await aws.sinks.putObject('files', '0.jsonl', bytes('{}\n'));
-    expect(text(await aws.object('files/0.jsonl'))).toBe('{}\n');
+    const lines = { first: 0, count: 1, bytes: bytes('{}\n'), series: undefined, epoch: 1 };
+    await s3Sink.deliver(aws.sinks.s3(sink('files')), sink('files'), lines, { sleep: async () => {} });
+    expect(text(await aws.object('files/0000000000000000.jsonl'))).toBe('{}\n');
   });
 
   it('never let an older row overwrite a newer, and hand back a row that is too big', async () => {
     const high = 10n ** 30n;
-    await aws.sinks.upsert('keyed', [row({ id: 1, n: 1 }, high + 1n), row({ id: '1', n: 2 }, 1n)]);
+    await aws.sinks.dynamodb(sink('keyed')).upsert([row({ id: 1, n: 1 }, high + 1n), row({ id: '1', n: 2 }, 1n)]);
     const rows = [
       row({ id: 1, n: 3 }, high),
       row({ id: 2, n: 'x'.repeat(410 * 1024) }, 2n),
       row({ id: '1', n: 4 }, 3n),
     ];
-    expect(await aws.sinks.upsert('keyed', rows)).toEqual([{ index: 1, reason: expect.stringMatching(/size/) }]);
+    expect(await aws.sinks.dynamodb(sink('keyed')).upsert(rows)).toEqual([
+      { index: 1, reason: expect.stringMatching(/size/) },
+    ]);
     expect((await aws.rows('keyed')).sort()).toEqual([1, 4]);
   });
 
   it('keep a row for each record of a sink that has no key', async () => {
-    await aws.sinks.upsert('keyless', [row({ n: 1 }, 0n), row({ n: 2 }, 1n)]);
-    await aws.sinks.upsert('keyless', [row({ n: 2 }, 1n)]);
+    await aws.sinks.dynamodb(sink('keyless')).upsert([row({ n: 1 }, 0n), row({ n: 2 }, 1n)]);
+    await aws.sinks.dynamodb(sink('keyless')).upsert([row({ n: 2 }, 1n)]);
     expect((await aws.rows('keyless')).sort()).toEqual([1, 2]);
   });
 
   it("call a sink's function with the payload", async () => {
-    await aws.sinks.invoke('call', bytes('{"records":[]}'));
+    await aws.sinks.lambda(sink('call')).invoke(bytes('{"records":[]}'));
     expect(aws.payloads()).toEqual(['{"records":[]}']);
   });
 });

@@ -10,7 +10,7 @@ import {
 } from '@aws-sdk/client-kinesis';
 import { ListObjectsV2Command } from '@aws-sdk/client-s3';
 import { expect, it } from 'vitest';
-import { s3Blobs } from '../../../dist/functions/aws/blobs.js';
+import { s3Blobs } from '../../../dist/connectors/s3/blobs.js';
 import { openGateway } from '../../../dist/local/emulator/gateway.js';
 import { ShardReader } from '../../../dist/local/emulator/lambda/shard-reader.js';
 import { emulatedDeployment, Resources } from '../../../dist/local/emulator/resources.js';

@@ -1,5 +1,5 @@
 import { afterAll } from 'vitest';
-import { makeClients } from '../../../dist/functions/aws/clients.js';
+import { makeClients } from '../../../dist/connectors/aws/clients.js';
 import { openGateway } from '../../../dist/local/emulator/gateway.js';
 import { emulatedDeployment, Resources } from '../../../dist/local/emulator/resources.js';
 import { embeddedBackend } from '../../../dist/local/emulator/services/backend.js';

@@ -78,7 +78,7 @@ test.concurrent('when entries 2 and 4 of 5 are throttled, only those are sent ag
 
 test.concurrent("each shard's records are stored once and in order, though requests are reordered and partly refused", async () => {
   const keys = fc.array(fc.integer({ min: 0, max: 7 }), { minLength: 60, maxLength: 120 });
-  const property = fc.asyncProperty(keys, fc.infiniteStream(fc.nat(3)), async (drawn, dice) => {
+  const property = fc.asyncProperty(keys, fc.infiniteStream(fc.nat(3)), async (allocated, dice) => {
     const aws = await startServices(2);
     aws.faults.PutRecords = unreliable(aws, () => dice.next().value === 1);
     const producer = new Producer({
@@ -88,7 +88,7 @@ test.concurrent("each shard's records are stored once and in order, though reque
       maxBufferBytes: 300,
       lingerMs: 0,
     });
-    const records = drawn.map((k, n) => ({ k, n }));
+    const records = allocated.map((k, n) => ({ k, n }));
     for (const record of records) await producer.send(record);
     await producer.flush();
     expect(await recordsByShard(aws)).toEqual(await placedByKinesis(aws, records));

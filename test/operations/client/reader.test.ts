@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { GapError, readSink } from 'shardline/client';
 import { describe, expect, test } from 'vitest';
-import { sinkRecords } from '../../../dist/functions/protocol/sinks/lines.js';
+import { sinkRecords } from '../../../dist/connectors/kinesis/records.js';
 import { jsonError, jsonOf, jsonResponse, operationOf } from '../../../dist/local/emulator/services/service.js';
 import { hashKeyAt, range, serve, startServices } from './services.js';
 
@@ -140,8 +140,8 @@ async function scriptedStream(shards, pageRecords) {
       ShardIterator: `${ShardId}:${shards[ShardId].filter(({ atS }) => atS < Timestamp).length}`,
     }),
     GetRecords({ ShardIterator, Limit }) {
-      const [shard, place] = ShardIterator.split(':').map(Number);
-      const page = shards[shard].slice(place, place + Math.min(Limit, pageRecords));
+      const [shard, laneRef] = ShardIterator.split(':').map(Number);
+      const page = shards[shard].slice(laneRef, laneRef + Math.min(Limit, pageRecords));
       served.push(...page);
       return {
         Records: page.map(({ seq, atS }) => ({
@@ -149,7 +149,7 @@ async function scriptedStream(shards, pageRecords) {
           Data: btoa(lines(seq)),
           ApproximateArrivalTimestamp: atS,
         })),
-        NextShardIterator: `${shard}:${place + page.length}`,
+        NextShardIterator: `${shard}:${laneRef + page.length}`,
         MillisBehindLatest: page.length > 0 ? (shards[shard].at(-1).atS - page.at(-1).atS) * 1000 : 0,
       };
     },

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { UsageError } from '../../base/errors.js';
-import { sourceStream } from '../../functions/deployment.js';
+import { sourceStream } from '../../connectors/kinesis/address.js';
 import type { Emulator } from '../../local/emulator/emulator.js';
 import { type Listening, openGateway } from '../../local/emulator/gateway.js';
 import { HttpSources } from '../../local/emulator/http-sources.js';
@@ -14,8 +14,8 @@ import type { EmulateFlags } from './flags.js';
 
 const tell = (message: string) => say(printable(message));
 
-/** The ports that the user's programs and browser come in by. */
-export class Entrances {
+/** The servers that the user's programs and browser connect to. */
+export class Listeners {
   #gateway: Listening | undefined;
   #ui: Ui | undefined;
   #http: HttpSources | undefined;
@@ -33,7 +33,7 @@ export class Entrances {
     }
     if (input && port === undefined) return;
     this.#gateway = await openGateway(emulator.service, port ?? 0);
-    const { plan } = emulator.fleet.layout;
+    const { plan } = emulator.functions.layout;
     const streams = plan.sources.map((source) => sourceStream(emulator.deployment, source)).join(', ');
     tell(`Serving Kinesis, DynamoDB and S3 at ${this.#gateway.url}${endpoint ? ` from ${endpoint}` : ''}`);
     if (!input) tell(`Ready. Put records in the stream ${streams}; Ctrl-C stops.`);
@@ -56,9 +56,9 @@ export class Entrances {
   }
 }
 
-async function send({ fleet, deployment, service, options }: Emulator, name: string, text: string): Promise<void> {
+async function send({ functions, deployment, service, options }: Emulator, name: string, text: string): Promise<void> {
   if (options.files) throw new UsageError('This run reads files. To send records, start emulate without --input.');
-  const source = fleet.layout.plan.sources.find((it) => it.name === name);
+  const source = functions.layout.plan.sources.find((it) => it.name === name);
   if (!source) throw new UsageError(`The pipeline has no source "${name}".`);
   await call(service, 'kinesis', 'PutRecord', {
     StreamName: sourceStream(deployment, source),

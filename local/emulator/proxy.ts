@@ -1,9 +1,9 @@
-import { streamNameOf } from '../../functions/deployment.js';
-import { OUTPUT_COPIES } from '../../functions/protocol/publish.js';
+import { streamNameOf } from '../../connectors/kinesis/address.js';
 import { answerLambdaCall, type EntryFunction } from './lambda/api.js';
+import { OUTPUT_COPIES } from './plan.js';
 import { apiOf, jsonError, jsonOf, operationOf, type Service } from './services/service.js';
 
-export interface FrontOptions {
+export interface ProxyOptions {
   /** Undefined until the first functions run. */
   entry(): EntryFunction | undefined;
   /** A stream has been written to. `stream` is undefined when the request did not say which in JSON. */
@@ -13,8 +13,11 @@ export interface FrontOptions {
   onBlob(name: string, bytes: Buffer): Promise<void>;
 }
 
-/** All that the emulator's ports serve: the backend, watched, and the part of Lambda's API that is the emulator's own. */
-export function frontOf(backend: Service, { entry, onPut, bucket, onBlob }: FrontOptions): Service {
+/**
+ * The service behind the emulator's ports. It passes requests on to the backend and reports puts to streams and to the
+ * bucket. It answers Lambda's control calls itself, and keeps the puts of file sinks out of the bucket.
+ */
+export function proxyOf(backend: Service, { entry, onPut, bucket, onBlob }: ProxyOptions): Service {
   const bucketPath = `/${bucket}/`;
   return async (request) => {
     const api = apiOf(request);

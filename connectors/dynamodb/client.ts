@@ -1,27 +1,43 @@
 import { type AttributeValue, PutItemCommand } from '@aws-sdk/client-dynamodb';
-import { InvokeCommand } from '@aws-sdk/client-lambda';
-import { RunError } from '../../base/errors.js';
+import { mapConcurrently } from '../../base/concurrent.js';
 import { parseJson } from '../../formats/json/parse.js';
 import { toJson } from '../../formats/json/stringify.js';
-import type { Plan, SinkPlan } from '../../planner/plan.js';
-import { type Deployment, ownsTable, SINK_KEY, sinkNamed, sinkTarget } from '../deployment.js';
-import type { Row, Sinks } from '../ports.js';
-import { mapConcurrently } from '../protocol/concurrent.js';
-import { s3Blobs } from './blobs.js';
-import type { Clients } from './clients.js';
-import { ifConditionHolds } from './table.js';
+import type { Clients } from '../aws/clients.js';
+import { bindingOf, type Deployment } from '../aws/deployment.js';
+import type { SinkOf } from '../connector.js';
 
 type Fields = Record<string, unknown>;
 
-export function awsSinks(clients: Clients, deployment: Deployment, plan: Plan): Sinks {
-  const find = <T extends SinkPlan['type']>(name: string) => {
-    const sink = sinkNamed(plan, name) as Extract<SinkPlan, { type: T }>;
-    return { sink, target: sinkTarget(deployment, sink) };
-  };
+/** The partition key of a table made for a sink: the record's key fields as a JSON array, since their types are unknown. */
+export const SINK_KEY = '_key';
 
+/** Whether a sink's table is made with the deployment, and so is keyed by `SINK_KEY`. */
+export const ownsTable = (deployment: Deployment, sink: SinkOf<'dynamodb'>): boolean =>
+  sink.table === null && bindingOf(deployment, sink.name) === undefined;
+
+export interface Row {
+  /** The output record as JSON text: an object that has the sink's key fields. */
+  json: string;
+  /** Stored in the attribute `_seq`. At most 38 digits. */
+  seq: bigint;
+}
+
+export interface RowWriter {
+  /**
+   * Writes each row unless the table has its key with a `_seq` that is no lower. The rows' keys differ. Returns those
+   * that the table can never take (too big, a key of the wrong type), by index in `rows`.
+   */
+  upsert(rows: Row[]): Promise<{ index: number; reason: string }[]>;
+}
+
+export function rowWriter(
+  clients: Clients,
+  target: string,
+  sink: SinkOf<'dynamodb'>,
+  deployment: Deployment,
+): RowWriter {
   /** A batch write cannot be conditional, so each row is a call. Returns why the table can never take it, if so. */
-  async function upsertRow(name: string, { json, seq }: Row): Promise<string | undefined> {
-    const { sink, target } = find<'dynamodb'>(name);
+  async function upsertRow({ json, seq }: Row): Promise<string | undefined> {
     try {
       const record = parseJson(json) as Fields;
       const keyValues = sink.key.length > 0 ? sink.key.map((field) => record[field]) : [seq];
@@ -42,23 +58,21 @@ export function awsSinks(clients: Clients, deployment: Deployment, plan: Plan): 
   }
 
   return {
-    putObject(name, objectName, bytes) {
-      const { sink, target } = find<'s3'>(name);
-      return s3Blobs(clients, target).put(sink.prefix + objectName, bytes);
-    },
-
-    async upsert(name, rows) {
-      const reasons = await mapConcurrently(rows, (row) => upsertRow(name, row));
+    async upsert(rows) {
+      const reasons = await mapConcurrently(rows, upsertRow);
       return reasons.flatMap((reason, index) => (reason === undefined ? [] : [{ index, reason }]));
     },
-
-    async invoke(name, Payload) {
-      const { target } = find<'lambda'>(name);
-      // A function that throws is a successful response. Its message stays in its own log: it may quote a record.
-      const { FunctionError } = await clients.lambda.send(new InvokeCommand({ FunctionName: target, Payload }));
-      if (FunctionError) throw new RunError(`sink "${name}": function ${target} failed. Its log has the cause.`, name);
-    },
   };
+}
+
+/** The result of a conditional write, or undefined when its condition did not hold. */
+export async function ifConditionHolds<T>(write: Promise<T>): Promise<T | undefined> {
+  try {
+    return await write;
+  } catch (error) {
+    if ((error as Error).name === 'ConditionalCheckFailedException') return undefined;
+    throw error;
+  }
 }
 
 function attributesOf(fields: Fields): Record<string, AttributeValue> {

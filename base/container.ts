@@ -1,5 +1,5 @@
 import { crc32, deflateRawSync, inflateRawSync } from 'node:zlib';
-import { RunError } from '../../base/errors.js';
+import { RunError } from './errors.js';
 
 /** Each stored format's letter, and the newest version of it that this code knows. */
 const FORMATS = {

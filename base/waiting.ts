@@ -1,6 +1,9 @@
-import { ShardlineError } from '../../base/errors.js';
+import { ShardlineError } from './errors.js';
 
 /** Nothing is wrong, but the batch is not finished. Lambda must deliver it again, so the invocation has to fail. */
 export class Waiting extends ShardlineError {
   override name = 'Waiting';
 }
+
+/** Doubles from 50 ms up to a second. */
+export const backoffMs = (tries: number): number => Math.min(1000, 50 * 2 ** tries);

@@ -1,5 +1,5 @@
 /** Lets so many tasks run at once, and the rest in the order that they came. */
-export class Slots {
+export class Semaphore {
   readonly #waiting: (() => void)[] = [];
 
   constructor(private free: number) {}
@@ -10,11 +10,11 @@ export class Slots {
     try {
       return await task();
     } finally {
-      this.add();
+      this.release();
     }
   }
 
-  add(): void {
+  release(): void {
     const next = this.#waiting.shift();
     if (next) next();
     else this.free++;

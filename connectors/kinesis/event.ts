@@ -1,7 +1,8 @@
 import { RunError } from '../../base/errors.js';
 import type { Plan } from '../../planner/plan.js';
-import { type Deployment, sourceStream, streamNameOf } from '../deployment.js';
-import type { Batch } from '../ports.js';
+import type { Deployment } from '../aws/deployment.js';
+import type { Batch } from '../connector.js';
+import { sourceStream, streamNameOf } from './address.js';
 
 /** The part of Lambda's Kinesis event that is read. It is never empty, and all of it is from one shard. */
 export interface KinesisEvent {

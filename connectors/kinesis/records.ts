@@ -1,14 +1,7 @@
-import { RunError } from '../../../base/errors.js';
-import type { Numbered } from '../../../engine/lane.js';
-import type { OutgoingRecord } from '../../ports.js';
-import { inRuns } from '../put.js';
-
-/** One output record with its number. `lane` names the series that it is numbered in, under `ordering: none`. */
-export interface SinkLine {
-  seq: number;
-  lane?: string;
-  json: string;
-}
+import { inRuns } from '../../base/batching.js';
+import { RunError } from '../../base/errors.js';
+import { formatLine, opening, type SinkLine, textOf } from '../lines.js';
+import type { OutgoingRecord } from './client.js';
 
 /** Well under a shard's 1 MiB a second, so that a throttled put still makes progress. */
 const RECORD_BYTES = 250_000;
@@ -17,20 +10,6 @@ const MAX_LINE_BYTES = 2 ** 20 - 256;
 const PART_BYTES = 750_000;
 /** Lines whose other parts have not come. Parts are sent together, so only a repeat or a crash leaves one waiting. */
 const MAX_UNFINISHED_LINES = 64;
-
-const textOf = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
-
-export function linesOf({ first, bytes }: Pick<Numbered, 'first' | 'bytes'>, lane: string | undefined): SinkLine[] {
-  return textOf(bytes)
-    .split('\n')
-    .slice(0, -1)
-    .map((json, index) => ({ seq: first + index, lane, json }));
-}
-
-const opening = ({ seq, lane }: SinkLine) =>
-  `{"seq":${seq}${lane === undefined ? '' : `,"lane":${JSON.stringify(lane)}`}`;
-
-export const formatLine = (line: SinkLine): string => `${opening(line)},"data":${line.json}}`;
 
 function partsOf(line: SinkLine): string[] {
   const whole = formatLine(line);

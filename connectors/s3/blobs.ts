@@ -1,7 +1,23 @@
-import { DeleteObjectsCommand, GetObjectCommand, ListObjectsV2Command, PutObjectCommand } from '@aws-sdk/client-s3';
-import type { Blobs } from '../ports.js';
-import { inGroupsOf } from './batching.js';
-import type { Clients } from './clients.js';
+import { DeleteObjectsCommand, GetObjectCommand, PutObjectCommand, paginateListObjectsV2 } from '@aws-sdk/client-s3';
+import { inGroupsOf } from '../../base/batching.js';
+import type { Clients } from '../aws/clients.js';
+
+export interface BlobRange {
+  blob: string;
+  offset: number;
+  length: number;
+}
+
+/** The objects of one bucket. */
+export interface Blobs {
+  put(name: string, bytes: Uint8Array): Promise<void>;
+  /** Undefined when there is no such blob. A range is never empty. */
+  get(name: string, range?: { offset: number; length: number }): Promise<Uint8Array | undefined>;
+  /** Every name that starts with the prefix, ascending. */
+  list(prefix: string): Promise<string[]>;
+  /** Any number of names, which need not exist. */
+  remove(names: string[]): Promise<void>;
+}
 
 const MAX_KEYS_PER_DELETE = 1000;
 
@@ -25,12 +41,9 @@ export function s3Blobs(clients: Pick<Clients, 's3'>, Bucket: string): Blobs {
 
     async list(Prefix) {
       const names: string[] = [];
-      let ContinuationToken: string | undefined;
-      do {
-        const page = await clients.s3.send(new ListObjectsV2Command({ Bucket, Prefix, ContinuationToken }));
+      for await (const page of paginateListObjectsV2({ client: clients.s3 }, { Bucket, Prefix })) {
         for (const { Key } of page.Contents ?? []) names.push(Key as string);
-        ContinuationToken = page.NextContinuationToken;
-      } while (ContinuationToken);
+      }
       return names;
     },
 

@@ -7,8 +7,21 @@ import {
   ListShardsCommand,
   PutRecordsCommand,
 } from '@aws-sdk/client-kinesis';
-import type { Log, Shard, StreamId } from '../ports.js';
-import type { Clients } from './clients.js';
+import type { Clients } from '../aws/clients.js';
+import type { Partitions, Shard } from '../connector.js';
+import { streamAddress } from './address.js';
+
+export interface OutgoingRecord {
+  data: Uint8Array;
+  partitionKey: string;
+  /** A decimal `ExplicitHashKey`. */
+  hashKey?: string;
+}
+
+export interface StreamWriter {
+  /** One `PutRecords`, within its limits. Returns the indexes in `records` of those that were not stored. */
+  put(records: OutgoingRecord[]): Promise<number[]>;
+}
 
 /** A long silence in a shard reads as many empty pages. */
 const MAX_PAGES = 40;
@@ -19,21 +32,13 @@ const ARRIVAL_SLACK_MS = 60_000;
 
 type Start = Pick<GetShardIteratorInput, 'ShardIteratorType' | 'StartingSequenceNumber' | 'Timestamp'>;
 
-/** Only an ARN reaches another account's stream, and only a name is understood by every emulator. */
-export function streamAddress(stream: string): { StreamARN: string } | { StreamName: string } {
-  return stream.startsWith('arn:') ? { StreamARN: stream } : { StreamName: stream };
-}
-
-/** `streamOf` gives a stream's name or ARN. */
-export function kinesisLog(
-  clients: Pick<Clients, 'kinesis'>,
-  streamOf: (id: StreamId | { source: string }) => string,
-): Log {
+/** `stream` is a name or an ARN. */
+export function kinesisStream(clients: Pick<Clients, 'kinesis'>, stream: string): StreamWriter & Partitions {
   return {
-    async put(stream, records) {
+    async put(records) {
       const { Records: results = [] } = await clients.kinesis.send(
         new PutRecordsCommand({
-          ...streamAddress(streamOf(stream)),
+          ...streamAddress(stream),
           Records: records.map((it) => ({ Data: it.data, PartitionKey: it.partitionKey, ExplicitHashKey: it.hashKey })),
         }),
       );
@@ -41,11 +46,11 @@ export function kinesisLog(
       return records.flatMap((_, index) => (results[index]?.SequenceNumber ? [] : [index]));
     },
 
-    listShards: (source) => listShards(clients.kinesis, streamOf({ source })),
+    listShards: () => listShards(clients.kinesis, stream),
 
-    async isReadToEnd(source, shard, after, quietAtMs) {
+    async isReadToEnd(shard, after, quietAtMs) {
       const search = (start: Start, pages: number) =>
-        endsAt(clients.kinesis, { ...streamAddress(streamOf({ source })), ShardId: shard, ...start }, after, pages);
+        endsAt(clients.kinesis, { ...streamAddress(stream), ShardId: shard, ...start }, after, pages);
       const start: Start =
         after === null
           ? { ShardIteratorType: 'TRIM_HORIZON' }

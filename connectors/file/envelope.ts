@@ -1,8 +1,8 @@
+import { pack, unpack } from '../../base/container.js';
 import { decodeValue, encodeValue } from '../../base/values/codec.js';
 import type { Chunk, LinesChunk } from '../../pipeline/input.js';
-import type { Ports } from '../ports.js';
-import type { BlobCache, BlobRange } from './blobs.js';
-import { pack, unpack } from './container.js';
+import type { DecodeContext } from '../connector.js';
+import type { BlobRange, Blobs } from '../s3/blobs.js';
 
 /** Lines stay bytes; other chunks are encoded as values. An envelope too big for a record points to a blob. */
 type Envelope = { chunks: (LinesChunk | string)[] } | { spilled: BlobRange };
@@ -10,7 +10,10 @@ type Envelope = { chunks: (LinesChunk | string)[] } | { spilled: BlobRange };
 const MAX_RECORD_BYTES = 1_000_000;
 
 /** Carries a piece of a file, or its end, through the input stream with its origins intact. */
-export async function encodeEnvelope(chunks: Chunk[], ports: Pick<Ports, 'blobs' | 'clock'>): Promise<Uint8Array> {
+export async function encodeEnvelope(
+  chunks: Chunk[],
+  ports: { blobs: Blobs; clock: { nonce(): string } },
+): Promise<Uint8Array> {
   const data = pack('envelope', {
     chunks: chunks.map((chunk) => (chunk.kind === 'lines' ? chunk : encodeValue(chunk))),
   });
@@ -20,8 +23,8 @@ export async function encodeEnvelope(chunks: Chunk[], ports: Pick<Ports, 'blobs'
   return pack('envelope', { spilled: { blob, offset: 0, length: data.length } });
 }
 
-export async function decodeEnvelope(data: Uint8Array, bulk: BlobCache): Promise<Chunk[]> {
+export async function decodeEnvelope(data: Uint8Array, blobs: DecodeContext['blobs']): Promise<Chunk[]> {
   const envelope = unpack<Envelope>('envelope', data);
-  if ('spilled' in envelope) return decodeEnvelope(await bulk.load(envelope.spilled), bulk);
+  if ('spilled' in envelope) return decodeEnvelope(await blobs.load(envelope.spilled), blobs);
   return envelope.chunks.map((chunk) => (typeof chunk === 'string' ? (decodeValue(chunk) as Chunk) : chunk));
 }

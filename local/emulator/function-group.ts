@@ -1,16 +1,9 @@
 import { availableParallelism } from 'node:os';
 import { messageOf } from '../../base/errors.js';
+import type { Deployment } from '../../connectors/aws/deployment.js';
+import { sourceStream } from '../../connectors/kinesis/address.js';
 import type { LogLine } from '../../functions/aws/telemetry.js';
-import {
-  type Deployment,
-  EMULATION_VARIABLE,
-  entryFunctionName,
-  environmentOf,
-  type FunctionRole,
-  sourceStream,
-  stageStream,
-} from '../../functions/deployment.js';
-import type { HandlerOptions } from '../../functions/ports.js';
+import { entryFunctionName, environmentOf, type FunctionRole, stageStream } from '../../functions/deployment.js';
 import type { Layout } from '../../functions/protocol/layout.js';
 import { LAMBDA_MAX_BATCH } from '../../planner/batching.js';
 import type { Segment } from '../../planner/plan.js';
@@ -21,21 +14,21 @@ import type { Outcome } from './lambda/container.js';
 import { offlineEnvironment } from './lambda/environment.js';
 import { EmulatedFunction } from './lambda/function.js';
 import { Mapping } from './lambda/mapping.js';
-import { Slots } from './lambda/slots.js';
+import { Semaphore } from './semaphore.js';
 import type { Service } from './services/service.js';
 
 /** Several, so that a retried batch can be cut differently. */
 const ENVELOPES_PER_BATCH = 4;
 const TICK_MS = 1000;
 
-/** Something that went wrong and is being tried again. `inARow` counts the times since it last went well. */
-export interface Trouble {
+/** A failure that is being retried. `inARow` counts the failures since the last success. */
+export interface Failure {
   where: string;
   outcome: Exclude<Outcome, { kind: 'returned' | 'killed' }>;
   inARow: number;
 }
 
-export interface FleetOptions {
+export interface FunctionGroupOptions {
   deployment: Deployment;
   /** For the pollers; `endpoint` is for the functions. */
   service: Service;
@@ -43,7 +36,6 @@ export interface FleetOptions {
   /** What the functions inherit. */
   env: NodeJS.ProcessEnv;
   stdout: NodeJS.WritableStream;
-  handlerOptions: HandlerOptions;
   timeoutMs: number;
   chaos?: Chaos;
   /** By stream and shard. */
@@ -52,7 +44,7 @@ export interface FleetOptions {
   ready(): Promise<void>;
   onLog(line: LogLine): void;
   onStall(stall: Stall): void;
-  onTrouble(trouble: Trouble): void;
+  onFailure(failure: Failure): void;
   /** A checkpoint or `caughtUp` may have changed. */
   onProgress(): void;
 }
@@ -66,9 +58,9 @@ interface Feed {
 }
 
 /** The sources' streams and those between stages. Files all go through the first source's. */
-function feedsOf(deployment: Deployment, { plan, stages }: Layout, fromFiles: boolean): Feed[] {
+function feedsOf(deployment: Deployment, { plan, stages }: Layout): Feed[] {
   const segmentWhere = (test: (segment: Segment) => boolean) => plan.segments.find(test) as Segment;
-  const inputs = plan.sources.slice(0, fromFiles ? 1 : undefined).map((source) => ({
+  const inputs = plan.sources.slice(0, plan.files ? 1 : undefined).map((source) => ({
     stream: sourceStream(deployment, source),
     shards: source.shards,
     stage: 0,
@@ -84,7 +76,7 @@ function feedsOf(deployment: Deployment, { plan, stages }: Layout, fromFiles: bo
 }
 
 /** What Lambda runs for one asset: a function per stage, the mappings that feed them, and the scheduled tick. */
-export class Fleet {
+export class FunctionGroup {
   readonly feeds: Feed[];
   /** By stream. */
   readonly mappings = new Map<string, Mapping>();
@@ -98,19 +90,22 @@ export class Fleet {
   constructor(
     readonly layout: Layout,
     readonly assetDir: string,
-    private readonly options: FleetOptions,
+    private readonly options: FunctionGroupOptions,
   ) {
     const { maxRunners } = layout.plan;
-    const runners = new Slots(maxRunners || Infinity);
-    const functionFor = (duty: FunctionRole) =>
+    const runners = new Semaphore(maxRunners || Infinity);
+    const functionFor = (role: FunctionRole) =>
       new EmulatedFunction({
         assetDir,
-        env: offlineEnvironment({ ...options.env, ...this.#variables(duty) }, options.endpoint),
+        env: offlineEnvironment(
+          { ...options.env, ...environmentOf(options.deployment, layout.plan, role) },
+          options.endpoint,
+        ),
         stdout: options.stdout,
         onLog: options.onLog,
         onStall: options.onStall,
         onFatal: (message) =>
-          options.onTrouble({ where: 'a function', outcome: { kind: 'threw', name: 'Fatal', message }, inARow: 1 }),
+          options.onFailure({ where: 'a function', outcome: { kind: 'threw', name: 'Fatal', message }, inARow: 1 }),
         timeoutMs: options.timeoutMs,
         // Lambda would start one for each shard. More threads than cores cost memory and gain nothing.
         maxContainers: maxRunners || Math.max(2, availableParallelism()),
@@ -118,7 +113,7 @@ export class Fleet {
       });
     this.#stages = layout.stages.map((_, stage) => functionFor({ kind: 'stage', stage }));
     this.#ticker = functionFor({ kind: 'tick' });
-    this.feeds = feedsOf(options.deployment, layout, this.#fromFiles);
+    this.feeds = feedsOf(options.deployment, layout);
     for (const stage of this.#stages) stage.warmUp();
   }
 
@@ -131,7 +126,7 @@ export class Fleet {
   }
 
   get #fromFiles(): boolean {
-    return this.options.handlerOptions.files !== undefined;
+    return this.layout.plan.files !== undefined;
   }
 
   get caughtUp(): boolean {
@@ -139,7 +134,7 @@ export class Fleet {
   }
 
   /** The streams must exist. Those that were paused under `previous` stay so. */
-  start(previous?: Fleet): void {
+  start(previous?: FunctionGroup): void {
     for (const feed of this.feeds) {
       const mapping = this.#mappingOf(feed);
       mapping.enable((previous?.mappings.get(feed.stream)?.state ?? 'Enabled') === 'Enabled');
@@ -155,16 +150,8 @@ export class Fleet {
     await Promise.all([...this.mappings.values(), ...this.#stages, this.#ticker].map((part) => part.stop()));
   }
 
-  #variables(duty: FunctionRole): Record<string, string> {
-    const { deployment, handlerOptions } = this.options;
-    return {
-      ...environmentOf(deployment, this.layout.plan, duty),
-      [EMULATION_VARIABLE]: JSON.stringify(handlerOptions),
-    };
-  }
-
   #mappingOf({ stream, stage, segment }: Feed): Mapping {
-    const { service, checkpoints, chaos, ready, onTrouble, onProgress } = this.options;
+    const { service, checkpoints, chaos, ready, onFailure, onProgress } = this.options;
     const where = `function ${this.layout.stages[stage].name}`;
     const invoke: Invoke = async (attempt, interfere, injected) => {
       const outcome = await this.#stages[stage].invoke(eventOf(stream, attempt), attempt.shard, interfere);
@@ -187,7 +174,7 @@ export class Fleet {
         return { done: (await invoke(attempt)).kind === 'returned' ? attempt.records.length : 0 };
       },
       onError: (error, inARow) =>
-        onTrouble({
+        onFailure({
           where: `stream ${stream}`,
           outcome: { kind: 'threw', name: 'Error', message: messageOf(error) },
           inARow,
@@ -206,6 +193,6 @@ export class Fleet {
     if (outcome.kind === 'killed' || (outcome.kind === 'threw' && outcome.name === 'Waiting')) return;
     const inARow = outcome.kind === 'returned' ? 0 : (this.#failures.get(lane) ?? 0) + 1;
     this.#failures.set(lane, inARow);
-    if (outcome.kind !== 'returned') this.options.onTrouble({ where, outcome, inARow });
+    if (outcome.kind !== 'returned') this.options.onFailure({ where, outcome, inARow });
   }
 }

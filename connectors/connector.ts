@@ -1,0 +1,94 @@
+import type { Numbered } from '../engine/lane.js';
+import type { Graph } from '../pipeline/graph.js';
+import type { Chunk } from '../pipeline/input.js';
+import type { SinkPlan, SourcePlan } from '../planner/plan.js';
+import type { Clients } from './aws/clients.js';
+import type { Deployment } from './aws/deployment.js';
+import type { SinkLine } from './lines.js';
+import type { BlobRange } from './s3/blobs.js';
+
+/**
+ * The source side of a connector. Every call to a service goes through what `connect` returns, so the simulator can
+ * put a fake in its place and still run the rest.
+ */
+export interface SourceConnector {
+  /**
+   * The input has an end, and carries its own clock signals. So it gets no ticks and its shards are never listed.
+   * A failure then travels to the merge in order and ends the run, where an unbounded source's batch is retried.
+   */
+  bounded: boolean;
+  connect(clients: Clients, source: SourcePlan, deployment: Deployment): Partitions;
+  /** Must give the same chunks whenever it is given the same batch. */
+  decode(batch: Batch, context: DecodeContext): Promise<Chunk[]>;
+}
+
+/** What Lambda hands a function: consecutive records of one shard. */
+export interface Batch {
+  shard: string;
+  records: { sequence: string; data: Uint8Array; arrivalMs: number }[];
+}
+
+export interface DecodeContext {
+  graph: Graph;
+  /** An index into `graph.sources`. */
+  source: number;
+  /** Reads from the deployment's own bucket. */
+  blobs: { load(range: BlobRange): Promise<Uint8Array> };
+}
+
+export interface Shard {
+  id: string;
+  /** None, one after a split, or two after a merge. They may have expired. */
+  parents: string[];
+  /** It takes no more records. */
+  closed: boolean;
+}
+
+export interface Partitions {
+  /** Every shard that has not expired, closed ones too. */
+  listShards(): Promise<Shard[]>;
+  /**
+   * Whether the shard holds no record after the sequence number `after`, or none at all if that is null. Undefined if
+   * a bounded search cannot tell. It was already so at `quietAtMs`, so the search may start shortly before that.
+   */
+  isReadToEnd(shard: string, after: string | null, quietAtMs?: number): Promise<boolean | undefined>;
+}
+
+/** The sink side of a connector. As with a source, `Client` holds every call to a service. */
+export interface SinkConnector<Sink extends SinkPlan, Client> {
+  /** What its target is called in messages, such as "the table". */
+  noun: string;
+  /** A second delivery of the same lines can be seen at the target, so `at_most_once` leaves it out. */
+  showsRepeats: boolean;
+  /** The target can only be appended to, so a lane of a wide merge must wait until earlier turns are written. */
+  inOrder: boolean;
+  /** The name or ARN to write to, unless the deployment binds the sink to another. */
+  defaultTarget(sink: Sink, deployment: Deployment): string;
+  connect(clients: Clients, target: string, sink: Sink, deployment: Deployment): Client;
+  /** Returns the lines that the target can never take. If it throws, it is called again with the same lines. */
+  deliver(client: Client, sink: Sink, delivery: Delivery, timer: Timer): Promise<Rejection[]>;
+  /** Where `tail` reads the lines back. Left out if the target keeps no ordered log. */
+  locate?(target: string, sink: Sink): SinkLocation;
+}
+
+export type SinkOf<Type extends SinkPlan['type']> = Extract<SinkPlan, { type: Type }>;
+
+/** Consecutive numbered lines of one sink's output. */
+export interface Delivery extends Numbered {
+  /** Under `ordering: none` each lane numbers its own lines, and this names the lane's series. */
+  series: string | undefined;
+  epoch: number;
+}
+
+/** A line that becomes a dead letter, because retrying it would stop the pipeline for good. */
+export interface Rejection {
+  line: SinkLine;
+  reason: string;
+}
+
+/** A Kinesis sink's stream, by name or ARN, or an S3 sink's bucket and prefix. */
+export type SinkLocation = { stream: string } | { bucket: string; prefix: string };
+
+export interface Timer {
+  sleep(ms: number): Promise<void>;
+}
