@@ -52,7 +52,7 @@ function requireSameSteps(graph: Graph, plan: Plan): void {
 /** State takes several times its saved size in memory. A clear error at a limit is better than a crash at each retry. */
 function memoryLimits(): HandlerOptions {
   const bytes = Number(process.env.AWS_LAMBDA_FUNCTION_MEMORY_SIZE) * 1024 * 1024;
-  return bytes > 0 ? { maxStateBytes: bytes / 8, cacheBytes: bytes / 32 } : {};
+  return bytes > 0 ? { maxStateBytes: bytes / 8, cacheBytes: bytes / 6 } : {};
 }
 
 function handlerOf(topology: Topology): Handler {

@@ -104,7 +104,7 @@ export interface Handlers {
 export interface HandlerOptions {
   /** The most that one lane's state may take when saved, before compression. */
   maxStateBytes?: number;
-  /** Saved size of the state that a container keeps in memory for lanes other than the one it ran last. */
+  /** Saved size of the state that a container keeps in memory, for all its lanes together. */
   cacheBytes?: number;
   /** The most that a shard's senders together may put into it with one transaction each. Bigger frames go to a blob. */
   shardBudgetBytes?: number;

@@ -1,4 +1,4 @@
-/** Forgets the least recently stored entries once all but the newest weigh more than `maxBytes`. */
+/** Forgets the least recently stored entries once they weigh more than `maxBytes`. The newest is always kept. */
 export class Lru<T> {
   readonly #entries = new Map<string, { value: T; bytes: number }>();
   #bytes = 0;
@@ -15,11 +15,15 @@ export class Lru<T> {
 
   put(key: string, value: T, bytes: number): void {
     this.take(key);
-    for (const oldest of this.#entries.keys()) {
-      if (this.#bytes <= this.maxBytes) break;
-      this.take(oldest);
-    }
+    this.makeRoom(bytes);
     this.#entries.set(key, { value, bytes });
     this.#bytes += bytes;
+  }
+
+  makeRoom(bytes: number): void {
+    for (const oldest of this.#entries.keys()) {
+      if (this.#bytes + bytes <= this.maxBytes) break;
+      this.take(oldest);
+    }
   }
 }

@@ -6,7 +6,6 @@ import { type Layout, layoutOf } from './layout.js';
 import { Lru } from './lru.js';
 
 const DEFAULT_MAX_STATE_BYTES = 512 * 2 ** 20;
-const DEFAULT_CACHE_BYTES = 64 * 2 ** 20;
 /** A shard takes 1 MiB a second. This leaves room for four transactions a second from each of its senders. */
 const DEFAULT_SHARD_BUDGET_BYTES = 256 * 1024;
 
@@ -32,7 +31,7 @@ export function createRuntime(topology: Topology, ports: Ports, options: Handler
     maxStateBytes: options.maxStateBytes ?? DEFAULT_MAX_STATE_BYTES,
     shardBudgetBytes: options.shardBudgetBytes ?? DEFAULT_SHARD_BUDGET_BYTES,
     blobCache: new BlobCache(ports.blobs),
-    lanes: new Lru(options.cacheBytes ?? DEFAULT_CACHE_BYTES),
+    lanes: new Lru(options.cacheBytes ?? DEFAULT_MAX_STATE_BYTES),
     started: new Set(),
   };
 }

@@ -73,6 +73,7 @@ export class LaneTransaction {
     const { topology, lanes, blobCache } = this.runtime;
     const { born, version, state } = this.head;
     const cached = lanes.take(this.laneRef.key);
+    lanes.makeRoom(chainBytes(state));
     this.#cacheable = !isolation.tracing;
     // A cached lane can catch up by applying deltas, but only if it is no older than the chain's snapshot. An empty
     // chain means that the state has been cleared, so then the cached lane must have none either.
