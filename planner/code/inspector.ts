@@ -21,6 +21,9 @@ interface Properties {
 
 export class NoInspector extends Error {}
 
+/** By script id. A script keeps its id for as long as the thread lives, so every inspector shares these. */
+const urls = new Map<string, string>();
+
 const MAILBOX = 'shardline.inspector';
 
 /**
@@ -36,7 +39,6 @@ export class Inspector {
   readonly #privates = new Map<object, Map<string, unknown>>();
   /** How many variables the outermost scope of each script has. */
   readonly #scopeSizes = new Map<string | undefined, number>();
-  #urls: Map<string, string> | undefined;
 
   constructor(private readonly budget: Budget) {}
 
@@ -78,19 +80,18 @@ export class Inspector {
     return privates;
   }
 
-  /** The file or URL of a script. The first call is slow, because only the debugger lists scripts. */
+  /** The file or URL of a script. It is slow for one not seen before, because only the debugger lists scripts. */
   urlOf(scriptId: string): string {
-    if (!this.#urls) {
-      const urls = new Map<string, string>();
+    if (!urls.has(scriptId)) {
       this.#session?.on(
         'Debugger.scriptParsed',
         ({ params }: InspectorNotification<{ scriptId: string; url: string }>) => urls.set(params.scriptId, params.url),
       );
       this.#post('Debugger.enable');
       this.#post('Debugger.disable');
-      this.#urls = urls;
+      this.#session?.removeAllListeners('Debugger.scriptParsed');
     }
-    return this.#urls.get(scriptId) ?? '';
+    return remembered(urls, scriptId, () => '');
   }
 
   close(): void {

@@ -118,9 +118,9 @@ describe('state', () => {
 
   test.each([
     [0, true],
-    // The two lanes hold about 50 kB each.
-    [80_000, true],
-    [250_000, false],
+    // Each of the two lanes counts as about 310 kB: its state, and a fixed overhead.
+    [400_000, true],
+    [750_000, false],
   ])('with a cache of %i bytes, reloading is %s', async (cacheBytes, reloads) => {
     // With one poll a minute the lanes hardly overlap, so one container serves both.
     const simulation = simulate(hoarding(), { parallelism: 2 }, {}, { cacheBytes, timing: { pollMs: 60_000 } });

@@ -38,7 +38,7 @@ export function topologyOf(pipeline: Pipeline, settings: object = {}, steps: obj
   const graph = graphOf(pipeline);
   const text = JSON.stringify({ pipeline: { ...settings, segments: [{ steps_config: steps }] } });
   const config = parseConfig(text, { file: 'simulated.yaml', graph, env: {} });
-  return new Topology(graph, makePlan(graph, config, { target: 'lambda' }));
+  return new Topology(graph, makePlan(graph, config, { target: 'lambda', trustHelpers: true }));
 }
 
 /** The real handlers on fake Lambda, Kinesis, DynamoDB and S3. Time passes only inside `run` and `drain`. */
