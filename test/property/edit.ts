@@ -44,7 +44,9 @@ function withOtherFields(args: string, random: Random): string {
   // The dead letter of a row that cannot be finished shows the fields before the one that threw.
   const fields = declared.replace(/result: \(r\) => unless\([^,]*, r\)/, 'result: (r) => r');
   const spares = SPARE_FIELDS.flatMap((field, at) => (random.chance(0.4) ? `spare${at}: ${field}` : []));
-  const rank = `([name]) => digest(${random.int(0, 999)}, name, name.length)`;
+  // When two fields refuse one record, its dead letter names the first. So those that can refuse keep their order.
+  const salt = random.int(0, 999);
+  const rank = `([name]) => /^(max|tenths|f)$/.test(name) ? ${salt} : digest(${salt}, name, name.length)`;
   const entries = `Object.entries({ ...${fields}, ${spares.join(', ')} })`;
   return `${before}fields: (a) => Object.fromEntries(${entries}.sort((x, y) => (${rank})(x) - (${rank})(y))) }`;
 }
