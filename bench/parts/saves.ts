@@ -1,4 +1,13 @@
-import { appendFileSync, copyFileSync, cpSync, mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
+import {
+  appendFileSync,
+  copyFileSync,
+  cpSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { run } from 'shardline/local';
@@ -23,10 +32,12 @@ type Case = keyof typeof CASES;
 const THREADS = [2, 8];
 const MAX_DELTA_BYTES = 2000;
 
-const bytesIn = (dir: string) => readdirSync(dir).reduce((sum, name) => sum + statSync(join(dir, name)).size, 0);
+async function until(check: () => boolean): Promise<void> {
+  while (!check()) await sleep(20);
+}
 
-/** Stops with a checkpoint once the source has had `count` records, before the input's end can close anything. */
-async function follow(pipeline: string, dir: string, count: number): Promise<void> {
+/** Follows the input, so that its end closes nothing, until `use` is done. Stopping takes a checkpoint. */
+async function following<T>(pipeline: string, dir: string, use: (count: () => number) => Promise<T>): Promise<T> {
   const [input, out, stateDir] = ['in.jsonl', 'out.jsonl', 'state'].map((name) => join(dir, name));
   const source = pipeline.startsWith('keys') ? 'readings' : 'events';
   const running = run(pipelineFile(pipeline), {
@@ -35,10 +46,24 @@ async function follow(pipeline: string, dir: string, count: number): Promise<voi
     stateDir,
     follow: true,
   });
-  while (running.state === 'running' && (running.counts()[source]?.in ?? 0) < count) await sleep(50);
+  const result = await use(() => {
+    if (running.state !== 'running') throw new Error(`${pipeline} ended early.`);
+    return running.counts()[source]?.in ?? 0;
+  });
   running.cancel();
   const { error } = await running.wait();
   if (error) throw error;
+  return result;
+}
+
+/** The size of the state files that the next checkpoint writes. */
+async function bytesSavedFor(record: unknown, file: string, state: string): Promise<number> {
+  const checkpoint = () => readFileSync(join(state, 'checkpoint'), 'hex');
+  const [names, before] = [readdirSync(state), checkpoint()];
+  appendFileSync(file, `${JSON.stringify(record)}\n`);
+  await until(() => checkpoint() !== before);
+  const written = readdirSync(state).filter((name) => name.startsWith('state-') && !names.includes(name));
+  return written.reduce((sum, name) => sum + statSync(join(state, name)).size, 0);
 }
 
 async function measureSize(pipeline: string, input: Input): Promise<Size> {
@@ -46,14 +71,13 @@ async function measureSize(pipeline: string, input: Input): Promise<Size> {
   const [file, out, state, kept] = ['in.jsonl', 'out.jsonl', 'state', 'kept'].map((name) => join(dir, name));
   try {
     copyFileSync(inputFile(input), file);
-    await follow(pipeline, dir, input.count);
-    // The first record after a run of many may find a snapshot due, so the second is the one that is measured.
-    const sizes: number[] = [];
-    for (const record of [...take(input.generate(), input.count + 2)].slice(-2)) {
-      appendFileSync(file, `${JSON.stringify(record)}\n`);
-      await follow(pipeline, dir, input.count + sizes.length + 1);
-      sizes.push(bytesIn(state));
-    }
+    await following(pipeline, dir, (count) => until(() => count() >= input.count));
+    const [first, second] = [...take(input.generate(), input.count + 2)].slice(-2);
+    // A run's first checkpoint is a snapshot, and its second is a delta.
+    const [stateBytes, deltaBytes] = await following(pipeline, dir, async () => [
+      await bytesSavedFor(first, file, state),
+      await bytesSavedFor(second, file, state),
+    ]);
     cpSync(state, kept, { recursive: true });
     const resumes = THREADS.map((threads) => {
       rmSync(state, { recursive: true });
@@ -61,7 +85,7 @@ async function measureSize(pipeline: string, input: Input): Promise<Size> {
       const flags = ['--output', out, '--state-dir', state, '--parallelism', String(threads)];
       return measure([...runCommand(pipeline, file), ...flags], join(dir, 'usage'));
     });
-    return { records: input.count, stateBytes: sizes[0], deltaBytes: sizes[1] - sizes[0], resumes };
+    return { records: input.count, stateBytes, deltaBytes, resumes };
   } finally {
     rmSync(dir, { recursive: true, force: true });
   }

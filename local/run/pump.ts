@@ -24,7 +24,9 @@ export async function pump(epochs: AsyncGenerator<InputEpoch>, engine: Engine, o
     cursor = next.value.cursor;
     options.onRead(next.value);
     await engine.feed(next.value.chunks);
-    if (checkpointer?.waitMs === 0) await checkpointer.take(cursor);
+    // The checkpoint after the last epoch is taken below, where it is known to need no state.
+    const isLast = cursor.sources.every((source) => source.ended);
+    if (checkpointer?.waitMs === 0 && !isLast) await checkpointer.take(cursor);
     const reading = epochs.next();
     if (options.follow && (await outlasts(reading, checkpointer?.waitMs))) await checkpointer?.take(cursor);
     next = await reading.catch(async (error) => {
