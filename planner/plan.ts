@@ -110,6 +110,18 @@ export interface SourcePlan {
   http: { maxConcurrentRequests: number; maxBodyBytes: number } | null;
   /** Set on threads when the pipeline provably uses only these fields of a record, and never the record as a whole. */
   reads?: string[];
+  /** Set when it pays to build or send only some fields of its records. No result depends on it. */
+  projection?: ProjectionPlan;
+}
+
+export interface ProjectionPlan {
+  /**
+   * What is used of a record by the steps that get it unchanged, apart from those of `wholeAt`, and by the keys that
+   * route it. No path starts with another. With `parse` or `schema`, these are paths into their result.
+   */
+  paths: string[][];
+  /** The steps that need the whole record. It is decoded only for the rows that reach one of them. */
+  wholeAt: string[];
 }
 
 /**
