@@ -14,7 +14,7 @@ const FORMATS = {
   tries: { letter: 'T', version: 1 },
   progress: { letter: 'G', version: 1 },
   counts: { letter: 'N', version: 1 },
-  envelope: { letter: 'E', version: 1 },
+  envelope: { letter: 'E', version: 2 },
 } as const;
 
 export type Format = keyof typeof FORMATS;

@@ -106,20 +106,30 @@ function toUtf8(text: string): Buffer {
 // TextDecoder reads this encoding as Latin-1 in several Node releases. NUL stands for the five unassigned bytes.
 const FROM_0X80 = '€\0‚ƒ„…†‡ˆ‰Š‹Œ\0Ž\0\0‘’“”•–—˜™š›œ\0žŸ';
 
-/**
- * Returns a function that turns the rows of one file into text, or into undefined if they are not in its encoding.
- * Unless the file is known to be `unicode`, its first row that is not ASCII decides between UTF-8 and Windows-1252.
- */
-export function utf8OrWindows1252(unicode: boolean, warn?: (message: string) => void) {
-  let encoding = unicode ? 'utf-8' : undefined;
-  return (bytes: Buffer): string | undefined => {
+export const fromWindows1252 = (bytes: Buffer): string =>
+  bytes.toString('latin1').replace(/[\x80-\x9f]/g, (control) => FROM_0X80[control.charCodeAt(0) - 0x80]);
+
+/** Unless a file is known to be `unicode`, its first row that is not ASCII decides between UTF-8 and Windows-1252. */
+export class RowEncoding {
+  /** Undefined until a row has decided it. */
+  name: 'utf-8' | 'windows-1252' | undefined;
+
+  constructor(
+    unicode: boolean,
+    private readonly warn?: (message: string) => void,
+  ) {
+    if (unicode) this.name = 'utf-8';
+  }
+
+  /** The text of the file's next row, or undefined if it is not in the file's encoding. */
+  textOf(bytes: Buffer): string | undefined {
     if (isUtf8(bytes)) {
-      if (!encoding && !isAscii(bytes)) encoding = 'utf-8';
+      if (!this.name && !isAscii(bytes)) this.name = 'utf-8';
       return bytes.toString();
     }
-    if (encoding === 'utf-8' || bytes.some((byte) => FROM_0X80[byte - 0x80] === '\0')) return undefined;
-    if (!encoding) warn?.('it is not UTF-8, so it is read as Windows-1252.');
-    encoding = 'windows-1252';
-    return bytes.toString('latin1').replace(/[\x80-\x9f]/g, (control) => FROM_0X80[control.charCodeAt(0) - 0x80]);
-  };
+    if (this.name === 'utf-8' || bytes.some((byte) => FROM_0X80[byte - 0x80] === '\0')) return undefined;
+    if (!this.name) this.warn?.('it is not UTF-8, so it is read as Windows-1252.');
+    this.name = 'windows-1252';
+    return fromWindows1252(bytes);
+  }
 }

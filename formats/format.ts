@@ -7,8 +7,11 @@ export type Raw = { json: string } | { value: unknown };
 /** A raw record, or text that could not be read and the reason, with the place that it came from. */
 export type Entry = { origin: number | string; arrivalMs?: number } & (Raw | { text: string; unreadable: string });
 
-/** `count` whole lines of valid UTF-8, left for a lane to decode. `origin` is that of the first. */
-export type Block = { origin: number; count: number; bytes: Bytes };
+/**
+ * `count` whole lines of valid UTF-8, left for a lane to decode. `origin` is that of the first. `context` is what the
+ * format must know of the file's earlier lines, such as a header. It is plain JSON, shared by blocks and never changed.
+ */
+export type Block = { origin: number; count: number; bytes: Bytes; context?: object };
 
 /** A `part` is a record with more to come on its line. The next piece that is not a part ends that line. */
 export type Piece = Block | Entry | { part: Entry };

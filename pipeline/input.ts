@@ -12,6 +12,8 @@ export interface LinesChunk {
   /** The origin of the first line. */
   origin: number;
   bytes: Uint8Array;
+  /** See `Block`. */
+  context?: object;
 }
 
 export interface EntriesChunk {

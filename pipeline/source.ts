@@ -19,7 +19,7 @@ export type Reading = Item | Trouble | undefined;
 
 export function entriesOf(chunk: LinesChunk | EntriesChunk): Entry[] {
   if (chunk.kind === 'entries') return chunk.entries;
-  return decodeBlock(chunk.format, { origin: chunk.origin, bytes: bufferOf(chunk.bytes) });
+  return decodeBlock(chunk.format, { origin: chunk.origin, bytes: bufferOf(chunk.bytes), context: chunk.context });
 }
 
 /** How far a record moves the clock. Never past its arrival, or one producer's fast clock would make all others late. */

@@ -4,8 +4,11 @@ import type { Chunk, LinesChunk } from '../../pipeline/input.js';
 import type { DecodeContext } from '../connector.js';
 import type { BlobRange, Blobs } from '../s3/blobs.js';
 
+/** Many chunks share a context, so each holds only its place in `contexts`. Version 1 has neither. */
+type StoredLines = Omit<LinesChunk, 'context'> & { context?: number };
+
 /** Lines stay bytes; other chunks are encoded as values. An envelope too big for a record points to a blob. */
-type Envelope = { chunks: (LinesChunk | string)[] } | { spilled: BlobRange };
+type Envelope = { chunks: (StoredLines | string)[]; contexts?: object[] } | { spilled: BlobRange };
 
 const MAX_RECORD_BYTES = 1_000_000;
 
@@ -14,8 +17,14 @@ export async function encodeEnvelope(
   chunks: Chunk[],
   ports: { blobs: Blobs; clock: { nonce(): string } },
 ): Promise<Uint8Array> {
+  const contexts = [...new Set(chunks.flatMap((chunk) => (chunk.kind === 'lines' && chunk.context) || []))];
+  const stored = (chunk: LinesChunk): StoredLines => ({
+    ...chunk,
+    context: chunk.context ? contexts.indexOf(chunk.context) : undefined,
+  });
   const data = pack('envelope', {
-    chunks: chunks.map((chunk) => (chunk.kind === 'lines' ? chunk : encodeValue(chunk))),
+    chunks: chunks.map((chunk) => (chunk.kind === 'lines' ? stored(chunk) : encodeValue(chunk))),
+    contexts,
   });
   if (data.length <= MAX_RECORD_BYTES) return data;
   const blob = `input/${ports.clock.nonce()}`;
@@ -26,5 +35,9 @@ export async function encodeEnvelope(
 export async function decodeEnvelope(data: Uint8Array, blobs: DecodeContext['blobs']): Promise<Chunk[]> {
   const envelope = unpack<Envelope>('envelope', data);
   if ('spilled' in envelope) return decodeEnvelope(await blobs.load(envelope.spilled), blobs);
-  return envelope.chunks.map((chunk) => (typeof chunk === 'string' ? (decodeValue(chunk) as Chunk) : chunk));
+  return envelope.chunks.map((chunk) => {
+    if (typeof chunk === 'string') return decodeValue(chunk) as Chunk;
+    const { context, ...lines } = chunk;
+    return context === undefined ? lines : { ...lines, context: envelope.contexts?.[context] };
+  });
 }

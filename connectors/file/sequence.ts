@@ -58,7 +58,8 @@ export class Sequence {
 
   #chunkOf(source: number, piece: Piece): LinesChunk | EntriesChunk {
     if (!('count' in piece)) return { kind: 'entries', source, entries: ['part' in piece ? piece.part : piece] };
-    return { kind: 'lines', source, format: this.feeds[source].format, origin: piece.origin, bytes: piece.bytes };
+    const { origin, bytes, context } = piece;
+    return { kind: 'lines', source, format: this.feeds[source].format, origin, bytes, context };
   }
 }
 

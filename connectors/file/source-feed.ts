@@ -146,11 +146,11 @@ export class SourceFeed {
 
 const copied = (piece: Piece): Piece => ('count' in piece ? { ...piece, bytes: Buffer.from(piece.bytes) } : piece);
 
-function cut({ origin, count, bytes }: Block, lines: number): [Block, Block] {
+function cut({ origin, count, bytes, context }: Block, lines: number): [Block, Block] {
   let end = 0;
   for (let line = 0; line < lines; line++) end = bytes.indexOf(LF, end) + 1;
   return [
-    { origin, count: lines, bytes: bytes.subarray(0, end) },
-    { origin: origin + lines, count: count - lines, bytes: bytes.subarray(end) },
+    { origin, count: lines, bytes: bytes.subarray(0, end), context },
+    { origin: origin + lines, count: count - lines, bytes: bytes.subarray(end), context },
   ];
 }

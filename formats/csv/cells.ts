@@ -1,12 +1,12 @@
 import { CsvError, parse } from 'csv-parse/sync';
 import type { Dialect } from './rows.js';
 
-/** The cells of each row, or undefined for one whose quotes are not in order. No row may be empty. */
-export function cellsOf(rows: readonly string[], dialect: Dialect): (string[] | undefined)[] {
-  // Splitting is several times as fast as the parser, and gives the same where there is nothing to unquote or trim.
-  const needsParser = (row: string) => dialect.padded || row.includes('"');
-  const parsed = parseRows(rows.filter(needsParser), dialect).values();
-  return rows.map((row) => (needsParser(row) ? parsed.next().value : row.split(dialect.delimiter)));
+const [QUOTE, SPACE] = Buffer.from('" ');
+
+/** The cells of a row that is not empty, or undefined if its quotes are not in order. */
+export function cellsOf(row: string, dialect: Dialect): string[] | undefined {
+  // Splitting is many times as fast as the parser, which is left with the rows that are out of the ordinary.
+  return splitRow(row, dialect) ?? parseRow(row, dialect);
 }
 
 /** Whether a row suits a header. Either may have more cells than the other, if those cells are empty. */
@@ -16,16 +16,37 @@ export function fitsUnder(header: readonly string[], cells: readonly string[]): 
   return surplus.every((cell) => cell.trim() === '');
 }
 
-/** All in one call; one by one only to find a row that the parser refuses. */
-function parseRows(rows: string[], dialect: Dialect): (string[] | undefined)[] {
-  if (rows.length === 0) return [];
-  const { delimiter, padded } = dialect;
+/** Undefined for a bad quote, a line break outside quotes, or padding that is not just spaces. */
+function splitRow(row: string, { delimiter, padded }: Dialect): string[] | undefined {
+  const cells: string[] = [];
+  const spansLines = row.includes('\n');
+  for (let at = 0, end = 0; end < row.length; at = end + 1) {
+    while (padded && row.charCodeAt(at) === SPACE) at++;
+    if (row.charCodeAt(at) === QUOTE) {
+      const firstQuote = row.indexOf('"', at + 1);
+      end = firstQuote + 1;
+      while (end > 0 && row.charCodeAt(end) === QUOTE) end = row.indexOf('"', end + 1) + 1;
+      if (end === 0 || (end < row.length && row[end] !== delimiter)) return undefined;
+      const cell = row.slice(at + 1, end - 1);
+      cells.push(firstQuote === end - 1 ? cell : cell.replaceAll('""', '"'));
+    } else {
+      end = row.indexOf(delimiter, at);
+      if (end < 0) end = row.length;
+      const cell = row.slice(at, end);
+      if ((padded && /^\s/.test(cell)) || (spansLines && cell.includes('\n'))) return undefined;
+      cells.push(cell);
+    }
+  }
+  return cells;
+}
+
+function parseRow(row: string, { delimiter, padded }: Dialect): string[] | undefined {
   try {
     const options = { delimiter, record_delimiter: '\n', ltrim: padded, relax_quotes: true, relax_column_count: true };
-    const cells: string[][] = parse(rows.join('\n'), options);
-    if (cells.length === rows.length) return cells;
+    const rows: string[][] = parse(row, options);
+    return rows.length === 1 ? rows[0] : undefined;
   } catch (error) {
-    if (!(error instanceof CsvError)) throw error;
+    if (error instanceof CsvError) return undefined;
+    throw error;
   }
-  return rows.length === 1 ? [undefined] : rows.flatMap((row) => parseRows([row], dialect));
 }

@@ -1,5 +1,5 @@
 import { UsageError } from '../../base/errors.js';
-import { utf8OrWindows1252 } from '../encoding.js';
+import { RowEncoding } from '../encoding.js';
 import type { Entry, Framer, SourceHints } from '../format.js';
 import { NOT_UNICODE, unreadable } from '../unreadable.js';
 import { type Header, HeaderFinder } from './header.js';
@@ -17,12 +17,12 @@ export interface CsvOptions extends SourceHints {
 
 /** Reads a header and the rows under it. Throws a UsageError when the header does not suit the source. */
 export class CsvDecoder implements Framer {
+  readonly encoding: RowEncoding;
   readonly #scanner: RowScanner;
   readonly #finder: HeaderFinder;
   #records: CsvRecords | undefined;
   /** Rows that have not been passed on. Until the header is found, that is all of them. */
   #rows: (TextRow | Entry)[] = [];
-  readonly #toText: (bytes: Buffer) => string | undefined;
 
   constructor(
     private readonly options: CsvOptions,
@@ -30,7 +30,17 @@ export class CsvDecoder implements Framer {
   ) {
     this.#scanner = new RowScanner(options.origin);
     this.#finder = new HeaderFinder(options.namedFields());
-    this.#toText = utf8OrWindows1252(unicode, options.warn);
+    this.encoding = new RowEncoding(unicode, options.warn);
+  }
+
+  /** What reads the rows, if the header is known and the next byte starts a row. */
+  get betweenRows(): CsvRecords | undefined {
+    return this.#scanner.isBetweenRows ? this.#records : undefined;
+  }
+
+  /** Between rows, counts lines that are read elsewhere. Returns the origin of the first. */
+  skip(lines: number): number {
+    return this.#scanner.skip(lines);
   }
 
   push(bytes: Buffer): Entry[] {
@@ -73,19 +83,25 @@ export class CsvDecoder implements Framer {
       const line = Number(this.#rows[header.place].origin) - origin + 1;
       warn?.(`took line ${line} as the header, and the lines above it as titles.`);
     }
-    const records = new CsvRecords(header.names, header, columns, warn);
-    // These were scanned before the delimiter was known, so the quotes of one could run on into the next.
-    this.#rows = this.#rows.slice(header.place + 1).flatMap((row) => records.entries([row]));
+    const { names, delimiter, padded } = header;
+    this.#records = new CsvRecords({ names, delimiter, padded, types: columns ?? {}, hasShownComma: false }, warn);
+    this.#rows.splice(0, header.place + 1);
     this.#scanner.use(header);
-    this.#records = records;
   }
 
   #release(): Entry[] {
-    return this.#records?.entries(this.#rows.splice(0)) ?? [];
+    const records = this.#records;
+    if (!records) return [];
+    const entries: Entry[] = [];
+    for (const item of this.#rows.splice(0)) {
+      const entry = 'row' in item ? records.entry(item) : item;
+      if (entry) entries.push(entry);
+    }
+    return entries;
   }
 
   #text({ origin, bytes }: Row): TextRow | Entry {
-    const row = this.#toText(bytes);
+    const row = this.encoding.textOf(bytes);
     return row === undefined ? unreadable(origin, bytes, NOT_UNICODE) : { origin, row };
   }
 }

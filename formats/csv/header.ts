@@ -88,7 +88,7 @@ export class HeaderFinder {
       while (spaced.at(-1) === '') spaced.pop();
       const dialect = { delimiter, padded: spaced.length > 0 && spaced.every((cell) => cell.startsWith(' ')) };
       // Quotes that are in order under one delimiter may not be under another.
-      const cells = (cellsOf([text], dialect)[0] ?? [text]).map((cell) => cell.trim());
+      const cells = (cellsOf(text, dialect) ?? [text]).map((cell) => cell.trim());
       const present = new Set(cells.map(folded));
       return { ...dialect, cells, known: this.fields.all.filter((name) => present.has(folded(name))).length };
     });

@@ -1,15 +1,25 @@
 import type { ColumnType, Entry } from '../format.js';
 import { cellsOf, fitsUnder } from './cells.js';
 import { BAD_QUOTE, type Dialect } from './rows.js';
-import { BadCell, cellReaders } from './typed-cells.js';
+import { BadCell, cellReaders, type Decimals } from './typed-cells.js';
 
 export interface TextRow {
   origin: number;
   row: string;
 }
 
-interface Column {
+/** All that a row's record depends on, besides its text. It is the context of a block, so it is stored. */
+export interface Table extends Dialect {
+  /** As the pipeline spells them; '' for a column without a name. */
+  names: readonly string[];
+  types: Readonly<Record<string, ColumnType>>;
+  /** Whether an earlier row had a number with a decimal comma. */
+  hasShownComma: boolean;
+}
+
+export interface Column {
   name: string;
+  type: ColumnType;
   /** A column without a name, such as a trailing delimiter makes, is left out of a record where it is empty. */
   unnamed: boolean;
   read(cell: string): unknown;
@@ -17,55 +27,54 @@ interface Column {
 
 /** Turns the rows under one header into records. */
 export class CsvRecords {
-  readonly #columns: Column[];
+  readonly columns: readonly Column[];
+  /** Undefined where a comma is never a decimal mark. */
+  readonly decimals: Decimals | undefined;
   /** Copied for each record, which gives them all one shape and makes `__proto__` a field like any other. */
   readonly #blank: Record<string, unknown>;
+  #table: Table;
 
-  constructor(
-    private readonly names: readonly string[],
-    private readonly dialect: Dialect,
-    types: Readonly<Record<string, ColumnType>> = {},
-    warn?: (message: string) => void,
-  ) {
-    const readers = cellReaders(dialect.delimiter, warn);
+  constructor(table: Table, warn?: (message: string) => void) {
+    const { names, types, delimiter, hasShownComma } = table;
+    this.#table = table;
+    this.decimals = delimiter === ';' ? { hasShownComma, hasWarned: false } : undefined;
+    const readers = cellReaders(this.decimals, warn);
     const taken = new Set(names);
     const seen = new Set<string>();
-    this.#columns = names.map((given, place) => {
+    this.columns = names.map((given, place) => {
       let name = given;
       if (given === '' || seen.has(given)) {
         for (name = `${given || 'column'}_${place + 1}`; taken.has(name); ) name += '_';
       }
       seen.add(given);
       const type = Object.hasOwn(types, name) ? types[name] : 'string';
-      return { name, unnamed: given === '', read: readers[type] };
+      return { name, type, unnamed: given === '', read: readers[type] };
     });
-    this.#blank = Object.fromEntries(this.#columns.filter((it) => !it.unnamed).map(({ name }) => [name, null]));
+    this.#blank = Object.fromEntries(this.columns.filter((it) => !it.unnamed).map(({ name }) => [name, null]));
   }
 
-  /** Entries that are unreadable already keep their places. Rows of empty cells are left out. */
-  entries(rows: readonly (TextRow | Entry)[]): Entry[] {
-    const texts = rows.filter((item) => 'row' in item).map((item) => item.row);
-    const parsed = cellsOf(texts, this.dialect).values();
-    const entries: Entry[] = [];
-    for (const item of rows) {
-      if (!('row' in item)) entries.push(item);
-      else {
-        const cells = parsed.next().value;
-        if (!cells) entries.push(refused(item, BAD_QUOTE));
-        else if (cells.length === 1 || cells.some((cell) => cell.trim() !== '')) entries.push(this.#entry(item, cells));
-      }
-    }
-    return entries;
+  /** As it stands after the rows read so far. */
+  get table(): Table {
+    if (this.decimals?.hasShownComma && !this.#table.hasShownComma)
+      this.#table = { ...this.#table, hasShownComma: true };
+    return this.#table;
+  }
+
+  /** Undefined for a row of empty cells. */
+  entry(item: TextRow): Entry | undefined {
+    const cells = cellsOf(item.row, this.#table);
+    if (!cells) return refused(item, BAD_QUOTE);
+    return cells.length === 1 || cells.some((cell) => cell.trim() !== '') ? this.#entry(item, cells) : undefined;
   }
 
   #entry(item: TextRow, cells: string[]): Entry {
-    if (!fitsUnder(this.names, cells)) {
-      return refused(item, `the row has ${cells.length} cells, but the header has ${this.#columns.length}`);
+    if (!fitsUnder(this.#table.names, cells)) {
+      return refused(item, `the row has ${cells.length} cells, but the header has ${this.columns.length}`);
     }
     const value = { ...this.#blank };
-    const width = Math.min(cells.length, this.#columns.length);
+    const width = Math.min(cells.length, this.columns.length);
     for (let place = 0; place < width; place++) {
-      const { name, unnamed, read } = this.#columns[place];
+      const { name, unnamed, read } = this.columns[place];
       const cell = read(cells[place]);
       if (cell instanceof BadCell) {
         return refused(item, `column "${name}": ${JSON.stringify(cells[place].slice(0, 60))} ${cell.problem}`);

@@ -55,6 +55,17 @@ export class RowScanner {
     this.#padded = padded;
   }
 
+  /** Whether every byte so far belongs to a row that has come out. */
+  get isBetweenRows(): boolean {
+    return this.#state === 'start' && this.#start === this.#queue.length && !this.#afterCr;
+  }
+
+  /** Between rows, counts lines that are read elsewhere. Returns the origin of the first. */
+  skip(lines: number): number {
+    this.origin += lines;
+    return this.origin - lines;
+  }
+
   add(bytes: Buffer): void {
     this.#queue.drop(this.#start);
     this.#at -= this.#start;

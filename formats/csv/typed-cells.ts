@@ -16,29 +16,42 @@ export const looksNumeric = (cell: string) => NUMBER.test(cell) || DECIMAL_COMMA
 
 type Read = (cell: string) => unknown;
 
-/** A reader for each type of column, for the cells of one file in order. */
-export function cellReaders(delimiter: string, warn?: (message: string) => void): Record<ColumnType, Read> {
+/** What the numbers of a file with ";" as its delimiter have shown so far. Each changes at most once. */
+export interface Decimals {
+  hasShownComma: boolean;
+  hasWarned: boolean;
+}
+
+/** Whether reading this cell as a number could change `decimals`, or give a warning. */
+export function mayChange(decimals: Decimals, cell: string): boolean {
+  const text = cell.trim().replace(/^−/, '-');
+  return (
+    !decimals.hasShownComma && (DECIMAL_COMMA.test(text) || (!decimals.hasWarned && POINT_OR_THOUSANDS.test(text)))
+  );
+}
+
+/** A reader for each type of column, for the cells of one file in order. Without `decimals`, commas are not read. */
+export function cellReaders(decimals?: Decimals, warn?: (message: string) => void): Record<ColumnType, Read> {
   const typed = (read: Read) => (cell: string) => {
     const text = cell.trim();
     return text === '' ? null : read(text);
   };
-  return { string: (cell) => cell, number: typed(numberReader(delimiter === ';', warn)), boolean: typed(readBoolean) };
+  return { string: (cell) => cell, number: typed(numberReader(decimals, warn)), boolean: typed(readBoolean) };
 }
 
-function numberReader(decimalCommas: boolean, warn?: (message: string) => void) {
-  let hasShownComma = false;
-  let hasWarned = false;
+function numberReader(decimals?: Decimals, warn?: (message: string) => void) {
   return (cell: string): number | bigint | BadCell => {
     let text = cell.replace(/^−/, '-');
-    if (decimalCommas && DECIMAL_COMMA.test(text)) {
-      hasShownComma = true;
+    if (decimals && DECIMAL_COMMA.test(text)) {
+      decimals.hasShownComma = true;
       text = text.replaceAll('.', '').replace(',', '.');
-    } else if (decimalCommas && POINT_OR_THOUSANDS.test(text)) {
-      if (hasShownComma) {
+    } else if (decimals && POINT_OR_THOUSANDS.test(text)) {
+      if (decimals.hasShownComma) {
         return new BadCell(`may have a decimal or a thousands point, in a file with decimal commas; ${USE_PARSE}`);
       }
-      if (!hasWarned) warn?.(`took the point in ${text} as a decimal point. If it marks thousands, ${USE_PARSE}.`);
-      hasWarned = true;
+      if (!decimals.hasWarned)
+        warn?.(`took the point in ${text} as a decimal point. If it marks thousands, ${USE_PARSE}.`);
+      decimals.hasWarned = true;
     }
     if (!NUMBER.test(text)) {
       return new BadCell(

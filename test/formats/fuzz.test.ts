@@ -6,6 +6,7 @@ import { expect, test } from 'vitest';
 import { UsageError } from '../../dist/base/errors.js';
 import { CsvDecoder } from '../../dist/formats/csv/decoder.js';
 import { CsvEncoder } from '../../dist/formats/csv/encoder.js';
+import { CsvFramer } from '../../dist/formats/csv/framer.js';
 import { decodingText } from '../../dist/formats/encoding.js';
 import type { Framer, Piece } from '../../dist/formats/format.js';
 import { jsonFramer } from '../../dist/formats/json/framer.js';
@@ -19,7 +20,7 @@ import { bytes, file, graphWith, type Options, readPath, recordsOf, type Seen, s
 fc.configureGlobal({ seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: Number(process.env.FUZZ_RUNS ?? 300) });
 
 const csv = (options: Options) => (unicode: boolean) =>
-  new CsvDecoder({ ...hintsOf(graphWith(options).sources[0]), origin: 1 }, unicode);
+  new CsvFramer(new CsvDecoder({ ...hintsOf(graphWith(options).sources[0]), origin: 1 }, unicode));
 const DECODERS = {
   lines: () => new LineFramer(1),
   json: () => jsonFramer(1, true),
@@ -45,7 +46,7 @@ const chunkIn =
   (format: 'text' | 'jsonl') =>
   (piece: Piece): Chunk =>
     'count' in piece
-      ? { kind: 'lines', source: 0, format, ...piece }
+      ? { kind: 'lines', source: 0, format: piece.context ? 'csv' : format, ...piece }
       : { kind: 'entries', source: 0, entries: ['part' in piece ? piece.part : piece] };
 
 const sizes = fc.array(fc.integer({ min: 1, max: 9 }), { minLength: 1, maxLength: 4 });
