@@ -14,11 +14,11 @@ import type { HelperState } from './plan.js';
 import { functionsOf } from './traits.js';
 
 /**
- * Finds the steps that keep hidden state in the functions that they call. A step that could not be fully checked adds
- * to `notes`.
+ * Finds the steps that keep hidden state in the functions that they call. A step that could not be fully checked gets
+ * a note in `unchecked`.
  */
-export function findHelperState(context: Context, notes: string[]): HelperState[] {
-  const traced = traceSteps(context.graph, context.options.isOwnCode, notes);
+export function findHelperState(context: Context, unchecked: Map<Step, string>): HelperState[] {
+  const traced = traceSteps(context.graph, context.options.isOwnCode, unchecked);
   return traced.flatMap(({ step, effects }) => {
     const { mutates, sharesStateWith } = context.traits(step);
     const changes = [...effects.changes.values()].filter((it) => it.helpers.length > 0 || mutates.length === 0);
@@ -42,7 +42,7 @@ export function findHelperState(context: Context, notes: string[]): HelperState[
   });
 }
 
-function traceSteps(graph: Graph, isOwnCode: IsOwnCode | undefined, notes: string[]) {
+function traceSteps(graph: Graph, isOwnCode: IsOwnCode | undefined, unchecked: Map<Step, string>) {
   const budget = new Budget();
   const inspector = new Inspector(budget);
   const steps = graph.steps.filter((step) => !step.stateless && !functionsOf(step).every(isSelfContained));
@@ -54,7 +54,8 @@ function traceSteps(graph: Graph, isOwnCode: IsOwnCode | undefined, notes: strin
       traceFunctions(functionsOf(step), effects, { inspector, budget, isOwn });
     } catch (error) {
       // The check is only advice, so no failure of it may stop a pipeline that would run.
-      notes.push(
+      unchecked.set(
+        step,
         `Step "${step.name}" was not fully checked for hidden state, because ${whyUnchecked(error)}. ` +
           '`shardline verify` can check it on your input.',
       );

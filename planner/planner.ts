@@ -11,6 +11,7 @@ import { keyOnEdge } from './keys.js';
 import { mustCommitBeforeCall } from './merge.js';
 import { place } from './placement.js';
 import type { Hop, Plan, Segment, SourcePlan, StepPlan } from './plan.js';
+import { projectionOf } from './projection.js';
 import { readsOf } from './reads.js';
 import { segmentsOf } from './segments.js';
 import { hiddenStateOf } from './traits.js';
@@ -25,14 +26,30 @@ export function makePlan(graph: Graph, config: Config, options: PlanOptions): Pl
     throw new UsageError(`parallelism must be a whole number from 1 to ${MAX_LANES}, not ${context.lanes}.`);
   }
   const plan = planIn(context);
-  if (options.trustHelpers) return plan;
-  const unchecked: string[] = [];
+  if (options.trustHelpers) return withProjections(context, plan, () => false);
+  const unchecked = new Map<Step, string>();
   const helperState = findHelperState(context, unchecked);
   const isFound = helperState.length > 0;
   // A deployed pipeline keeps its plan and its id, so on Lambda such state is only reported.
   const isNarrowed = isFound && options.target === 'threads';
   const final = isNarrowed ? planIn(new Context(graph, config, options, helperState)) : plan;
-  return { ...final, notes: [...final.notes, ...unchecked], ...(isFound && { helperState }) };
+  const mayHaveHelperState = (step: Step) => unchecked.has(step) || helperState.some((it) => it.step === step.name);
+  return {
+    ...withProjections(context, final, mayHaveHelperState),
+    notes: [...final.notes, ...unchecked.values()],
+    ...(isFound && { helperState }),
+  };
+}
+
+function withProjections(context: Context, plan: Plan, mayHaveHelperState: (step: Step) => boolean): Plan {
+  const sources = context.graph.sources.map((step, number): SourcePlan => {
+    const isRepeatable = context.traits(step).state === 'none' && !mayHaveHelperState(step);
+    const found = projectionOf(context.graph, plan, step, isRepeatable);
+    if ('whyNot' in found) return plan.sources[number];
+    const projection = { paths: found.paths, wholeAt: found.whole.map((it) => it.step.name) };
+    return { ...plan.sources[number], projection };
+  });
+  return { ...plan, sources };
 }
 
 function planIn(context: Context): Plan {

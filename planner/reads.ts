@@ -1,7 +1,7 @@
 import type { Graph } from '../pipeline/graph.js';
 import { keyFieldsOf, passesOn, type Step } from '../pipeline/step.js';
 import { type Read, WHOLE_RECORD } from '../pipeline/steps/kind.js';
-import { fieldsRead } from './code/fields.js';
+import { type Access, accessesOf, fieldAccess } from './code/accesses.js';
 
 /** Every field that anything uses of a source's records, so that no others need be parsed; undefined when unsure. */
 export function readsOf(graph: Graph, source: Step<'source'>): string[] | undefined {
@@ -17,13 +17,13 @@ export function readsOf(graph: Graph, source: Step<'source'>): string[] | undefi
       ...onward.flatMap(({ to }) => readsFrom(to)),
     ];
   };
-  const fields = readsFrom(source).flatMap(fieldsOf);
-  const isPlain = (field: string | undefined): field is string => field !== undefined && !(field in Object.prototype);
-  return fields.every(isPlain) ? [...new Set(fields)] : undefined;
+  const accesses = readsFrom(source).flatMap(accessesIn);
+  return accesses.some(isWhole) ? undefined : [...new Set(accesses.map(({ path }) => path[0]))];
 }
 
-/** Undefined stands for the whole record. */
-function fieldsOf(read: Read): string | string[] | undefined {
-  if (read === WHOLE_RECORD) return undefined;
-  return typeof read === 'string' ? read : fieldsRead(read.fn, read.parameter);
+export function accessesIn(read: Read): Access[] {
+  if (read === WHOLE_RECORD) return [{ path: [], need: 'value' }];
+  return typeof read === 'string' ? [fieldAccess(read)] : accessesOf(read.fn, read.parameter);
 }
+
+export const isWhole = ({ path }: Access): boolean => path.length === 0;

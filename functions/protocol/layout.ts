@@ -14,7 +14,8 @@ export interface Layout {
 
 export function layoutOf({ plan, stages, graph }: Topology): Layout {
   return {
-    plan,
+    // A projection follows from the code, which changes in place under one stored layout.
+    plan: { ...plan, sources: plan.sources.map(({ projection: _projection, ...source }) => source) },
     stages: stages.map(({ steps: _steps, ...stage }) => stage),
     stateful: graph.steps.filter(isStateful).map((step) => step.name),
   };

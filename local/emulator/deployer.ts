@@ -80,7 +80,7 @@ export class Deployer {
     const plan = localPlan(layout.plan);
     const assetDir = await mkdtemp(join(directory, 'asset-'));
     try {
-      await build.writeAsset(plan, assetDir);
+      await build.writeAsset(withProjectionsOf(build.topology.plan, plan), assetDir);
       return new FunctionGroup({ ...layout, plan }, assetDir, functions);
     } catch (error) {
       await rm(assetDir, { recursive: true, force: true });
@@ -164,4 +164,10 @@ export class Deployer {
     for (const [key, { version }] of await table.scan()) await table.remove(key, version);
     this.options.state.outputs.written = {};
   }
+}
+
+/** A layout leaves projections out. They depend on the hops, so those of the code's plan suit no plan with another id. */
+function withProjectionsOf(built: Plan, plan: Plan): Plan {
+  if (built.id !== plan.id) return plan;
+  return { ...plan, sources: plan.sources.map((it, at) => ({ ...it, projection: built.sources[at].projection })) };
 }
