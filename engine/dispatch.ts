@@ -14,6 +14,8 @@ import { inTurn } from './turns.js';
 export interface Accounts {
   pass(step: Step, records: number): void;
   refuse(step: Step, row: Row, thrown: unknown): void;
+  /** Gives a projected row its whole record. */
+  complete(row: Row): void;
 }
 
 interface Exit {
@@ -35,6 +37,7 @@ export class Dispatcher {
     private readonly topology: Topology,
     private readonly address: Address,
     private readonly accounts: Accounts,
+    private readonly packsValues: boolean,
   ) {
     this.#stage = topology.stages[address.stage];
     this.#routes = this.#stage.outputs
@@ -110,8 +113,8 @@ export class Dispatcher {
     const last = chain[chain.length - 1];
     const consumer =
       stage.role === 'merge' && last.kind === 'sink'
-        ? new LineCollector((row, thrown) => this.accounts.refuse(last, row, thrown))
-        : new Partitioner(hop?.partitionBy ?? [], sharesOf(stage), (row) => this.#isValue(edge, row));
+        ? new LineCollector((row, thrown) => this.accounts.refuse(last, row, thrown), this.accounts.complete)
+        : new Partitioner(hop?.partitionBy ?? [], sharesOf(stage), (row) => this.#isValue(edge, row), this.packsValues);
     return { edge, consumer, chain };
   }
 }

@@ -1,16 +1,14 @@
 import { RunError } from '../base/errors.js';
-import type { Origin } from '../base/origin.js';
-import { parseJson } from '../formats/json/parse.js';
 import { linesOfTexts } from '../formats/json/stringify.js';
 import { type DeadLetter, deadLetterJson } from '../pipeline/dead-letter.js';
 import type { Edge } from '../pipeline/graph.js';
-import type { Chunk } from '../pipeline/input.js';
-import { entriesOf } from '../pipeline/source.js';
+import { EpochInput } from './epoch-input.js';
 import { type Lines, linesAt, mergeLines } from './lines.js';
 import type { Marks } from './marks.js';
-import { PackedRows, type Rows } from './packed-rows.js';
+import { mergeRows, type RowList } from './merged-rows.js';
+import type { Rows } from './packed-rows.js';
 import type { Failure, Parcel, Tally } from './parcel.js';
-import { comparePositions, mergeByPosition, noRows, type Position, type Row } from './position.js';
+import { comparePositions, noRows, type Position, type Row } from './position.js';
 
 /** One epoch in one lane: what has arrived, and what its steps have made so far. */
 export class EpochBuffer {
@@ -27,24 +25,10 @@ export class EpochBuffer {
   readonly #letters: Lines[] = [];
   readonly #ownLetters: (Position & { text: string })[] = [];
 
-  #texts: Map<Origin, string> | undefined;
-
-  /** `input` is what the epoch was read from. It is needed when rows are projected, to get their whole records back. */
   constructor(
     readonly epoch: number,
-    private readonly input: readonly Chunk[],
+    readonly input = new EpochInput([], []),
   ) {}
-
-  /** A row's whole record. A projected row holds only some fields, so its record is parsed again from the input. */
-  whole = ({ value, asRead, origin }: Row): unknown => {
-    if (typeof asRead !== 'object') return value;
-    this.#texts ??= new Map(
-      this.input
-        .flatMap((chunk) => (chunk.kind === 'lines' ? entriesOf(chunk) : []))
-        .flatMap((entry) => ('json' in entry ? [[entry.origin, entry.json]] : [])),
-    );
-    return parseJson(this.#texts.get(origin) as string);
-  };
 
   add({ rows, outputs, letters, marks, failure, tally }: Parcel): void {
     for (const [edge, list] of rows) this.queue(edge, list);
@@ -62,26 +46,17 @@ export class EpochBuffer {
     return rows;
   }
 
-  /** As `take`, but rows that came packed stay so when there is nothing to merge them with. */
-  takeAsTheyAre(edges: readonly Edge[]): Rows {
-    const lists = edges.length === 1 ? this.#rows[edges[0].id]?.filter((rows) => rows.length > 0) : undefined;
-    if (lists?.length !== 1 || !(lists[0] instanceof PackedRows)) return this.take(edges);
-    this.#rows[edges[0].id] = [];
-    return lists[0];
+  /** Removes the rows of these edges and merges them. Rows that came packed stay so. */
+  takeAsTheyAre(edges: readonly Edge[]): RowList {
+    const arrivals = edges.flatMap(({ id, slot }) => (this.#rows[id]?.splice(0) ?? []).map((rows) => ({ rows, slot })));
+    return mergeRows(arrivals.filter(({ rows }) => rows.length > 0));
   }
 
-  /** Removes the rows of these edges and merges them. */
   take(edges: readonly Edge[]): Row[] {
-    const lists: Row[][] = [];
-    for (const { id, slot } of edges) {
-      for (const list of this.#rows[id]?.splice(0) ?? []) {
-        const rows = list instanceof PackedRows ? list.unpack() : list;
-        if (slot > 0) for (const row of rows) row.slot = slot;
-        lists.push(rows);
-      }
-    }
-    const merged = mergeByPosition(lists);
-    return merged.length > 0 ? merged : noRows();
+    const list = this.takeAsTheyAre(edges);
+    const rows = noRows();
+    for (let at = 0; at < list.length; at++) rows.push(list.at(at) as Row);
+    return rows;
   }
 
   addOutput(sink: string, lines: Lines): void {

@@ -22,9 +22,7 @@ const isCut = (call: Call, { failure }: EpochBuffer) => failure !== undefined &&
  */
 export function takeCalls(runners: readonly StepRunner[], buffer: EpochBuffer): Call[] {
   return mergeByPosition(
-    runners.map((runner) =>
-      buffer.take(runner.inputs).map((row) => ({ index: row.index, path: row.path, runner, row })),
-    ),
+    runners.map((runner) => runner.take(buffer).map((row) => ({ index: row.index, path: row.path, runner, row }))),
   );
 }
 

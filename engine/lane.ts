@@ -3,17 +3,19 @@ import { type Metrics, noCounts, takeMetrics } from '../pipeline/counts.js';
 import { ErrorPolicy } from '../pipeline/dead-letter.js';
 import type { Edge } from '../pipeline/graph.js';
 import type { Chunk } from '../pipeline/input.js';
+import { SourceReader } from '../pipeline/source.js';
 import type { Step } from '../pipeline/step.js';
 import { Dispatcher } from './dispatch.js';
 import { EpochBuffer } from './epoch-buffer.js';
+import { EpochInput } from './epoch-input.js';
 import { callLater, callNow, takeCalls } from './for-each.js';
 import type { HotKey } from './hot-keys.js';
 import { LaneState, LETTERS } from './lane-state.js';
 import { LineCollector } from './line-collector.js';
 import { type Lines, linesBefore } from './lines.js';
 import { buffersOf, isEmpty, type Parcel, packParcel, type Tally, unpackParcel } from './parcel.js';
-import { DeferredRows, type RowConsumer } from './position.js';
-import { Split, type Unread } from './split.js';
+import { DeferredRows, type Row, type RowConsumer } from './position.js';
+import { Split } from './split.js';
 import { type BeforeCall, NO_CALL, StepRunner } from './step-runner.js';
 import type { Address, Topology } from './topology.js';
 
@@ -78,7 +80,9 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
   readonly #sinks = new Map<StepRunner, LineCollector>();
   /** The edges whose rows are handled as soon as they are made. Short-lived rows cost the garbage collector least. */
   readonly #consumers: ReadonlyMap<Edge, RowConsumer>;
-  #buffer = new EpochBuffer(0, []);
+  /** For reading a projected row's line again. */
+  readonly #readers: SourceReader[];
+  #buffer = new EpochBuffer(0);
 
   constructor(
     private readonly topology: Topology,
@@ -88,23 +92,31 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
     const { graph, plan } = topology;
     const stage = topology.stages[address.stage];
     this.#policy = new ErrorPolicy(plan.rules, options.files ?? []);
+    this.#readers = graph.sources.map((source) => new SourceReader(source, plan.rules));
     this.#own = stage.steps.map((step) => this.#runner(step));
     this.#writesLetters = plan.ordering === 'none' || stage.outputs.length === 0;
     this.#state = new LaneState(topology, address, this.#own, this.#writesLetters);
     if (stage.role === 'split')
       this.#split = new Split(graph, plan, (step) => this.#runner(step), !!options.sharesThread);
-    this.#dispatcher = new Dispatcher(topology, address, {
-      pass: (step, records) => {
-        this.#runner(step).outlet.counts.in += records;
-        this.#runner(step).outlet.counts.out += records;
+    const complete = (row: Row) => this.#buffer.input.complete(row);
+    this.#dispatcher = new Dispatcher(
+      topology,
+      address,
+      {
+        pass: (step, records) => {
+          this.#runner(step).outlet.counts.in += records;
+          this.#runner(step).outlet.counts.out += records;
+        },
+        refuse: (step, row, thrown) => {
+          const outcome = this.#policy.decide(step.name, noCounts(), { thrown, record: row.value, origin: row.origin });
+          if (outcome) this.#buffer.report(row, outcome);
+        },
+        complete,
       },
-      refuse: (step, row, thrown) => {
-        const outcome = this.#policy.decide(step.name, noCounts(), { thrown, record: row.value, origin: row.origin });
-        if (outcome) this.#buffer.report(row, outcome);
-      },
-    });
+      !!options.sharesThread,
+    );
     for (const runner of this.#own.filter(({ step }) => step.kind === 'sink')) {
-      this.#sinks.set(runner, new LineCollector((row, thrown) => runner.reject(row, thrown)));
+      this.#sinks.set(runner, new LineCollector((row, thrown) => runner.reject(row, thrown), complete));
     }
     // With `beforeCall`, each call must be announced before it is made, so rows are queued and steps run one by one.
     this.#consumers = new Map(options.beforeCall ? [] : [...this.#ownConsumers(), ...this.#dispatcher.consumers]);
@@ -115,16 +127,18 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
    * process.
    */
   async read(chunks: readonly Chunk[], epoch = 0): Promise<Produced<Sent>> {
-    await this.#split?.read({ chunks, index: 0 }, this.#begin(epoch, chunks), Infinity);
+    this.#split?.open(chunks);
+    await this.#split?.read(this.#begin(epoch, chunks), Infinity);
     return this.#run();
   }
 
   /** As `read`, but it ends a part of the epoch whenever the records have fanned out into `mostFanOut` rows. */
   async *readInParts(chunks: readonly Chunk[], epoch: number, mostFanOut: number): AsyncGenerator<EpochPart<Sent>> {
-    for (let unread: Unread | undefined = { chunks, index: 0 }; unread; ) {
+    this.#split?.open(chunks);
+    for (let isLast = false; !isLast; ) {
       const buffer = this.#begin(epoch, chunks);
-      unread = await this.#split?.read(unread, buffer, mostFanOut);
-      yield { produced: await this.#run(), fanOut: buffer.fanOut, isLast: !unread };
+      isLast = (await this.#split?.read(buffer, mostFanOut)) ?? true;
+      yield { produced: await this.#run(), fanOut: buffer.fanOut, isLast };
     }
   }
 
@@ -173,8 +187,10 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
   }
 
   #runner(step: Step): StepRunner {
+    const { graph, plan } = this.topology;
+    const needsWhole = () => plan.sources.some(({ projection }) => projection?.wholeAt.includes(step.name));
     const runner =
-      this.#runners.get(step) ?? new StepRunner(step, this.topology.graph, this.#policy, this.options.beforeCall);
+      this.#runners.get(step) ?? new StepRunner(step, graph, this.#policy, this.options.beforeCall, needsWhole());
     this.#runners.set(step, runner);
     return runner;
   }
@@ -191,7 +207,7 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
   }
 
   #begin(epoch: number, input: readonly Chunk[]): EpochBuffer {
-    this.#buffer = new EpochBuffer(epoch, input);
+    this.#buffer = new EpochBuffer(epoch, new EpochInput(input, this.#readers));
     for (const { outlet } of this.#own) outlet.begin(this.#buffer, this.#consumers);
     return this.#buffer;
   }
@@ -247,13 +263,13 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
     return null;
   }
 
-  #pack(stage: number, parcels: Parcel[], { epoch, whole, buffers }: EpochBuffer): (Sent | null)[] {
+  #pack(stage: number, parcels: Parcel[], { epoch, buffers }: EpochBuffer): (Sent | null)[] {
     const { sharesThread } = this.options;
     return this.topology.lanesIn(stage, epoch).map((lane, at) => {
       buffers.push(...buffersOf(parcels[at]));
       if (isEmpty(parcels[at])) return null;
       if (sharesThread?.({ stage, lane })) return parcels[at] as Sent;
-      return packParcel(parcels[at], whole, !sharesThread) as Sent;
+      return packParcel(parcels[at], !sharesThread) as Sent;
     });
   }
 

@@ -2,7 +2,7 @@ import type { Order } from '../base/order.js';
 import { doubled, JsonWriter } from '../formats/json/writer.js';
 import { unwritable } from '../pipeline/dead-letter.js';
 import type { Lines } from './lines.js';
-import { NO_PATH, type Row } from './position.js';
+import { NO_PATH, NO_PLACE, type Row } from './position.js';
 
 /** Encodes rows as a sink's lines as they arrive, so that their records can be garbage collected early. */
 export class LineCollector {
@@ -13,11 +13,16 @@ export class LineCollector {
   /** The rows since the last `take`, written or not. */
   length = 0;
 
-  /** `refuse` is handed the rows that cannot be written, which are left out. */
-  constructor(private readonly refuse: (row: Row, thrown: unknown) => void) {}
+  /** `refuse` is handed the rows that cannot be written, which are left out. `complete` gives a projected row its
+   * whole record. */
+  constructor(
+    private readonly refuse: (row: Row, thrown: unknown) => void,
+    private readonly complete: (row: Row) => void,
+  ) {}
 
   push(row: Row): void {
     this.length++;
+    if (row.place !== NO_PLACE) this.complete(row);
     try {
       this.#writer.line(row.value);
     } catch (error) {

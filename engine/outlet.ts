@@ -10,7 +10,7 @@ import { passesOn, portsOf, type Step } from '../pipeline/step.js';
 import { OUT } from '../pipeline/steps/kind.js';
 import { EpochBuffer } from './epoch-buffer.js';
 import { LineCollector } from './line-collector.js';
-import { DeferredRows, extended, NO_PATH, noRows, Row, type RowConsumer } from './position.js';
+import { DeferredRows, extended, NO_PATH, NO_PLACE, noRows, Row, type RowConsumer } from './position.js';
 
 interface Port {
   edges: Edge[];
@@ -26,7 +26,7 @@ export class LaneOutlet extends BaseOutlet {
   readonly #ports = new Map<string, Port>();
   readonly #main: Port | undefined;
   #deferred: DeferredRows[] = [];
-  #buffer = new EpochBuffer(0, []);
+  #buffer = new EpochBuffer(0);
   #row: Row | undefined;
   #index = 0;
   #path = NO_PATH;
@@ -108,20 +108,32 @@ export class LaneOutlet extends BaseOutlet {
     return this.#isEncodedAtOnce && isFlatObject(value) ? value : super.snapshot(value);
   }
 
+  /** A row's whole record. The row stays as it is, because a step may go on using it. */
+  #whole({ index, path, value, time, origin, asRead, place }: Row): unknown {
+    return this.#buffer.input.complete(new Row(index, path, value, time, origin, asRead, place)).value;
+  }
+
+  /** Gives a projected row its whole record. */
+  complete(row: Row): Row {
+    return this.#buffer.input.complete(row);
+  }
+
   override reject(cause: unknown, record: unknown, origin: Origin): void {
     const row = this.#row;
-    super.reject(cause, row && record === row.value ? this.#buffer.whole(row) : record, origin);
+    super.reject(cause, row && record === row.value ? this.#whole(row) : record, origin);
   }
 
   protected send(name: string, value: unknown, time: number, origin: Origin): void {
     const { queues, isUnchanged } = (name === OUT ? this.#main : this.#ports.get(name)) as Port;
     const row = this.#row;
     const asRead = isUnchanged ? row?.asRead : undefined;
+    const place = isUnchanged && row ? row.place : NO_PLACE;
     if (row && !this.many && queues.length === 1) {
       row.value = value;
       row.time = time;
       row.origin = origin;
       row.asRead = asRead;
+      row.place = place;
       row.slot = 0;
       queues[0].push(row);
       return;
@@ -129,7 +141,7 @@ export class LaneOutlet extends BaseOutlet {
     const path = this.#nextPath();
     for (let branch = 0; branch < queues.length; branch++) {
       queues[branch].push(
-        new Row(this.#index, queues.length > 1 ? extended(path, branch) : path, value, time, origin, asRead),
+        new Row(this.#index, queues.length > 1 ? extended(path, branch) : path, value, time, origin, asRead, place),
       );
     }
   }

@@ -1,10 +1,13 @@
 import type { Order } from '../base/order.js';
 import { unboxed } from '../base/values/object-maker.js';
-import type { Projection, Unread } from '../formats/projection.js';
-import { pathsOf } from './lines.js';
-import { NO_PATH, noRows, Row } from './position.js';
+import { FIXED_OTHERS, type Projection, type Slots, storeRef } from '../formats/projection.js';
+import { FIRST_REF } from '../formats/scan/layout.js';
+import { NO_PATH, NO_PLACE, Row } from './position.js';
 
-/** A row's numbers start with its index, time and origin. Its fields follow. */
+/**
+ * A row takes these slots before those of its fields: its index and its place, as the halves of the first, then its
+ * time, then its origin, with -1 for null.
+ */
 const FIELDS_FROM = 3;
 
 /** An edge's rows from one sender, in order. */
@@ -12,100 +15,104 @@ export type Rows = Row[] | PackedRows;
 
 const roomFor = (numbers: number) => new Float64Array(Buffer.allocUnsafeSlow(8 * numbers).buffer);
 
-/**
- * Projected rows in one array of numbers, which costs the garbage collector nothing and crosses to another thread as it
- * is. A field that is not a number is stored as NaN, which JSON input cannot contain, and its value is the next one in
- * `others`.
- */
-export class PackedRows {
+/** Rows of one projection, in slots. A row's origin must be a number or null. */
+export class PackedRows implements Slots {
   length: number;
+  refs: Int32Array;
   readonly #width: number;
-  readonly #unread: Unread;
-  #numbers: Float64Array;
-  #read = 0;
+  /** For each of the `others` of the batch that rows were last added from: its index in this one's, or 0. */
+  #adopted = new Int32Array(0);
+  #adoptedFrom: unknown[] | undefined;
 
-  /** `paths` is undefined when all are empty. */
+  /** `paths` is undefined while all are empty. */
   constructor(
     readonly projection: Projection,
-    numbers: Float64Array = new Float64Array(0),
-    readonly others: unknown[] = [],
-    readonly paths?: Order[],
+    public numbers: Float64Array = new Float64Array(0),
+    readonly others: unknown[] = [...FIXED_OTHERS],
+    public paths?: Order[],
   ) {
-    this.#width = FIELDS_FROM + projection.fields.length;
-    this.#unread = { others, next: 0 };
-    this.#numbers = numbers;
+    this.#width = FIELDS_FROM + projection.width;
+    this.refs = new Int32Array(numbers.buffer);
     this.length = (numbers.length / this.#width) | 0;
   }
 
-  static withRoom(projection: Projection, rows: number, paths?: Order[]): PackedRows {
-    const packed = new PackedRows(projection, undefined, [], paths);
-    packed.#numbers = roomFor(Math.ceil(rows) * packed.#width);
+  static withRoom(projection: Projection, rows: number): PackedRows {
+    const packed = new PackedRows(projection, roomFor(Math.ceil(rows) * (FIELDS_FROM + projection.width)));
+    packed.length = 0;
     return packed;
   }
 
-  /** Undefined unless the rows are all of one projection. */
-  static of(rows: readonly Row[]): PackedRows | undefined {
-    const projection = rows[0].asRead;
-    if (typeof projection !== 'object' || rows.some((row) => row.asRead !== projection)) return undefined;
-    const packed = PackedRows.withRoom(projection, rows.length, pathsOf(rows));
-    for (const row of rows) packed.addRow(row);
-    return packed;
+  /** The slots that are in use. */
+  get filled(): Float64Array {
+    return this.numbers.subarray(0, this.length * this.#width);
   }
 
-  get numbers(): Float64Array {
-    return this.#numbers.subarray(0, this.length * this.#width);
+  /** Keeps the projection's fields of the row's value. */
+  addRow({ index, path, place, time, origin, value }: Row): void {
+    if (path.length > 0) this.paths ??= new Array(this.length).fill(NO_PATH);
+    this.projection.pack(value, this, this.#extend(index, path, place, time, (origin as number | null) ?? -1));
   }
 
-  /** The row must be of this projection. Its path is not kept. */
-  addRow({ index, time, origin, value }: Row): void {
-    const start = this.#extend();
-    const numbers = this.#numbers;
-    numbers[start] = index;
-    numbers[start + 1] = time;
-    numbers[start + 2] = origin as number;
-    this.projection.pack(value, numbers, start + FIELDS_FROM, this.others);
-  }
-
-  /** Adds a scanned line. Each field's value is in `fields` or, where that holds NaN, at the same index in `others`. */
-  add(index: number, time: number, origin: number, fields: Float64Array, others: readonly unknown[]): void {
-    const start = this.#extend();
-    const numbers = this.#numbers;
-    numbers[start] = index;
-    numbers[start + 1] = time;
-    numbers[start + 2] = origin;
-    for (let field = 0; field < fields.length; field++) {
-      numbers[start + FIELDS_FROM + field] = fields[field];
-      if (Number.isNaN(fields[field])) this.others.push(others[field]);
+  /** Adds a scanned line, whose slots are at `start` in `scanned`. */
+  addScanned(index: number, place: number, time: number, origin: number, scanned: Slots, start: number): void {
+    const to = this.#extend(index, NO_PATH, place, time, origin);
+    const { numbers } = scanned;
+    for (let slot = 0; slot < this.#width - FIELDS_FROM; slot++) {
+      const number = numbers[start + slot];
+      if (!Number.isNaN(number)) this.numbers[to + slot] = number;
+      else storeRef(this, to + slot, this.#adopt(scanned.others, scanned.refs[2 * (start + slot)]));
     }
   }
 
-  /** Unpacks the next row. Making each row just before its step takes it keeps rows short-lived. */
-  next(): Row {
-    const numbers = this.#numbers;
-    const { projection, paths } = this;
-    const path = paths ? paths[this.#read] : NO_PATH;
-    const start = this.#read++ * this.#width;
-    const record = projection.unpack(numbers, start + FIELDS_FROM, this.#unread);
-    const origin = unboxed(numbers[start + 2]);
-    return new Row(numbers[start] | 0, path, record, numbers[start + 1], origin, projection);
+  indexAt(at: number): number {
+    return this.refs[2 * at * this.#width];
   }
 
-  unpack(): Row[] {
-    const rows = noRows();
-    while (this.#read < this.length) rows.push(this.next());
-    return rows;
+  /** Unpacks a row. Making each row just before its step takes it keeps rows short-lived. */
+  at(at: number): Row {
+    const { numbers, refs, projection, paths } = this;
+    const start = at * this.#width;
+    const place = refs[2 * start + 1];
+    const origin = numbers[start + 2];
+    return new Row(
+      refs[2 * start],
+      paths ? paths[at] : NO_PATH,
+      projection.unpack(this, start + FIELDS_FROM),
+      numbers[start + 1],
+      origin < 0 ? null : unboxed(origin),
+      place === NO_PLACE ? undefined : projection,
+      place,
+    );
   }
 
-  /** Adds a row, and returns where its numbers go. */
-  #extend(): number {
+  /** A string that repeats in a scanned batch is kept only once here too. */
+  #adopt(others: unknown[], ref: number): number {
+    if (ref < FIRST_REF) return ref;
+    if (others !== this.#adoptedFrom) {
+      this.#adoptedFrom = others;
+      this.#adopted = new Int32Array(others.length);
+    }
+    this.#adopted[ref] ||= this.others.push(others[ref]) - 1;
+    return this.#adopted[ref];
+  }
+
+  /** Adds a row, and returns where its fields go. */
+  #extend(index: number, path: Order, place: number, time: number, origin: number): number {
     const start = this.length++ * this.#width;
-    if (start === this.#numbers.length) this.#grow();
-    return start;
+    if (start === this.numbers.length) this.#grow();
+    this.paths?.push(path);
+    const { numbers, refs } = this;
+    refs[2 * start] = index;
+    refs[2 * start + 1] = place;
+    numbers[start + 1] = time;
+    numbers[start + 2] = origin;
+    return start + FIELDS_FROM;
   }
 
   #grow(): void {
-    const numbers = roomFor(2 * this.length * this.#width);
-    numbers.set(this.#numbers);
-    this.#numbers = numbers;
+    const { refs } = this;
+    this.numbers = roomFor(2 * this.length * this.#width);
+    this.refs = new Int32Array(this.numbers.buffer);
+    this.refs.set(refs);
   }
 }

@@ -2,7 +2,7 @@ import { packSections, readSections, type Section, type SectionReader } from '..
 import type { Lines } from './lines.js';
 import type { Marks } from './marks.js';
 import { PackedRows, type Rows } from './packed-rows.js';
-import type { Position, Row } from './position.js';
+import type { Position } from './position.js';
 import { packPositions, packRows, type RowsHeader, unpackPositions, unpackRows } from './wire-rows.js';
 
 const FORMAT = { name: 'a parcel', letter: 'P', version: 1 };
@@ -50,11 +50,11 @@ export const buffersOf = ({ rows, outputs }: Parcel): ArrayBufferLike[] => [
 ];
 
 /** Throws `NotAValue`. A parcel between threads is not stored, and goes without a checksum. */
-export function packParcel(parcel: Parcel, whole: (row: Row) => unknown, isStored: boolean): Uint8Array {
+export function packParcel(parcel: Parcel, isStored: boolean): Uint8Array {
   const { rows, outputs, letters, marks, failure, tally } = parcel;
   const sections: Section[] = [];
   const header: Header = {
-    rows: rows.map(([edge, list]) => [edge, packRows(list, whole, sections)]),
+    rows: rows.map(([edge, list]) => [edge, packRows(list, sections)]),
     outputs: outputs.map(([sink]) => sink),
     hasLetters: letters !== undefined,
     signals: marks?.signals ?? null,

@@ -13,6 +13,7 @@ export interface Position {
 }
 
 export const NO_PATH: Order = [];
+export const NO_PLACE = -1;
 
 const SHORT_PATHS: Order[] = Array.from({ length: 16 }, (_, part) => [part]);
 
@@ -32,19 +33,30 @@ export class Row implements Item, Position {
   declare origin: Item['origin'];
   /**
    * How `value` was read, for as long as it is the input's record unchanged. A string is the JSON that it was parsed
-   * from, which is cheaper to send than encoding it again. A projection means that `value` holds only those fields of
+   * from, which is cheaper to send than encoding it again. A projection means that `value` may hold only those paths of
    * the record. It is undefined for any other value, such as one that a step has made.
    */
   declare asRead: string | Projection | undefined;
+  /** Where a projected row's line is in the epoch's input. It is `NO_PLACE` for any other row. */
+  declare place: number;
   declare slot: number;
 
-  constructor(index: number, path: Order, value: unknown, time: number, origin: Item['origin'], asRead: Row['asRead']) {
+  constructor(
+    index: number,
+    path: Order,
+    value: unknown,
+    time: number,
+    origin: Item['origin'],
+    asRead?: Row['asRead'],
+    place = NO_PLACE,
+  ) {
     this.index = index;
     this.path = path;
     this.value = value;
     this.time = time;
     this.origin = origin;
     this.asRead = asRead;
+    this.place = place;
     this.slot = 0;
   }
 }

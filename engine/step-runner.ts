@@ -10,8 +10,8 @@ import { KeyedStore } from '../state/store.js';
 import type { Moves } from './clocks.js';
 import type { EpochBuffer } from './epoch-buffer.js';
 import { HotKeyFinder } from './hot-keys.js';
+import type { RowList } from './merged-rows.js';
 import { LaneOutlet } from './outlet.js';
-import type { Rows } from './packed-rows.js';
 import type { Position, Row } from './position.js';
 
 /**
@@ -44,6 +44,7 @@ export class StepRunner {
     graph: Graph,
     policy: ErrorPolicy,
     private readonly beforeCall: BeforeCall | undefined,
+    private readonly needsWhole: boolean,
   ) {
     this.outlet = new LaneOutlet(step, graph, noCounts(), policy);
     this.operator = createOperator(step, this.outlet, this.store);
@@ -60,7 +61,7 @@ export class StepRunner {
       this.outlet.flush();
       return;
     }
-    const rows = this.#counted(buffer.take(this.inputs));
+    const rows = this.#counted(this.take(buffer));
     if (this.step.kind === 'mapAsync') return this.#runAsync(this.step, rows);
     let moved = 0;
     for (const row of rows) {
@@ -71,6 +72,13 @@ export class StepRunner {
     }
     if (moved < moves.indexes.length) await this.beforeCall?.(NO_CALL);
     this.#advance(moves, moved, Infinity);
+  }
+
+  /** All its rows of this epoch, with as much of each record as it needs. */
+  take(buffer: EpochBuffer): Row[] {
+    const rows = buffer.take(this.inputs);
+    if (this.needsWhole) for (const row of rows) this.outlet.complete(row);
+    return rows;
   }
 
   /** Whether it can take each row as the step before makes it: it needs no clock, and has nothing to merge. */
@@ -96,7 +104,7 @@ export class StepRunner {
     this.outlet.reject(thrown, row.value, row.origin);
   }
 
-  #counted<List extends Rows>(rows: List): List {
+  #counted<List extends RowList>(rows: List): List {
     this.outlet.counts.in += rows.length;
     return rows;
   }
@@ -105,10 +113,10 @@ export class StepRunner {
    * Gives the rows to the operator, moving the clock between them, and returns how many moves have been made. A row
    * with the same index as a mark is what that mark fired in an earlier step, so it goes before this step's move.
    */
-  #feed(rows: Rows, moves: Moves, alreadyMoved: number): number {
+  #feed(rows: RowList, moves: Moves, alreadyMoved: number): number {
     let moved = alreadyMoved;
     for (let at = 0; at < rows.length; at++) {
-      const row = Array.isArray(rows) ? rows[at] : rows.next();
+      const row = rows.at(at) as Row;
       if (moved < moves.indexes.length && moves.indexes[moved] < row.index)
         moved = this.#advance(moves, moved, row.index);
       this.hotKeys?.see(row);
@@ -118,6 +126,7 @@ export class StepRunner {
   }
 
   #call(row: Row): void {
+    if (this.needsWhole) this.outlet.complete(row);
     this.outlet.at(row);
     const outer = this.tracker.enter();
     try {

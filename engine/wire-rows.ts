@@ -4,7 +4,7 @@ import type { Section, SectionReader } from '../base/sections.js';
 import { decodeValue, encodeValue } from '../base/values/codec.js';
 import { unboxed } from '../base/values/object-maker.js';
 import { parseJson } from '../formats/json/parse.js';
-import { projectionOf } from '../formats/projection.js';
+import { FIXED_OTHERS, type Path, projectionOf } from '../formats/projection.js';
 import { pathsOf } from './lines.js';
 import { PackedRows, type Rows } from './packed-rows.js';
 import { indexesOf, NO_PATH, noRows, Row } from './position.js';
@@ -14,7 +14,7 @@ const SLICE = 20_000;
 
 /** What a parcel's header says of one edge's rows. Projected rows only go between threads. */
 export type RowsHeader =
-  | { form: 'projected'; fields: readonly string[] }
+  | { form: 'projected'; paths: readonly Path[] }
   | {
       /** `values`: encoded. `text`: the JSON they were read from. */
       form: 'values' | 'text';
@@ -59,14 +59,13 @@ function unpackPaths(flat: Float64Array): Order[] | undefined {
 }
 
 /** Throws `NotAValue`. */
-export function packRows(rows: Rows, whole: (row: Row) => unknown, sections: Section[]): RowsHeader {
-  const packed = rows instanceof PackedRows ? rows : PackedRows.of(rows);
-  if (!packed) return packWhole(rows as Row[], whole, sections);
-  sections.push(packed.numbers, encodeValue(packed.others), packPaths(packed.paths));
-  return { form: 'projected', fields: packed.projection.fields };
+export function packRows(rows: Rows, sections: Section[]): RowsHeader {
+  if (!(rows instanceof PackedRows)) return packWhole(rows, sections);
+  sections.push(rows.filled, encodeValue(rows.others.slice(FIXED_OTHERS.length)), packPaths(rows.paths));
+  return { form: 'projected', paths: rows.projection.paths };
 }
 
-function packWhole(rows: readonly Row[], whole: (row: Row) => unknown, sections: Section[]): RowsHeader {
+function packWhole(rows: readonly Row[], sections: Section[]): RowsHeader {
   const names: string[] = [];
   const times = new Float64Array(rows.length);
   const origins = new Float64Array(rows.length);
@@ -77,23 +76,23 @@ function packWhole(rows: readonly Row[], whole: (row: Row) => unknown, sections:
     origins[at] = typeof origin === 'string' ? -names.length : (origin ?? Number.NaN);
   }
   sections.push(...packPositions(indexesOf(rows), pathsOf(rows)), times, origins);
-  return { form: packValues(rows, whole, sections), origins: names };
+  return { form: packValues(rows, sections), origins: names };
 }
 
-function packValues(rows: readonly Row[], whole: (row: Row) => unknown, sections: Section[]): 'values' | 'text' {
+function packValues(rows: readonly Row[], sections: Section[]): 'values' | 'text' {
   if (rows.every((row) => typeof row.asRead === 'string')) {
     sections.push(rows.map((row) => row.asRead).join('\n'));
     return 'text';
   }
   for (let from = 0; from < rows.length; from += SLICE)
-    sections.push(encodeValue(rows.slice(from, from + SLICE).map(whole)));
+    sections.push(encodeValue(rows.slice(from, from + SLICE).map((row) => row.value)));
   return 'values';
 }
 
 export function unpackRows(header: RowsHeader, sections: SectionReader): Rows {
   if (header.form === 'projected') {
-    const [numbers, others] = [sections.float64s(), decodeValue(sections.text()) as unknown[]];
-    return new PackedRows(projectionOf(header.fields), numbers, others, unpackPaths(sections.float64s()));
+    const [numbers, others] = [sections.float64s(), FIXED_OTHERS.concat(decodeValue(sections.text()))];
+    return new PackedRows(projectionOf(header.paths), numbers, others, unpackPaths(sections.float64s()));
   }
   const { form, origins: names } = header;
   const { indexes, paths } = unpackPositions(sections);
@@ -103,7 +102,7 @@ export function unpackRows(header: RowsHeader, sections: SectionReader): Rows {
   for (let at = 0; at < indexes.length; at++) {
     const code = origins[at];
     const origin: Origin = code >= 0 ? unboxed(code) : code < 0 ? names[-code - 1] : null;
-    rows.push(new Row(indexes[at] | 0, paths ? paths[at] : NO_PATH, undefined, times[at], origin, undefined));
+    rows.push(new Row(indexes[at] | 0, paths ? paths[at] : NO_PATH, undefined, times[at], origin));
   }
 
   if (form === 'values') {

@@ -1,5 +1,5 @@
-/** Node's Buffer. The package's public types include this file, and must compile without Node's own types. */
-type Bytes = typeof globalThis extends { Buffer: { isBuffer(it: unknown): it is infer B } } ? B : Uint8Array;
+import type { Bytes } from './bytes.js';
+import type { Scanner, ScanRequest } from './scan/scanner.js';
 
 /** A record before the source's `parse` and `schema`: JSON text that is still to be parsed, or a decoded value. */
 export type Raw = { json: string } | { value: unknown };
@@ -51,8 +51,10 @@ export interface Format {
   frame(origin: number, file: FileContext, hints: SourceHints): Framer;
   /** Runs in a lane, and must not throw. A format needs it unless its framer returns only entries. */
   decode?(block: Omit<Block, 'count'>): Entry[];
-  /** Whether its blocks are JSON Lines, from which a lane may pick a few fields with a `FieldScanner` instead. */
-  scannable?: boolean;
+  /** A faster way to read its blocks, if there is one for this request and this block's `context`. */
+  scanner?(request: ScanRequest, context: object | undefined): Scanner | undefined;
+  /** Whether a line that its scanner takes is the JSON of its record. */
+  holdsJson?: boolean;
   /** Reads an unwrapped Kinesis record, whose lines are already counted. Throwing makes all of it one dead letter. */
   readRecord(bytes: Bytes, budget: LineBudget, hints: SourceHints): Entry[];
   /** Reads the message of a CloudWatch log event. By default it is read like a Kinesis record. */

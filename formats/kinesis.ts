@@ -6,8 +6,8 @@ import { contentKind, startsAsUtf8Object } from './encoding.js';
 import type { Entry, LineBudget, SourceHints } from './format.js';
 import { validValuesIn } from './json/splitter.js';
 import { MAX_UNPACKED_BYTES, MAX_UNPACKED_LINES, MAX_WRAPPERS, MIB } from './limits.js';
-import { countLines } from './lines.js';
 import { DEFAULT_FORMAT, FORMATS, type FormatName } from './registry.js';
+import { countLines } from './scan/lines.js';
 
 interface LogBatch {
   messageType: string;

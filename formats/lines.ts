@@ -3,18 +3,12 @@ import { ByteQueue } from './byte-queue.js';
 import type { Entry, Framer, Piece } from './format.js';
 import { addAll, CR, frameAll, LF } from './framing.js';
 import { MAX_RECORD_BYTES } from './limits.js';
+import { countLines } from './scan/lines.js';
 import { NOT_UNICODE, tooLong, unreadable } from './unreadable.js';
 
 /** An unfinished line is searched for several values at every push up to this length, and then each time it doubles. */
 const ALWAYS_SEARCHED_BYTES = 64 * 1024;
 const NO_BYTES = Buffer.alloc(0);
-
-/** Counts a last line that has no LF too. */
-export function countLines(bytes: Buffer): number {
-  let count = 0;
-  for (let at = 0; at < bytes.length; count++) at = bytes.indexOf(LF, at) + 1 || bytes.length;
-  return count;
-}
 
 export const withoutLineEnd = (text: string): string => text.replace(/\r?\n$/, '');
 

@@ -4,7 +4,9 @@ import { messageOf } from '../base/errors.js';
 import { fieldOf } from '../base/keys.js';
 import { Rejection } from '../base/rejection.js';
 import { parseJson } from '../formats/json/parse.js';
+import { valueAt } from '../formats/projection.js';
 import { decodeBlock } from '../formats/registry.js';
+import type { Scanned } from '../formats/scan/scanner.js';
 import { type CallTracker, trackerOf } from './activity.js';
 import { noCounts, type StepCounts } from './counts.js';
 import type { Trouble } from './dead-letter.js';
@@ -29,13 +31,16 @@ export const clockTimeOf = ({ arrivalMs = Infinity }: Entry, time: number): numb
 export class SourceReader {
   /** Undefined for a source that calls none of the user's functions. */
   readonly #tracker: CallTracker | undefined;
+  /** Whether a record is what `parse` or the schema makes of an entry, and not the entry's own value. */
+  readonly reshapes: boolean;
 
   constructor(
     private readonly step: Step<'source'>,
     private readonly rules: Rules,
     private readonly counts: StepCounts = noCounts(),
   ) {
-    if (step.parse || step.schema || typeof step.eventTime === 'function') this.#tracker = trackerOf(step);
+    this.reshapes = Boolean(step.parse || step.schema);
+    if (this.reshapes || typeof step.eventTime === 'function') this.#tracker = trackerOf(step);
   }
 
   /** A promise only when the schema is asynchronous. */
@@ -99,9 +104,17 @@ export class SourceReader {
     return result instanceof Promise ? result.then(settle, trouble) : settle(result);
   }
 
-  /** Whether a number in the `eventTime` field is the time as it stands, with nothing to say about it. */
-  isPlainTime(number: number): boolean {
-    return this.step.timeUnit === 'ms' && isLikelyMs(number);
+  /** The time in the `eventTime` field of the scanned line at `start`, or NaN where `read` would find trouble. */
+  scannedTime(scanned: Scanned, start: number): number {
+    const number = scanned.numbers[start + scanned.timeSlot];
+    if (this.step.timeUnit === 'ms' && isLikelyMs(number)) return number;
+    const fromIso = scanned.numbers[start + scanned.width - 1];
+    if (!Number.isNaN(fromIso)) return fromIso;
+    try {
+      return this.#milliseconds(valueAt(scanned, start + scanned.timeSlot));
+    } catch {
+      return Number.NaN;
+    }
   }
 
   /** The time of a file's record, or NaN where `read` would find trouble. */
@@ -130,12 +143,14 @@ export class SourceReader {
   }
 
   #eventTime(record: unknown): number | undefined {
-    const { eventTime, timeUnit } = this.step;
+    const { eventTime } = this.step;
     if (eventTime === undefined) return undefined;
-    const time = eventTimeMs(
-      typeof eventTime === 'string' ? timeField(record, eventTime) : eventTime(record),
-      timeUnit,
-    );
+    return this.#milliseconds(typeof eventTime === 'string' ? timeField(record, eventTime) : eventTime(record));
+  }
+
+  #milliseconds(value: unknown): number {
+    const { timeUnit } = this.step;
+    const time = eventTimeMs(value, timeUnit);
     if (!isLikelyMs(time)) this.counts.hint ??= unitHint(time, timeUnit);
     return time;
   }

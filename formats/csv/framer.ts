@@ -3,7 +3,7 @@ import { fromWindows1252 } from '../encoding.js';
 import type { Framer, Piece } from '../format.js';
 import { addAll, CR, LF } from '../framing.js';
 import { MIB } from '../limits.js';
-import { countLines } from '../lines.js';
+import { countLines } from '../scan/lines.js';
 import { mayChangeDecimals } from './decimals.js';
 import type { CsvDecoder } from './decoder.js';
 import { PlainRows } from './plain-rows.js';

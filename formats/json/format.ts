@@ -7,6 +7,7 @@ import { MIB } from '../limits.js';
 import { entriesIn, LineFramer, linesOf, withoutLineEnd } from '../lines.js';
 import { INDENTED, jsonFramer, jsonLinesFramer } from './framer.js';
 import { isJson, whyNotJson } from './parse.js';
+import { jsonScanner } from './scanner.js';
 import { BLOCK_BYTES, mayHoldSeveral, splitJson, validValuesIn } from './splitter.js';
 import { toJson } from './stringify.js';
 
@@ -24,7 +25,8 @@ export const jsonl: Format = {
     }
     return entries;
   },
-  scannable: true,
+  scanner: jsonScanner,
+  holdsJson: true,
   readRecord(bytes, budget) {
     // Nearly every record is one object on one line, which needs no framer.
     const json = startsAsUtf8Object(bytes) && bytes.length <= MIB && isUtf8(bytes) && withoutLineEnd(bytes.toString());

@@ -1,4 +1,3 @@
-import { stopsIn } from './layout.js';
 import { writeNumber } from './number.js';
 import { type JsonLines, jsonOfMember } from './stringify.js';
 
@@ -24,6 +23,10 @@ const LONE_SURROGATE = /\p{Cs}/u;
 
 /** From this length, a call into Node costs less than a loop. */
 const LONG_TEXT = 48;
+
+/** Nonzero if a byte of `word` is a quote, a backslash or a control character. */
+const stopsIn = (word: number): number =>
+  (((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101) | (word - 0x20202020)) & ~word & 0x80808080;
 
 /** A member's name, as the bytes from its comma to its colon. */
 interface Name {

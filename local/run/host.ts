@@ -76,7 +76,7 @@ export class Host {
     private readonly options: HostOptions,
   ) {
     const { thread, files, firstEpoch, state, commits } = options;
-    this.#isProjected = topology.plan.sources.some((source) => source.reads);
+    this.#isProjected = topology.plan.sources.some((source) => source.projection);
     const sharesThread = (address: Address) => placement.threadOf(address) === thread;
     for (const stage of topology.stages) {
       for (let number = 0; number < stage.lanes; number++) {

@@ -1,0 +1,220 @@
+import { bufferOf } from '../base/bytes.js';
+import { whyNotValue } from '../base/values/check.js';
+import { isPlain, type Projection, projectionOf } from '../formats/projection.js';
+import { isScannable, lineEnds, windowAt } from '../formats/scan/lines.js';
+import type { Scanned } from '../formats/scan/scanner.js';
+import { ChunkScanners } from '../pipeline/chunk-scanners.js';
+import type { EntriesChunk, Entry, LinesChunk } from '../pipeline/input.js';
+import type { Rules } from '../pipeline/rules.js';
+import { clockTimeOf, entriesOf, type Reading, SourceReader } from '../pipeline/source.js';
+import type { Step } from '../pipeline/step.js';
+import type { ProjectionPlan } from '../planner/plan.js';
+import type { Follower, MarkWriter } from './marks.js';
+import { Partitioner } from './partitioner.js';
+import { NO_PATH, NO_PLACE, Row } from './position.js';
+import { CRASH, type StepRunner } from './step-runner.js';
+
+const NO_ENTRIES: Entry[] = [];
+const NO_BYTES = Buffer.alloc(0);
+
+/**
+ * Reads one source in a split lane, a line or an entry at a time. Lines are scanned or decoded a window at a time, so
+ * that what is made of them is garbage while it is still young.
+ */
+export class SourceRunner {
+  readonly #reader: SourceReader;
+  readonly #projection: Projection | undefined;
+  readonly #scanners: ChunkScanners | undefined;
+  readonly #hasTime: boolean;
+  #marks!: MarkWriter;
+  #follow: Follower | undefined;
+  /** Where scanned lines can go without becoming records. */
+  #partitioner: Partitioner | undefined;
+
+  /** The chunks to come, each with the place of its first line. */
+  readonly #queue: [LinesChunk | EntriesChunk, number][] = [];
+  #chunk: LinesChunk | EntriesChunk | undefined;
+  #bytes: Buffer = NO_BYTES;
+  #place = 0;
+  /** The offset in the chunk of the window and of the next line, and that line's origin. */
+  #windowStart = 0;
+  #lineStart = 0;
+  #origin = 0;
+  /** The window has `#count` lines, or entries if the chunk has no lines, and `#next` have been read. */
+  #count = 0;
+  #next = 0;
+  #ends: ArrayLike<number> = [];
+  #scanned: Scanned | undefined;
+  #entries = NO_ENTRIES;
+  #nextEntry = 0;
+
+  /** `mayScan` is false where rows are best sent as the text that they were read from. */
+  constructor(
+    private readonly step: Step<'source'>,
+    private readonly runner: StepRunner,
+    rules: Rules,
+    projected: ProjectionPlan | undefined,
+    mayScan: boolean,
+  ) {
+    this.#reader = new SourceReader(step, rules, runner.outlet.counts);
+    this.#projection = projected && projectionOf(projected.paths);
+    this.#hasTime = step.eventTime !== undefined;
+    const { reshapes } = this.#reader;
+    if (!mayScan || runner.isGuarded) return;
+    this.#scanners = new ChunkScanners({
+      projection: reshapes ? undefined : this.#projection,
+      mayNeedWhole: projected?.wholeAt.length !== 0,
+      timeField: !reshapes && typeof step.eventTime === 'string' ? step.eventTime : undefined,
+    });
+  }
+
+  add(chunk: LinesChunk | EntriesChunk, place: number): void {
+    this.#queue.push([chunk, place]);
+  }
+
+  /** Starts an epoch, or a part of one. */
+  begin(marks: MarkWriter): void {
+    const { onlyConsumer } = this.runner.outlet;
+    this.#marks = marks;
+    this.#partitioner = onlyConsumer instanceof Partitioner ? onlyConsumer : undefined;
+    if (this.#chunk) this.#followShard(this.#chunk);
+  }
+
+  /** Whether anything is left of the chunks that it was given. Call it before each `readNext`. */
+  hasNext(): boolean {
+    return this.#next < this.#count || this.#refill();
+  }
+
+  /** Returns a promise only if there is something to wait for. */
+  readNext(): Promise<void> | undefined {
+    const at = this.#next++;
+    if (this.#bytes === NO_BYTES) return this.#readEntry(this.#entries[at], NO_PLACE);
+    const start = this.#lineStart;
+    const origin = this.#origin++;
+    const end = this.#ends[at];
+    this.#lineStart = this.#windowStart + Math.abs(end);
+    const place = this.#place + start;
+    const scanned = this.#scanned;
+    if (!scanned) return this.#readDecoded(origin, place);
+    if (end > 0 && this.#reader.reshapes) {
+      return this.#readEntry({ origin, value: scanned.projection.unpack(scanned, at * scanned.width) }, place);
+    }
+    if (end > 0 && this.#pass(scanned, at * scanned.width, origin, scanned.isWhole ? NO_PLACE : place)) return;
+    this.#decode(this.#bytes.subarray(start, this.#lineStart), origin);
+    return this.#readDecoded(origin, place);
+  }
+
+  #refill(): boolean {
+    this.#next = this.#count = 0;
+    while (this.#lineStart === this.#bytes.length) {
+      const [chunk, place = 0] = this.#queue.shift() ?? [];
+      this.#chunk = chunk;
+      this.#bytes = chunk?.kind === 'lines' ? bufferOf(chunk.bytes) : NO_BYTES;
+      this.#entries = chunk?.kind === 'entries' ? chunk.entries : NO_ENTRIES;
+      this.#place = place;
+      this.#lineStart = 0;
+      if (!chunk) return false;
+      this.#followShard(chunk);
+      if (chunk.kind === 'lines') this.#origin = chunk.origin;
+      this.#count = this.#entries.length;
+      if (this.#count > 0) return true;
+    }
+    const window = windowAt(this.#bytes, this.#lineStart);
+    this.#windowStart = this.#lineStart;
+    this.#scanned = isScannable(window) ? this.#scanners?.of(this.#chunk as LinesChunk)?.scan(window) : undefined;
+    this.#ends = this.#scanned?.ends ?? lineEnds(window);
+    this.#count = this.#scanned?.count ?? this.#ends.length;
+    if (!this.#scanned) this.#decode(window.subarray(0, this.#ends[this.#count - 1]), this.#origin);
+    return true;
+  }
+
+  #followShard(chunk: LinesChunk | EntriesChunk): void {
+    this.#follow = this.#marks.follower(chunk.source, ('shard' in chunk && chunk.shard) || '');
+  }
+
+  #decode(bytes: Buffer, origin: number): void {
+    this.#entries = entriesOf({ ...(this.#chunk as LinesChunk), origin, bytes });
+    this.#nextEntry = 0;
+  }
+
+  /** Sends a scanned line on, unless its time is bad. The plain decoder then gets it, and makes its dead letter. */
+  #pass(scanned: Scanned, start: number, origin: number, place: number): boolean {
+    const { outlet } = this.runner;
+    const time = this.#hasTime ? this.#timeOf(scanned, start) : 0;
+    if (Number.isNaN(time)) return false;
+    const index = this.#marks.nextIndex();
+    outlet.counts.in++;
+    if (this.#partitioner) {
+      outlet.counts.out++;
+      this.#partitioner.add(index, place, time, origin, scanned, start);
+    } else {
+      const { projection } = scanned;
+      const asRead = place === NO_PLACE ? undefined : projection;
+      outlet.pass(new Row(index, NO_PATH, projection.unpack(scanned, start), time, origin, asRead, place));
+    }
+    if (this.#hasTime) this.#follow?.(time, origin);
+    return true;
+  }
+
+  #timeOf(scanned: Scanned, start: number): number {
+    const reader = this.#reader;
+    if (typeof this.step.eventTime !== 'string') return reader.timeIfValid(scanned.projection.unpack(scanned, start));
+    return reader.scannedTime(scanned, start);
+  }
+
+  /** Reads the entries of one line. Only a line's one record can be found again by its place. */
+  #readDecoded(origin: number, place: number): Promise<void> | undefined {
+    const entries = this.#entries;
+    const isOnLine = (at: number) => at < entries.length && entries[at].origin === origin;
+    const own = isOnLine(this.#nextEntry + 1) ? NO_PLACE : place;
+    while (isOnLine(this.#nextEntry)) {
+      const waiting = this.#readEntry(entries[this.#nextEntry++], own);
+      if (waiting) return this.#readRestAfter(waiting, origin);
+    }
+    return undefined;
+  }
+
+  async #readRestAfter(waiting: Promise<void>, origin: number): Promise<void> {
+    await waiting;
+    await this.#readDecoded(origin, NO_PLACE);
+  }
+
+  #readEntry(entry: Entry, place: number): Promise<void> | undefined {
+    const index = this.#marks.nextIndex();
+    const reading = this.runner.isGuarded ? this.#readGuarded(entry, index) : this.#reader.read(entry);
+    if (reading instanceof Promise) return this.#acceptLater(entry, index, reading);
+    this.#accept(entry, index, reading, place);
+    return undefined;
+  }
+
+  async #readGuarded(entry: Entry, index: number): Promise<Reading> {
+    if (await this.runner.admits({ index, path: NO_PATH })) return this.#reader.read(entry);
+    return { thrown: CRASH, record: rawOf(entry), origin: entry.origin };
+  }
+
+  /** Such a record is not projected, because a step could not wait for it to be read again. */
+  async #acceptLater(entry: Entry, index: number, reading: Promise<Reading>): Promise<void> {
+    this.#accept(entry, index, await reading, NO_PLACE);
+  }
+
+  #accept(entry: Entry, index: number, reading: Reading, place: number): void {
+    if (!reading) return;
+    if ('thrown' in reading) {
+      this.runner.reject(new Row(index, NO_PATH, reading.record, 0, reading.origin), reading.thrown);
+      return;
+    }
+    const { value, time, origin } = reading;
+    const row = new Row(index, NO_PATH, value, time, origin);
+    if (!this.#reader.reshapes) {
+      // A parcel separates JSON texts with newlines, so a text that contains one cannot be sent as it is.
+      if ('json' in entry && !entry.json.includes('\n')) row.asRead = entry.json;
+    } else if (this.#projection && place !== NO_PLACE && isPlain(value) && !whyNotValue(value)) {
+      row.asRead = this.#projection;
+      row.place = place;
+    }
+    this.runner.outlet.pass(row);
+    if (this.#reader.hasTime(entry)) this.#follow?.(clockTimeOf(entry, time), origin);
+  }
+}
+
+const rawOf = (entry: Entry) => ('json' in entry ? entry.json : 'value' in entry ? entry.value : entry.text);
