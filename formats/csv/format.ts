@@ -5,7 +5,9 @@ import { valueIn } from '../json/parse.js';
 import { decodeRows } from './blocks.js';
 import { CsvDecoder } from './decoder.js';
 import { CsvEncoder } from './encoder.js';
-import { CsvFramer } from './framer.js';
+import { csvFramer } from './framer.js';
+import type { Table } from './records.js';
+import { csvScanner } from './scanner.js';
 
 /** Only the source reads these rows, so their cells are not guarded against spreadsheets as `CsvEncoder`'s are. */
 const quotedRow = (cells: unknown[]) => cells.map((cell) => `"${String(cell ?? '').replaceAll('"', '""')}"`).join(',');
@@ -13,8 +15,9 @@ const quotedRow = (cells: unknown[]) => cells.map((cell) => `"${String(cell ?? '
 export const csv: Format = {
   extensions: ['csv', 'tsv'],
   frame: (origin, { warn }, hints) =>
-    decodingText((unicode) => new CsvFramer(new CsvDecoder({ ...hints, origin, warn }, unicode))),
+    decodingText((unicode) => csvFramer(new CsvDecoder({ ...hints, origin, warn }, unicode))),
   decode: decodeRows,
+  scanner: (request, context) => csvScanner(request, context as Table),
   readRecord(bytes, _, hints) {
     const decoder = decodingText((unicode) => new CsvDecoder({ ...hints, origin: 0, headerOptional: true }, unicode));
     const entries = frameAll(decoder, bytes) as Entry[];

@@ -4,9 +4,10 @@ import type { Framer, Piece } from '../format.js';
 import { addAll, CR, LF } from '../framing.js';
 import { MIB } from '../limits.js';
 import { countLines } from '../scan/lines.js';
+import { type Wasm, wasm } from '../scan/wasm.js';
 import { mayChangeDecimals } from './decimals.js';
 import type { CsvDecoder } from './decoder.js';
-import { PlainRows } from './plain-rows.js';
+import { plainRowsAt } from './plain-rows.js';
 import type { CsvRecords } from './records.js';
 
 /** No row within a slice is over the limit for a record. */
@@ -17,16 +18,25 @@ const MAX_HELD_BYTES = 16 * 1024;
 const NOT_SURELY_WINDOWS_1252 = /[\x81\x8d\x8f\x90\x9d]|[\xc2-\xf4][\x80-\xbf]/;
 const NO_BYTES = Buffer.alloc(0);
 
+/** Without WebAssembly, the decoder reads every row. */
+export function csvFramer(decoder: CsvDecoder): Framer {
+  const module = wasm();
+  return module ? new CsvFramer(decoder, module) : decoder;
+}
+
 /**
  * Passes on runs of plain rows as blocks. The decoder is given the other lines: those up to the header, rows that are
  * not plain, and rows that settle the file's encoding or its decimal mark.
  *
  * A plain row is one line and gives one entry, so a checkpoint's count of entries is also a count of a block's lines.
  */
-export class CsvFramer implements Framer {
+class CsvFramer implements Framer {
   #held = NO_BYTES;
 
-  constructor(private readonly decoder: CsvDecoder) {}
+  constructor(
+    private readonly decoder: CsvDecoder,
+    private readonly module: Wasm,
+  ) {}
 
   push(bytes: Buffer): Piece[] {
     const pieces: Piece[] = [];
@@ -46,11 +56,10 @@ export class CsvFramer implements Framer {
 
   #read(bytes: Buffer, pieces: Piece[]): void {
     this.#held = NO_BYTES;
-    const plain = new PlainRows(bytes);
     for (let at = 0; at < bytes.length; ) {
       const records = this.decoder.betweenRows;
       if (records) {
-        const { end, count } = plain.runAt(at, records.table);
+        const { end, count } = plainRowsAt(this.module, bytes, at, records.table);
         if (count > 0) this.#pass(bytes.subarray(at, end), count, records, pieces);
         at = end;
         if (at === bytes.length) return;

@@ -1,34 +1,23 @@
-import { CR, LF } from '../framing.js';
+import { WINDOW_BYTES } from '../scan/layout.js';
+import type { Wasm } from '../scan/wasm.js';
 import type { Dialect } from './rows.js';
 
-const [QUOTE, SPACE] = Buffer.from('" ');
+/** A run may end at once, so little is copied into the module at first. */
+const FIRST_WINDOW_BYTES = 2048;
 
-/** Finds runs of plain rows: each is one line that ends in LF or CRLF, has its quotes in order, and is not blank. */
-export class PlainRows {
-  constructor(private readonly bytes: Buffer) {}
-
-  runAt(start: number, dialect: Dialect): { end: number; count: number } {
-    const { bytes } = this;
-    const delimiter = dialect.delimiter.charCodeAt(0);
-    let [end, count, cell, isQuoted, isFilled] = [start, 0, start, false, false];
-    for (let at = start; at < bytes.length; at++) {
-      const byte = bytes[at];
-      if (byte === delimiter) cell = isQuoted ? cell : at + 1;
-      else if (byte > QUOTE) isFilled ||= byte < 0x80;
-      else if (byte === QUOTE) {
-        const next = bytes[at + 1];
-        if (!isQuoted && at !== cell) break;
-        if (isQuoted && next === QUOTE) cell = at + 1;
-        else if (isQuoted && next !== delimiter && next !== LF && next !== CR) break;
-        isQuoted = !isQuoted;
-      } else if (byte === LF) {
-        if (isQuoted || !isFilled) break;
-        end = cell = at + 1;
-        count++;
-        isFilled = false;
-      } else if (byte === CR && bytes[at + 1] !== LF) break;
-      else if (byte === SPACE && dialect.padded && at === cell) cell++;
-    }
-    return { end, count };
+/**
+ * The longest run of plain rows at `start`. A plain row is one line that ends in LF or CRLF and has no other CR. Each of
+ * its quotes is around a cell, or doubled inside a quoted one. Some cell has a visible ASCII character, so the row is
+ * never skipped as empty.
+ */
+export function plainRowsAt(module: Wasm, bytes: Buffer, start: number, { delimiter, padded }: Dialect) {
+  const run = { end: start, count: 0 };
+  for (let size = FIRST_WINDOW_BYTES; ; size = Math.min(4 * size, WINDOW_BYTES)) {
+    const isLast = run.end + size >= bytes.length;
+    const length = module.load(bytes.subarray(run.end, run.end + size));
+    const count = module.exports.countPlainRows(length, delimiter.charCodeAt(0), padded);
+    run.end += module.ends[0];
+    run.count += count;
+    if (isLast || module.ends[1] === 1 || (count === 0 && size === WINDOW_BYTES)) return run;
   }
 }

@@ -56,3 +56,20 @@ export const ROLE_VALUE = 0;
 export const ROLE_VALUE_AND_TIME = 1;
 /** The same, but an ISO time is not kept as text. */
 export const ROLE_TIME = 2;
+
+// The CSV scanner's settings are a list of columns. These are the offsets in a column.
+
+/** The offset of its slot among a line's slots, in bytes. It is negative for a cell that is only checked. */
+export const COLUMN_SLOT = 0;
+export const COLUMN_CELL = 4;
+export const COLUMN_ROLE = 5;
+export const COLUMN_BYTES = 8;
+
+export const CELL_UNREAD = 0;
+export const CELL_NUMBER = 1;
+export const CELL_BOOLEAN = 2;
+export const CELL_STRING = 3;
+/** A string, whose row is declined if it is empty. */
+export const CELL_FILLED = 4;
+/** Its row is declined unless it is empty. */
+export const CELL_EMPTY = 5;

@@ -6,6 +6,17 @@ interface Exports {
   countLineFeeds(length: number): number;
   findLines(length: number): number;
   scanJson(length: number, mostLines: number, width: number, exact: boolean): number;
+  countPlainRows(length: number, delimiter: number, isPadded: boolean): number;
+  scanCsv(
+    length: number,
+    mostLines: number,
+    width: number,
+    named: number,
+    columns: number,
+    delimiter: number,
+    isPadded: boolean,
+    hasShownComma: boolean,
+  ): number;
   othersEnd: { value: number };
 }
 

@@ -6,7 +6,7 @@ import { expect, test } from 'vitest';
 import { UsageError } from '../../dist/base/errors.js';
 import { CsvDecoder } from '../../dist/formats/csv/decoder.js';
 import { CsvEncoder } from '../../dist/formats/csv/encoder.js';
-import { CsvFramer } from '../../dist/formats/csv/framer.js';
+import { csvFramer } from '../../dist/formats/csv/framer.js';
 import { decodingText } from '../../dist/formats/encoding.js';
 import type { Framer, Piece } from '../../dist/formats/format.js';
 import { jsonFramer } from '../../dist/formats/json/framer.js';
@@ -20,7 +20,7 @@ import { bytes, file, graphWith, type Options, readPath, recordsOf, type Seen, s
 fc.configureGlobal({ seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: Number(process.env.FUZZ_RUNS ?? 300) });
 
 const csv = (options: Options) => (unicode: boolean) =>
-  new CsvFramer(new CsvDecoder({ ...hintsOf(graphWith(options).sources[0]), origin: 1 }, unicode));
+  csvFramer(new CsvDecoder({ ...hintsOf(graphWith(options).sources[0]), origin: 1 }, unicode));
 const DECODERS = {
   lines: () => new LineFramer(1),
   json: () => jsonFramer(1, true),

@@ -19,7 +19,7 @@ import {
   SETTINGS,
   SLOTS,
 } from '../layout';
-import { afterLine, BACKSLASH, byteAt, COMMA, headOf, isSame, LF, MINUS, POINT, QUOTE, ZERO } from './bytes';
+import { afterLine, BACKSLASH, byteAt, COMMA, headOf, isSame, LF, MINUS, POINT, QUOTE, SPACE, ZERO } from './bytes';
 import { countDigits, decimalValue, MAX_EXACT_DIGITS, wholeValue } from './numbers';
 import { addOther, beginBatch, entryOf, holdsRef, remember, seenRef, storeRef } from './slots';
 import { isoTime } from './time';
@@ -27,7 +27,6 @@ import { isoTime } from './time';
 // Every function here returns the offset after what it read, or 0 to decline the line. None checks for the end of the
 // input, because that is an LF, at which they all stop.
 
-const SPACE = 32;
 const COLON = 58;
 const CLOSE_ARRAY = 93;
 const OPEN_OBJECT = 123;

@@ -1,9 +1,8 @@
-import { byteAt, MINUS, POINT, ZERO } from './bytes';
+import { byteAt, MINUS, POINT, SPACE, ZERO } from './bytes';
 import { countDigits } from './numbers';
 
 const PLUS = 43;
 const COLON = 58;
-const SPACE = 32;
 const LETTER_T = 84;
 const LETTER_Z = 90;
 const DAYS_IN_MONTH = memory.data<u8>([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]);
