@@ -52,7 +52,8 @@ function withProjections(context: Context, plan: Plan, mayHaveHelperState: (step
   return { ...plan, sources };
 }
 
-function planIn(context: Context): Plan {
+/** The segments and all that follows from them. It looks for no state in helpers, and for no projections. */
+export function planIn(context: Context): Plan {
   const { graph, config, options } = context;
   const notes = new Set<string>();
   const segments = segmentsOf(context, place(context), notes);

@@ -71,7 +71,7 @@ async function showPlan(file: string, flags: Flags): Promise<void> {
   }
   const { openProject } = await import('../../local/project.js');
   const project = await openProject(file, flags, { target: flags.target, live: true });
-  const text = await render(project, flags.format, await estimateFor(project, flags));
+  const text = await render(project, flags, await estimateFor(project, flags));
   undiverted(() => process.stdout.write(text));
   // They come last and on stderr, so that they are seen whatever the format, and wherever the plan is sent.
   const { warnOfHiddenState } = await import('../report/hidden-state.js');
@@ -92,7 +92,11 @@ async function estimateFor({ plan, graph }: Project, flags: Flags): Promise<Esti
   });
 }
 
-async function render({ plan, graph }: Project, format: Flags['format'], estimate?: Estimate): Promise<string> {
+async function render(
+  { plan, graph, config }: Project,
+  { format, parallelism }: Flags,
+  estimate?: Estimate,
+): Promise<string> {
   switch (format) {
     case 'json':
       return `${JSON.stringify({ ...plan, estimate }, null, 2)}\n`;
@@ -101,7 +105,8 @@ async function render({ plan, graph }: Project, format: Flags['format'], estimat
     case 'svg':
       return (await import('../../planner/views/svg.js')).planSvg(plan, graph);
     case 'text': {
-      const text = (await import('../../planner/views/text.js')).planText(plan);
+      const hints = (await import('../../planner/forwards-hints.js')).forwardsHints(graph, config, plan, parallelism);
+      const text = (await import('../../planner/views/text.js')).planText(plan, graph, hints);
       return estimate ? text + (await import('../../planner/views/estimate-text.js')).estimateText(estimate) : text;
     }
   }

@@ -2,10 +2,10 @@ import type { OriginInfo } from '../../base/origin.js';
 import type { Counts } from '../../pipeline/counts.js';
 import type { Edge, Graph } from '../../pipeline/graph.js';
 import type { Chunk } from '../../pipeline/input.js';
+import { mapSteps } from '../../pipeline/map-steps.js';
 import type { SequentialOptions } from '../../pipeline/sequential.js';
 import { entriesOf } from '../../pipeline/source.js';
 import { differenceError } from './findings.js';
-import { mapSteps } from './map-steps.js';
 import { type Move, WatchedRun } from './watched-run.js';
 import type { Call } from './watcher.js';
 

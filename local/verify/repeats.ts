@@ -1,10 +1,10 @@
 import type { Graph } from '../../pipeline/graph.js';
+import { mapSteps } from '../../pipeline/map-steps.js';
 import { loadPipeline } from '../../pipeline/module/load.js';
 import { graphOf } from '../../pipeline/pipeline.js';
 import type { Step } from '../../pipeline/step.js';
 import type { Project } from '../project.js';
 import type { Repeat } from './checked-run.js';
-import { mapSteps } from './map-steps.js';
 
 const NOT_DETERMINISTIC =
   'is not deterministic: a fresh run over the same input gave another result. ' +

@@ -5,11 +5,11 @@ import { decodeValue, encodeState, encodeValue } from '../../base/values/codec.j
 import type { Counts } from '../../pipeline/counts.js';
 import type { Edge, Graph } from '../../pipeline/graph.js';
 import type { EntriesChunk, SignalChunk } from '../../pipeline/input.js';
+import { mapSteps } from '../../pipeline/map-steps.js';
 import { type SequentialOptions, SequentialRun } from '../../pipeline/sequential.js';
 import { instrumented } from '../../pipeline/step.js';
 import { violationError } from './findings.js';
 import { WatchingProbe } from './instrument.js';
-import { mapSteps } from './map-steps.js';
 import { type Call, Watcher } from './watcher.js';
 
 /** One entry, or one signal. */

@@ -1,5 +1,6 @@
 import type { Variable } from 'eslint-scope';
 import type { Identifier, MemberExpression, Node, ObjectPattern, Pattern, VariableDeclaration } from 'estree';
+import { isCalled, isWritten } from './places.js';
 import { type Syntax, staticName, syntaxOf, type UserFunction } from './syntax.js';
 
 /** One use of a record, or of a part of it. */
@@ -108,42 +109,13 @@ class AccessFinder {
 
   #member(member: MemberExpression, path: string[]): void {
     // A method gets its object as `this`.
-    if (this.#isCalled(member)) {
+    if (isCalled(this.syntax, member)) {
       this.#note(path, 'value', 'calls a method of the record');
       return;
     }
     const inner = this.#into(path, staticName(member.property, member.computed));
-    if (this.#isWritten(member)) this.#note((inner ?? path).slice(0, 1), 'write');
+    if (isWritten(this.syntax, member)) this.#note((inner ?? path).slice(0, 1), 'write');
     else if (inner) this.#follow(member, inner);
-  }
-
-  #isCalled(node: Node): boolean {
-    const parent = this.syntax.parent(node);
-    if (parent?.type === 'ChainExpression') return this.#isCalled(parent);
-    if (parent?.type === 'TaggedTemplateExpression') return parent.tag === node;
-    return parent?.type === 'CallExpression' && parent.callee === node;
-  }
-
-  /** Whether the node, or a field reached from it, is assigned or deleted. */
-  #isWritten(node: Node): boolean {
-    const parent = this.syntax.parent(node);
-    switch (parent?.type) {
-      case 'MemberExpression':
-        return parent.object === node && this.#isWritten(parent);
-      case 'ChainExpression':
-        return this.#isWritten(parent);
-      case 'AssignmentExpression':
-      case 'AssignmentPattern':
-      case 'ForInStatement':
-      case 'ForOfStatement':
-        return parent.left === node;
-      case 'UnaryExpression':
-        return parent.operator === 'delete';
-      case 'Property':
-        return parent.value === node && this.syntax.parent(parent)?.type === 'ObjectPattern';
-      default:
-        return parent?.type === 'UpdateExpression' || parent?.type === 'ArrayPattern' || parent?.type === 'RestElement';
-    }
   }
 
   /** Whether `parent` gives the same result for any two objects in the place of `node`. */

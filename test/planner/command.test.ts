@@ -12,6 +12,14 @@ pipeline.source<{ user: string }>('logs')
   .map('number', (entry) => ({ ...entry, n: ++(tally as { seen: number })!.seen }))
   .sink('out');
 export default pipeline;`,
+  'twice.ts': `import { Pipeline } from 'shardline';
+const pipeline = new Pipeline('twice');
+pipeline.source<{ user: string; page: string }>('logs')
+  .distinct('first', { partitionBy: ['user', 'page'] })
+  .map('clean', ({ user, page }) => ({ user, page: page.trim() }))
+  .distinct('again', { partitionBy: 'user' })
+  .sink('out');
+export default pipeline;`,
   'job.yaml': 'pipeline:\n  parallelism: 3\n',
   'wide.yaml': 'pipeline:\n  segments:\n    - steps_config:\n        number:\n          parallelism: 8\n',
 });
@@ -41,6 +49,13 @@ test('plan --rate adds sizing, the bottleneck, latency and cost with its caveat'
   expect(text).toContain('logs: 4 shards (the plan has 1: set parallelism: 4)');
   expect(text).toMatch(/the lane of "merge" cannot keep up.*latency grows without bound/);
   expect(text).toMatch(/each month \$\d+.*Managed Flink's floor of \$166.*secondary sources/);
+});
+
+test('plan names a forwards that would save a shuffle, and keeps the shuffle', async () => {
+  const text = (await shardline(['plan', 'twice.ts'], { cwd })).stdout.replace(/\s+/g, ' ');
+  expect(text).toContain('from clean: shuffle, by user');
+  expect(text).toContain(`To save the shuffle before "again", add forwards: ['user'] to "clean".`);
+  expect(text).toContain('This changes the plan id');
 });
 
 test.each([

@@ -32,7 +32,7 @@ test('a step that calls a whole parser is noted, and state near it and in later 
   const { plan } = opened;
   expect(plan.notes).toContain(note('big', TOO_MUCH));
   expect(plan.notes.join()).not.toContain('"small" was not');
-  expect(planText(plan)).toContain('Step "big" was not fully checked');
+  expect(planText(plan, opened.graph)).toContain('Step "big" was not fully checked');
   expect(plan.helperState?.[0].changes).toContainEqual({ variable: 'a', helpers: ['nextA'] });
   expect(plan.helperState?.[1].changes).toEqual([{ variable: 'b', helpers: ['nextB'] }]);
   // The second time every function is already parsed, which must not let the check go further.

@@ -14,7 +14,7 @@ const named =
       .sink('out');
 const views = (build: Build) => {
   const [plan, graph] = [planned(build, '', { parallelism: 3 }), graphFrom(build)];
-  return { text: planText(plan), mermaid: planMermaid(plan, graph), svg: planSvg(plan, graph) };
+  return { text: planText(plan, graph), mermaid: planMermaid(plan, graph), svg: planSvg(plan, graph) };
 };
 
 describe.each(['text', 'mermaid', 'svg'] as const)('the %s view', (format) => {
@@ -61,4 +61,38 @@ test('the layout keeps boxes apart and in order, whatever their ids', () => {
   expect(Math.abs(upper.y - lower.y)).toBeGreaterThan(40);
   expect(last.x).toBeGreaterThan(lower.x + 100);
   expect(last.x + 100).toBeLessThanOrEqual(width);
+});
+
+describe('the text view says what is read of a source', () => {
+  const fn = (source: string) => new Function(`return ${source}`)();
+  const from =
+    (options: object, source: string): Build =>
+    (s, pipeline) => {
+      s.sink('first');
+      pipeline.source('raw', options).map('m', fn(source)).sink('out');
+    };
+  let calls = 0;
+
+  test.each<[string, Build]>([
+    ['only ts, user.id, "a.b" steps', (s) => s.map('m', fn('(e) => e.user.id + e["a.b"]')).sink('out')],
+    ['only ts, a - "k" needs the whole record, because its function passes the record on.', named('k')],
+    [
+      'only ts, b - "out" needs the whole record, because it is a sink.',
+      (s) => s.filter('f', (row) => row.b > 0).sink('out'),
+    ],
+    ['whole records: "out" needs all of every record, because it is a sink.', (s) => s.sink('out')],
+    ['no fields', from({}, '() => 1')],
+    ['only a of what `parse` gives', from({ parse: fn('(x) => x') }, '(e) => e.a')],
+    [
+      'whole records: "m" needs all that `parse` gives, because its function spreads the record.',
+      from({ parse: fn('(x) => x') }, '(e) => ({ ...e })'),
+    ],
+    ['whole records: it may keep hidden state', from({ parse: () => ({ a: calls++ }) }, '(e) => e.a')],
+    [
+      'whole records: its `eventTime` passes the record to another function.',
+      from({ eventTime: fn('(e) => Number(e)') }, '(e) => e.a'),
+    ],
+  ])('reads %s', (words, build) => {
+    expect(planText(planned(build), graphFrom(build)).replace(/\s+/g, ' ')).toContain(`reads ${words}`);
+  });
 });

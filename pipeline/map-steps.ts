@@ -1,5 +1,5 @@
-import { Graph } from '../../pipeline/graph.js';
-import type { Step } from '../../pipeline/step.js';
+import { Graph } from './graph.js';
+import type { Step } from './step.js';
 
 /** A graph of the same shape whose steps are what `change` makes of them. */
 export function mapSteps(graph: Graph, change: (step: Step) => Step): Graph {

@@ -1,0 +1,25 @@
+import type { Graph } from '../../pipeline/graph.js';
+import type { Step } from '../../pipeline/step.js';
+import type { Plan } from '../plan.js';
+import { projectionOf } from '../projection.js';
+
+/** What is read of a source's records, and then a sentence for each step that needs more. */
+export function readsText(plan: Plan, graph: Graph, source: Step<'source'>): { reads: string; whole: string[] } {
+  // Hidden state is the last reason that is tried, so it is given only when nothing else explains the plan.
+  const isProjected = plan.sources.some(({ name, projection }) => name === source.name && projection);
+  const found = projectionOf(graph, plan, source, isProjected);
+  if ('whyNot' in found) return { reads: `whole records: ${found.whyNot}.`, whole: [] };
+
+  const { parse, schema, eventTime } = source;
+  const maker = schema ? 'schema' : parse && 'parse';
+  const time = !maker && typeof eventTime === 'string' ? [eventTime] : [];
+  const paths = [...time.map((field) => [field]), ...found.paths.filter(([field]) => !time.includes(field))];
+  const fields = paths.length > 0 ? `only ${paths.map(pathText).join(', ')}` : 'no fields';
+  return {
+    reads: maker ? `${fields} of what \`${maker}\` gives` : fields,
+    whole: found.whole.map(({ step, why }) => `"${step.name}" needs the whole record, because ${why}.`),
+  };
+}
+
+const pathText = (path: string[]) =>
+  path.map((name) => (/^[\p{L}\d_$]+$/u.test(name) ? name : JSON.stringify(name))).join('.');
