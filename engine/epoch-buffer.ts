@@ -5,7 +5,7 @@ import type { Edge } from '../pipeline/graph.js';
 import { EpochInput } from './epoch-input.js';
 import { type Lines, linesAt, mergeLines } from './lines.js';
 import type { Marks } from './marks.js';
-import { mergeRows, type RowList } from './merged-rows.js';
+import { type Arrival, mergeRows, type RowList } from './merged-rows.js';
 import type { Rows } from './packed-rows.js';
 import type { Failure, Parcel, Tally } from './parcel.js';
 import { comparePositions, noRows, type Position, type Row } from './position.js';
@@ -48,8 +48,12 @@ export class EpochBuffer {
 
   /** Removes the rows of these edges and merges them. Rows that came packed stay so. */
   takeAsTheyAre(edges: readonly Edge[]): RowList {
-    const arrivals = edges.flatMap(({ id, slot }) => (this.#rows[id]?.splice(0) ?? []).map((rows) => ({ rows, slot })));
-    return mergeRows(arrivals.filter(({ rows }) => rows.length > 0));
+    return mergeRows(this.#remove(edges));
+  }
+
+  /** Moves the rows of these edges to another, unmerged, and returns how many there were. */
+  forward(edges: readonly Edge[], to: Edge): number {
+    return this.#remove(edges).reduce((count, { rows }) => count + this.queue(to.id, rows).length, 0);
   }
 
   take(edges: readonly Edge[]): Row[] {
@@ -81,6 +85,11 @@ export class EpochBuffer {
     const lists =
       own.length > 0 ? [...this.#letters, linesAt(own, linesOfTexts(own.map((it) => it.text)))] : this.#letters;
     return lists.length > 0 ? mergeLines(lists) : undefined;
+  }
+
+  #remove(edges: readonly Edge[]): Arrival[] {
+    const arrivals = edges.flatMap(({ id, slot }) => (this.#rows[id]?.splice(0) ?? []).map((rows) => ({ rows, slot })));
+    return arrivals.filter(({ rows }) => rows.length > 0);
   }
 
   #fail(failure: Failure): void {

@@ -196,13 +196,20 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
   }
 
   #ownConsumers(): [Edge, RowConsumer][] {
+    // Rows that all come straight from the split's reading are made in order, so even several inputs need no merging.
+    const inOrder = new Set<Step>(this.#split ? this.topology.graph.sources : []);
     return this.#own.flatMap((runner): [Edge, RowConsumer][] => {
-      const [edge, ...others] = runner.inputs;
+      const { step, inputs } = runner;
       const consumer = runner.takesRowsSingly ? runner : this.#sinks.get(runner);
-      if (!consumer || others.length > 0) return [];
+      if (!consumer) return [];
+      if (inputs.every(({ from }) => inOrder.has(from))) inOrder.add(step);
+      else if (inputs.length > 1) return [];
       // A `process` emits from inside the user's function. If the next step ran at once, an error in it would be traced
       // to a line of that function, so the rows are held until it has returned.
-      return [[edge, consumer === runner && edge.from.kind === 'process' ? new DeferredRows(runner) : consumer]];
+      return inputs.map((edge) => [
+        edge,
+        consumer === runner && edge.from.kind === 'process' ? new DeferredRows(runner) : consumer,
+      ]);
     });
   }
 
@@ -224,6 +231,11 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
         if (rows.length > 0) await this.options.beforeCall?.(NO_CALL);
         for (const row of rows) collector.push(row);
         if (collector.length > 0) buffer.addOutput(step.name, collector.take());
+      } else if (step.kind === 'union' && runner.outlet.onlyQueue) {
+        // The next step would merge the rows again, so they wait for it as they came, which may be packed.
+        const count = buffer.forward(runner.inputs, runner.outlet.onlyQueue);
+        runner.outlet.counts.in += count;
+        runner.outlet.counts.out += count;
       } else if (step.kind !== 'source' && step.kind !== 'forEach') await runner.run(buffer, movesOf(step));
     }
     await this.options.beforeCall?.(NO_CALL);

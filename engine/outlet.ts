@@ -91,6 +91,11 @@ export class LaneOutlet extends BaseOutlet {
     return this.#main?.queues.length === 1 ? this.#main.queues[0] : undefined;
   }
 
+  /** The edge that its results leave by, if there is just one and they wait on it for the next step to run. */
+  get onlyQueue(): Edge | undefined {
+    return Array.isArray(this.onlyConsumer) ? this.#main?.edges[0] : undefined;
+  }
+
   /** Sends on a source's row. The row is reused when it leaves by only one edge. */
   pass(row: Row): void {
     const { queues } = this.#main as Port;

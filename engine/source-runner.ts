@@ -77,7 +77,8 @@ export class SourceRunner {
     const { onlyConsumer } = this.runner.outlet;
     this.#marks = marks;
     this.#partitioner = onlyConsumer instanceof Partitioner ? onlyConsumer : undefined;
-    if (this.#chunk) this.#followShard(this.#chunk);
+    if (this.#chunk && (this.#next < this.#count || this.#lineStart < this.#bytes.length))
+      this.#followShard(this.#chunk);
   }
 
   /** Whether anything is left of the chunks that it was given. Call it before each `readNext`. */

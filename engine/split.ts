@@ -1,6 +1,7 @@
 import type { Graph } from '../pipeline/graph.js';
-import type { Chunk } from '../pipeline/input.js';
+import type { Chunk, EntriesChunk, LinesChunk } from '../pipeline/input.js';
 import type { Step } from '../pipeline/step.js';
+import { sourcesInTurn, takeTurns } from '../pipeline/turns.js';
 import type { Plan } from '../planner/plan.js';
 import type { EpochBuffer } from './epoch-buffer.js';
 import { grainsOf, MarkWriter } from './marks.js';
@@ -18,6 +19,9 @@ export class Split {
   #index = 0;
   /** The source that has a chunk under way. */
   #reading: SourceRunner | undefined;
+  /** If the epoch's chunks take turns: the source of each turn, and the next turn. */
+  #turns: Uint32Array | undefined;
+  #nextTurn = 0;
 
   /**
    * `mayProject` is safe only if every lane can see the epoch's input, because a dead letter needs the whole record.
@@ -38,14 +42,17 @@ export class Split {
   /** Takes the next epoch. The last one must have been read to its end. */
   open(chunks: readonly Chunk[]): void {
     this.#chunks = chunks;
-    this.#nextChunk = this.#place = this.#index = 0;
+    this.#nextChunk = this.#place = this.#index = this.#nextTurn = 0;
+    this.#turns = takeTurns(chunks) ? sourcesInTurn(chunks) : undefined;
+    if (takeTurns(chunks)) for (const chunk of chunks) this.#hand(chunk);
   }
 
   /** Returns false if it stopped early, because the records had fanned out into `mostFanOut` rows. */
   async read(buffer: EpochBuffer, mostFanOut: number): Promise<boolean> {
     const marks = new MarkWriter(this.graph, this.#grains, this.#index);
     for (const source of this.#sources) source.begin(marks);
-    const readOn = () => this.#readOn(marks, buffer, mostFanOut);
+    const turns = this.#turns;
+    const readOn = () => (turns ? this.#readTurns(turns, buffer, mostFanOut) : this.#readOn(marks, buffer, mostFanOut));
     let outcome = readOn();
     for (; outcome instanceof Promise; outcome = readOn()) await outcome;
     buffer.marks = marks.finish();
@@ -65,17 +72,30 @@ export class Split {
     return true;
   }
 
+  #readTurns(turns: Uint32Array, buffer: EpochBuffer, mostFanOut: number): Promise<void> | boolean {
+    while (this.#nextTurn < turns.length) {
+      if (buffer.fanOut >= mostFanOut) return false;
+      const source = this.#sources[turns[this.#nextTurn++]];
+      const waiting = source.hasNext() && source.readNext();
+      if (waiting) return waiting;
+    }
+    return true;
+  }
+
+  #hand(chunk: LinesChunk | EntriesChunk): SourceRunner {
+    const source = this.#sources[chunk.source];
+    source.add(chunk, this.#place);
+    if (chunk.kind === 'lines') this.#place += chunk.bytes.length;
+    return source;
+  }
+
   /** Hands the next chunk of records to its source, after marking any signals that come before it. */
   #nextSource(marks: MarkWriter): SourceRunner | undefined {
     this.#reading = undefined;
     while (!this.#reading && this.#nextChunk < this.#chunks.length) {
       const chunk = this.#chunks[this.#nextChunk++];
       if (chunk.kind === 'signal') marks.signal(chunk.source, chunk.signal);
-      else {
-        this.#reading = this.#sources[chunk.source];
-        this.#reading.add(chunk, this.#place);
-        if (chunk.kind === 'lines') this.#place += chunk.bytes.length;
-      }
+      else this.#reading = this.#hand(chunk);
     }
     if (!this.#reading) this.#chunks = [];
     return this.#reading;

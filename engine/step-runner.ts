@@ -81,9 +81,9 @@ export class StepRunner {
     return rows;
   }
 
-  /** Whether it can take each row as the step before makes it: it needs no clock, and has nothing to merge. */
+  /** Whether it can take each row as the step before makes it: it has no state, and needs no clock. */
   get takesRowsSingly(): boolean {
-    return this.operator !== undefined && !isStateful(this.step) && this.inputs.length === 1;
+    return this.operator !== undefined && !isStateful(this.step);
   }
 
   push(row: Row): void {

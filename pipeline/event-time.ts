@@ -20,6 +20,9 @@ const SPELLINGS = [
   // JavaScript's Date, and American prose.
   String.raw`${WEEKDAY}(?<month>[a-z]{3,9}) (?<day>\d\d?),? (?<year>\d{4})(?:,? ${CLOCK})?`,
 ].map((pattern) => new RegExp(`^${pattern}$`, 'i'));
+/** What `Date.parse` must read alike in every engine. It would move 30 February into March, so that is left out. */
+const COMMONEST =
+  /^\d{4}-(?:\d\d-(?:[01]\d|2[0-8])|(?!02)\d\d-(?:29|30)|(?:0[13578]|1[02])-31)T(?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{3})?(?:Z|[+-]\d\d:\d\d)$/;
 const DATE_IN_DIGITS = /^(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\d{6})?$/;
 
 /** Epoch milliseconds. Throws a `Rejection` for anything that is not clearly one time. */
@@ -44,6 +47,8 @@ function fromNumber(number: number, unit: 'ms' | 's'): number {
 }
 
 function fromText(text: string, unit: 'ms' | 's'): number {
+  const iso = COMMONEST.test(text) ? Date.parse(text) : Number.NaN;
+  if (!Number.isNaN(iso)) return iso;
   for (const spelling of SPELLINGS) {
     const parts = spelling.exec(text)?.groups;
     if (parts) return fromParts(parts) ?? refuse(text, 'is not a date on the calendar');

@@ -4,6 +4,13 @@ import type { Signal } from './clock.js';
 
 export type { Entry };
 
+/**
+ * For each line or entry of a chunk, its place in the epoch, counted from 0. This lets the records of several sources
+ * alternate while their lines stay together. All of an epoch's chunks have turns or none has, and such a line holds at
+ * most one record. Only lanes take such chunks, and they are never stored.
+ */
+type Turns = Uint32Array;
+
 /** Whole lines of a file as UTF-8 without a BOM. Each ends in LF, except perhaps the file's last. */
 export interface LinesChunk {
   kind: 'lines';
@@ -14,6 +21,7 @@ export interface LinesChunk {
   bytes: Uint8Array;
   /** See `Block`. */
   context?: object;
+  turns?: Turns;
 }
 
 export interface EntriesChunk {
@@ -22,6 +30,7 @@ export interface EntriesChunk {
   /** The input shard. A source's files count as one shard, and name none. */
   shard?: string;
   entries: Entry[];
+  turns?: Turns;
 }
 
 /** Something other than a record that a source's clock must hear of. */

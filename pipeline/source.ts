@@ -83,12 +83,6 @@ export class SourceReader {
     }
   }
 
-  /** The entry's event time, if it becomes a record that has one. */
-  async timeOf(entry: Entry): Promise<number | undefined> {
-    const reading = await this.read(entry);
-    return reading && 'time' in reading && this.hasTime(entry) ? reading.time : undefined;
-  }
-
   /** False for a file's record when there is no `eventTime`: its time is 0 and does not move the clock. */
   hasTime(entry: Entry): boolean {
     return this.step.eventTime !== undefined || entry.arrivalMs !== undefined;

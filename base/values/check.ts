@@ -77,10 +77,20 @@ function copyContainer(value: unknown, shape: Shape, copy: (item: unknown) => un
   }
 }
 
+/** Throws what `copyValue` would, without the cost of copying objects and arrays. */
+function checkValue(value: unknown, depth: number): void {
+  if (isPrimitive(value)) return;
+  const shape = shapeOf(value, depth);
+  const fields = value as Record<string, unknown>;
+  if (shape === 'array') for (const item of value as unknown[]) checkValue(item, depth + 1);
+  else if (shape === 'object') for (const key in fields) checkValue(fields[key], depth + 1);
+  else copyValue(value, depth);
+}
+
 /** What in it is not a value, like "an instance of Money"; undefined when all of it is. */
 export function whyNotValue(value: unknown): string | undefined {
   try {
-    if (!isFlatObject(value)) copyValue(value);
+    if (!isFlatObject(value)) checkValue(value, 0);
     return undefined;
   } catch (error) {
     if (error instanceof NotAValue) return error.message;

@@ -1,6 +1,7 @@
 import { UsageError } from '../../base/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
 import type { Chunk } from '../../pipeline/input.js';
+import { withoutTurns } from '../../pipeline/turns.js';
 import { sizeOf } from './blocks.js';
 import { FileReader } from './file-reader.js';
 import { checkCursor, type InputCursor, type InputFile, inputCursor } from './input-cursor.js';
@@ -32,6 +33,8 @@ export interface ReadOptions {
   resume?: InputCursor;
   /** Saves a copy: the bytes of a lines chunk are then valid only until the next epoch is asked for. */
   reuseBuffers?: boolean;
+  /** Lets chunks have `turns`, so that the lines of several sources need not be decoded here. */
+  keepTurns?: boolean;
   /** Ends the reading without ending the sources. */
   signal?: AbortSignal;
   /** Is told what was inferred about a file, such as its title rows. */
@@ -81,7 +84,8 @@ export async function* readInputs(graph: Graph, inputs: Input[], options: ReadOp
   try {
     for (const feed of feeds) await feed.verify();
     while (feeds.some((feed) => !feed.ended) && !signal?.aborted) {
-      const views = await sequence.next(typeof maxRecords === 'number' ? maxRecords : maxRecords());
+      const merged = await sequence.next(typeof maxRecords === 'number' ? maxRecords : maxRecords());
+      const views = options.keepTurns ? merged : withoutTurns(merged);
       const chunks = options.reuseBuffers ? views : views.map(withOwnBytes);
       const sources = feeds.map((feed) => feed.cursor);
       const bytesRead = sources.flatMap((it) => [...it.finished, it.read]).reduce((sum, it) => sum + it.bytes, 0);

@@ -1,59 +1,80 @@
-import { copyValue, NotAValue } from '../../base/values/check.js';
 import type { Piece } from '../../formats/format.js';
 import type { Graph } from '../../pipeline/graph.js';
-import type { Chunk, EntriesChunk, Entry, LinesChunk } from '../../pipeline/input.js';
-import { DEFAULT_RULES } from '../../pipeline/rules.js';
-import { entriesOf, SourceReader } from '../../pipeline/source.js';
+import type { Chunk, EntriesChunk, LinesChunk } from '../../pipeline/input.js';
+import { NextTimes } from './next-times.js';
 import { type SourceFeed, sizeOfPiece } from './source-feed.js';
+
+/** How far one source has got in the merge. */
+interface Head {
+  source: number;
+  nextTimes: NextTimes;
+  /** The times of some of its records. Those before `next` have had their turns, which are noted in `turns`. */
+  times: Float64Array;
+  turns: Uint32Array;
+  next: number;
+}
 
 /** Merges the sources' feeds by time. */
 export class Sequence {
-  readonly #readers: SourceReader[];
-  /** The time of each source's next record, once it has been looked at. */
-  readonly #times: (number | undefined)[] = [];
+  readonly #heads: Head[];
 
   constructor(
     graph: Graph,
     private readonly feeds: SourceFeed[],
   ) {
-    this.#readers = graph.sources.map((source) => new SourceReader(source, DEFAULT_RULES));
+    this.#heads = graph.sources.map((step, source) => ({
+      source,
+      nextTimes: new NextTimes(step, feeds[source]),
+      times: new Float64Array(0),
+      turns: new Uint32Array(0),
+      next: 0,
+    }));
   }
 
-  /** Waits until every open source has a record, then returns as much as it can without another read. */
+  /**
+   * Waits until every open source has a record, then returns as much as it can without another read. The chunks have
+   * `turns` if they are of several sources.
+   */
   async next(maxRecords: number): Promise<Chunk[]> {
-    const open = [...this.feeds.keys()].filter((source) => !this.feeds[source].ended);
-    for (const source of open) {
+    const open = this.#heads.filter(({ source }) => !this.feeds[source].ended);
+    for (const { source } of open) {
       const feed = this.feeds[source];
       feed.ended = !(await feed.fill());
       if (feed.ended) return [{ kind: 'signal', source, signal: { kind: 'end' } }];
     }
+    return open.length === 1 ? this.#takeAlone(open[0].source, maxRecords) : this.#merge(open, maxRecords);
+  }
+
+  #takeAlone(source: number, maxRecords: number): Chunk[] {
     const chunks: Chunk[] = [];
-    for (let room = maxRecords; room > 0; ) {
-      const alone = open.length === 1;
-      const source = alone ? open[0] : await this.#earliest(open);
-      const piece = this.feeds[source].take(alone ? room : 1);
-      this.#times[source] = undefined;
+    for (let room = maxRecords; room > 0 && this.feeds[source].next; ) {
+      const piece = this.feeds[source].take(room);
       room -= sizeOfPiece(piece);
-      const chunk = this.#chunkOf(source, piece);
-      append(chunks, alone ? chunk : { kind: 'entries', source, entries: entriesOf(chunk) });
-      if (!this.feeds[source].next) break;
+      const [last, chunk] = [chunks.at(-1), this.#chunkOf(source, piece)];
+      if (last?.kind === 'entries' && chunk.kind === 'entries') last.entries.push(...chunk.entries);
+      else chunks.push(chunk);
     }
     return chunks;
   }
 
-  /** The source whose next record is earliest. A record that has no time, or cannot be read, counts as earliest. */
-  async #earliest(open: number[]): Promise<number> {
-    let [earliest, earliestTime] = [open[0], Infinity];
-    for (const source of open) {
-      if (this.#times[source] === undefined) {
-        const [entry, another] = entriesOf(this.#chunkOf(source, this.feeds[source].peek()));
-        if (another) this.feeds[source].splitNextLine();
-        this.#times[source] = (entry && (await this.#readers[source].timeOf(disposable(entry)))) ?? -Infinity;
+  async #merge(open: Head[], maxRecords: number): Promise<Chunk[]> {
+    const chunks: Chunk[] = [];
+    const take = (head: Head) => {
+      const { source, next, times, turns } = head;
+      if (next === 0) return;
+      chunks.push({ ...this.#chunkOf(source, this.feeds[source].take(next)), turns: turns.slice(0, next) });
+      Object.assign(head, { times: times.subarray(next), next: 0 });
+    };
+    for (let turn = 0; turn < maxRecords && open.every(({ source }) => this.feeds[source].next); ) {
+      for (const head of open.filter(({ times }) => times.length === 0)) {
+        head.times = await head.nextTimes.read(maxRecords);
+        head.turns = new Uint32Array(head.times.length);
       }
-      const time = this.#times[source];
-      if (time < earliestTime) [earliest, earliestTime] = [source, time];
+      turn = giveTurns(open, turn, maxRecords);
+      for (const head of open) if (head.next === head.times.length) take(head);
     }
-    return earliest;
+    for (const head of open) take(head);
+    return chunks;
   }
 
   #chunkOf(source: number, piece: Piece): LinesChunk | EntriesChunk {
@@ -63,19 +84,18 @@ export class Sequence {
   }
 }
 
-/** A `parse` function may edit the row that it is given, and the row will be parsed again in its lane. */
-function disposable(entry: Entry): Entry {
-  try {
-    return 'value' in entry ? { ...entry, value: copyValue(entry.value) } : entry;
-  } catch (error) {
-    if (error instanceof NotAValue) return entry;
-    throw error;
+/**
+ * Gives each turn to the source whose next record is earliest, or to the first of those that tie, until one has no more
+ * times. Returns the next turn.
+ */
+function giveTurns(heads: readonly Head[], first: number, limit: number): number {
+  for (let turn = first; turn < limit; ) {
+    let earliest = heads[0];
+    for (let at = 1; at < heads.length; at++) {
+      if (heads[at].times[heads[at].next] < earliest.times[earliest.next]) earliest = heads[at];
+    }
+    earliest.turns[earliest.next++] = turn++;
+    if (earliest.next === earliest.times.length) return turn;
   }
-}
-
-function append(chunks: Chunk[], chunk: LinesChunk | EntriesChunk): void {
-  const last = chunks.at(-1);
-  if (last?.kind === 'entries' && chunk.kind === 'entries' && last.source === chunk.source)
-    last.entries.push(...chunk.entries);
-  else chunks.push(chunk);
+  return limit;
 }

@@ -1,6 +1,7 @@
 import type { Block, Piece } from '../../formats/format.js';
-import { addAll, LF } from '../../formats/framing.js';
+import { addAll } from '../../formats/framing.js';
 import { decodeBlock, type FormatName } from '../../formats/registry.js';
+import { lengthOfLines } from '../../formats/scan/lines.js';
 import { EMPTY_PREFIX, type Prefix } from './checksum.js';
 import type { SourceCursor } from './input-cursor.js';
 
@@ -71,18 +72,10 @@ export class SourceFeed {
     return this.#ready.at(-1);
   }
 
-  /** Makes the next piece a single line or row, and returns it. */
-  peek(): Piece {
-    const piece = this.#remove(1);
-    this.#ready.push(piece);
-    return piece;
-  }
-
   /** Makes each record in the next line a piece of its own. */
   splitNextLine(): void {
-    const piece = this.peek();
-    if (!('count' in piece)) return;
-    this.#ready.pop();
+    if (!this.next || !('count' in this.next)) return;
+    const piece = this.#remove(1) as Block;
     const lastFirst = decodeBlock(this.format, piece).reverse();
     addAll(
       this.#ready,
@@ -147,8 +140,7 @@ export class SourceFeed {
 const copied = (piece: Piece): Piece => ('count' in piece ? { ...piece, bytes: Buffer.from(piece.bytes) } : piece);
 
 function cut({ origin, count, bytes, context }: Block, lines: number): [Block, Block] {
-  let end = 0;
-  for (let line = 0; line < lines; line++) end = bytes.indexOf(LF, end) + 1;
+  const end = lengthOfLines(bytes, lines);
   return [
     { origin, count: lines, bytes: bytes.subarray(0, end), context },
     { origin: origin + lines, count: count - lines, bytes: bytes.subarray(end), context },

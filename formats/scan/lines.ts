@@ -4,6 +4,8 @@ import { wasm } from './wasm.js';
 
 /** Below this, copying the bytes into the module costs more than it saves. */
 const FEW_BYTES = 512;
+/** Searching for this many line ends one by one costs about as much as finding all of a window's. */
+const FEW_LINES = 200;
 
 /** Counts a last line that has no LF too. */
 export function countLines(bytes: Buffer): number {
@@ -28,6 +30,19 @@ export const isScannable = (window: Buffer): boolean => window.length <= WINDOW_
 export function lineEnds(window: Buffer): ArrayLike<number> {
   const module = window.length >= FEW_BYTES && isScannable(window) ? wasm() : null;
   return module ? module.ends.slice(0, module.exports.findLines(module.load(window))) : searchedEnds(window);
+}
+
+/** How many bytes the first `count` lines take. */
+export function lengthOfLines(bytes: Buffer, count: number): number {
+  let length = 0;
+  let left = count;
+  while (left > FEW_LINES) {
+    const ends = lineEnds(windowAt(bytes, length));
+    length += ends[Math.min(left, ends.length) - 1];
+    left -= ends.length;
+  }
+  for (; left > 0; left--) length = bytes.indexOf(LF, length) + 1;
+  return length;
 }
 
 function searchedEnds(bytes: Buffer): number[] {

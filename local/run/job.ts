@@ -120,6 +120,7 @@ export class Job {
       maxRecords: plan?.segments[0].batchSize ?? options.batchSize ?? (() => engine?.targetRecords ?? 1),
       // Every engine has copied or finished an epoch's bytes by the time that `feed` returns.
       reuseBuffers: true,
+      keepTurns: plan !== undefined,
       follow: options.follow,
       resumable: store !== undefined,
       resume: stored?.checkpoint.input,
