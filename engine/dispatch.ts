@@ -1,9 +1,12 @@
 import { Fatal } from '../base/rejection.js';
 import { notAValueProblem, whyNotValue } from '../base/values/check.js';
 import type { Edge } from '../pipeline/graph.js';
-import { passesOn, type Step } from '../pipeline/step.js';
+import { keyFieldsOf, passesOn, type Step } from '../pipeline/step.js';
+import { LATE } from '../pipeline/steps/kind.js';
+import { Combiner } from './combiner.js';
 import type { EpochBuffer } from './epoch-buffer.js';
 import { LineCollector } from './line-collector.js';
+import { PackedRows } from './packed-rows.js';
 import type { Parcel } from './parcel.js';
 import { Partitioner } from './partitioner.js';
 import type { Row, RowConsumer } from './position.js';
@@ -21,6 +24,7 @@ export interface Accounts {
 interface Exit {
   edge: Edge;
   consumer: Partitioner | LineCollector;
+  combiner: Combiner | undefined;
   /**
    * The step that the edge leads to and, while that is a union with one reader, the steps after it. If the chain ends
    * at a sink in the merge, this lane encodes the lines, and does the counting for the unions that they skip.
@@ -65,7 +69,7 @@ export class Dispatcher {
         { length: sharesOf(stage) },
         (): Parcel => ({ rows: [], outputs: [], marks: takesMarks ? marks : undefined }),
       );
-      for (const exit of exits) this.#fill(parcels, exit, buffer.take([exit.edge]));
+      for (const exit of exits) this.#fill(parcels, exit, buffer);
       return { stage: stage.id, parcels };
     });
     if (withLetters) {
@@ -83,11 +87,14 @@ export class Dispatcher {
     });
   }
 
-  /** `rest` are the rows that were queued in the epoch buffer instead of being pushed straight to the consumer. */
-  #fill(parcels: Parcel[], { edge, consumer, chain }: Exit, rest: Row[]): void {
-    for (const row of rest) consumer.push(row);
+  #fill(parcels: Parcel[], { edge, consumer, combiner, chain }: Exit, buffer: EpochBuffer): void {
+    // Some rows may have been queued instead of being pushed straight to the consumer.
+    for (const row of buffer.take([edge])) consumer.push(row);
     if (consumer instanceof Partitioner) {
       for (const [lane, lists] of consumer.take().entries()) {
+        const [only] = lists;
+        if (lists.length === 1 && only instanceof PackedRows)
+          only.groups = combiner?.combine(only, buffer.marks?.indexes ?? []);
         for (const rows of lists) parcels[lane].rows.push([edge.id, rows]);
       }
     } else if (consumer.length > 0) {
@@ -115,7 +122,15 @@ export class Dispatcher {
       stage.role === 'merge' && last.kind === 'sink'
         ? new LineCollector((row, thrown) => this.accounts.refuse(last, row, thrown), this.accounts.complete)
         : new Partitioner(hop?.partitionBy ?? [], sharesOf(stage), (row) => this.#isValue(edge, row), this.packsValues);
-    return { edge, consumer, chain };
+    return { edge, consumer, combiner: this.#combinerFor(edge), chain };
+  }
+
+  /** Only the split has all of an epoch's rows for a step. Rows that leave by `late` must stay in their order. */
+  #combinerFor({ to }: Edge): Combiner | undefined {
+    const { graph, plan } = this.topology;
+    const { combines } = to.traits;
+    const isSafe = this.#stage.role === 'split' && to.inputs.length === 1 && graph.edgesFrom(to, LATE).length === 0;
+    return combines && isSafe && plan.target === 'threads' ? new Combiner(keyFieldsOf(to), combines) : undefined;
   }
 }
 

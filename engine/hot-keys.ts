@@ -22,14 +22,18 @@ export interface HotKey {
 export class HotKeyFinder {
   readonly #weights = new Map<KeyId, number>();
   #total = 0;
-  #skip = 0;
+  #skip = 1;
 
   constructor(private readonly step: Step) {}
 
-  see(row: Row): void {
-    if (--this.#skip > 0) return;
-    this.#skip = this.#total < COUNTED_IN_FULL ? 1 : STRIDE;
-    this.#count(row, this.#skip);
+  /** The row stands for `records` of its key. */
+  see(row: Row, records: number): void {
+    this.#skip -= records;
+    if (this.#skip > 0) return;
+    const stride = this.#total < COUNTED_IN_FULL ? 1 : STRIDE;
+    const weight = stride * (1 + Math.floor(-this.#skip / stride));
+    this.#skip += weight;
+    this.#count(row, weight);
   }
 
   hottest(): HotKey | undefined {

@@ -1,14 +1,14 @@
-import type { Order } from '../base/order.js';
 import { doubled, JsonWriter } from '../formats/json/writer.js';
 import { unwritable } from '../pipeline/dead-letter.js';
+import { PathWriter } from './flat-paths.js';
 import type { Lines } from './lines.js';
-import { NO_PATH, NO_PLACE, type Row } from './position.js';
+import { NO_PLACE, type Row } from './position.js';
 
 /** Encodes rows as a sink's lines as they arrive, so that their records can be garbage collected early. */
 export class LineCollector {
   readonly #writer = new JsonWriter();
   #indexes = new Uint32Array(1024);
-  #paths: Order[] | undefined;
+  readonly #paths = new PathWriter();
   #count = 0;
   /** The rows since the last `take`, written or not. */
   length = 0;
@@ -29,15 +29,13 @@ export class LineCollector {
       this.refuse(row, unwritable(error));
       return;
     }
-    if (row.path.length > 0) this.#paths ??= new Array(this.#count).fill(NO_PATH);
-    this.#paths?.push(row.path);
+    this.#paths.add(row.path);
     if (this.#count === this.#indexes.length) this.#indexes = doubled(this.#indexes);
     this.#indexes[this.#count++] = row.index;
   }
 
   take(): Lines {
-    const lines = { ...this.#writer.take(), indexes: this.#indexes.slice(0, this.#count), paths: this.#paths };
-    this.#paths = undefined;
+    const lines = { ...this.#writer.take(), indexes: this.#indexes.slice(0, this.#count), paths: this.#paths.take() };
     this.length = this.#count = 0;
     return lines;
   }

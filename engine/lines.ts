@@ -1,20 +1,16 @@
-import { countBefore, type Order } from '../base/order.js';
+import { countBefore } from '../base/order.js';
 import type { JsonLines } from '../formats/json/stringify.js';
+import { compareAt, type FlatPaths, flatten, NO_PATHS, reordered, startsIn, unflatten } from './flat-paths.js';
 import { comparePositions, indexesOf, NO_PATH, type Position, sortPositions } from './position.js';
 
 /** Output or dead letters, encoded where they were made. From there on they are merged and never decoded. */
 export interface Lines extends JsonLines {
   indexes: Uint32Array;
-  /** Undefined when all are empty. */
-  paths: Order[] | undefined;
-}
-
-export function pathsOf(positions: readonly Position[]): Order[] | undefined {
-  return positions.some((it) => it.path.length > 0) ? positions.map((it) => it.path) : undefined;
+  paths: FlatPaths;
 }
 
 export function linesAt(positions: readonly Position[], { bytes, ends }: JsonLines): Lines {
-  return { bytes, ends, indexes: indexesOf(positions), paths: pathsOf(positions) };
+  return { bytes, ends, indexes: indexesOf(positions), paths: flatten(positions.map(({ path }) => path)) };
 }
 
 export function mergeLines(lists: readonly Lines[]): Lines {
@@ -33,19 +29,29 @@ export function mergeLines(lists: readonly Lines[]): Lines {
     addOffsets(offsets, filled, lines.ends);
     filled += lines.ends.length;
   }
-  const paths = lists.some((lines) => lines.paths)
-    ? lists.flatMap((lines) => lines.paths ?? Array.from(lines.indexes, () => NO_PATH))
-    : undefined;
+  const paths = lists.some((lines) => lines.paths.length > 0) ? joinedPaths(lists) : undefined;
+  const starts = startsIn(paths ?? NO_PATHS, paths ? count : 0);
 
-  const sorted = sortPositions(indexes, paths && ((at) => paths[at]));
+  const sorted = sortPositions(indexes, paths && ((a, b) => compareAt(paths, starts[a], starts[b])));
   const merged: Lines = {
     bytes: bytes.subarray(0, size),
     ends: new Uint32Array(count),
     indexes: new Uint32Array(count),
-    paths: paths && Array.from(sorted, (at) => paths[at]),
+    paths: paths ? reordered(paths, starts, sorted) : NO_PATHS,
   };
   copyInOrder(bytes, sorted, offsets, indexes, merged);
   return merged;
+}
+
+function joinedPaths(lists: readonly Lines[]): FlatPaths {
+  const sizeOf = ({ paths, indexes }: Lines) => paths.length || indexes.length;
+  const paths = new Float64Array(lists.reduce((sum, lines) => sum + sizeOf(lines), 0));
+  let at = 0;
+  for (const lines of lists) {
+    paths.set(lines.paths, at);
+    at += sizeOf(lines);
+  }
+  return paths;
 }
 
 function addOffsets(offsets: Uint32Array, from: number, ends: Uint32Array): void {
@@ -72,7 +78,8 @@ function copyInOrder(bytes: Buffer, sorted: Uint32Array, offsets: Uint32Array, i
 /** The lines that come before `limit`; all of them when there is none. */
 export function linesBefore(lines: Lines, limit: Position | undefined): { count: number; bytes: Uint8Array } {
   if (!limit) return { count: lines.ends.length, bytes: lines.bytes };
-  const positions = Array.from(lines.indexes, (index, line) => ({ index, path: lines.paths?.[line] ?? NO_PATH }));
+  const paths = unflatten(lines.paths);
+  const positions = Array.from(lines.indexes, (index, line) => ({ index, path: paths?.[line] ?? NO_PATH }));
   const count = countBefore(positions, (position) => comparePositions(position, limit) < 0);
   return { count, bytes: lines.bytes.subarray(0, count > 0 ? lines.ends[count - 1] : 0) };
 }

@@ -1,3 +1,4 @@
+import { compareOrders } from '../base/order.js';
 import { PackedRows, type Rows } from './packed-rows.js';
 import { NO_PATH, type Row, sortPositions } from './position.js';
 
@@ -37,11 +38,12 @@ class MergedRows implements RowList {
       copyIndexes(rows, indexes, start);
       start += rows.length;
     }
-    this.#sorted = sortPositions(indexes, (at) => {
+    const pathAt = (at: number) => {
       const list = this.#lists[at];
       const [{ rows }, row] = [arrivals[list], at - this.#starts[list]];
       return rows instanceof PackedRows ? (rows.paths?.[row] ?? NO_PATH) : rows[row].path;
-    });
+    };
+    this.#sorted = sortPositions(indexes, (a, b) => compareOrders(pathAt(a), pathAt(b)));
   }
 
   at(at: number): Row {

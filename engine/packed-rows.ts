@@ -8,7 +8,21 @@ import { NO_PATH, NO_PLACE, Row } from './position.js';
  * A row takes these slots before those of its fields: its index and its place, as the halves of the first, then its
  * time, then its origin, with -1 for null.
  */
-const FIELDS_FROM = 3;
+export const FIELDS_FROM = 3;
+
+/**
+ * Runs of one key's rows that a step can take at once. No mark, and no other row of the key, comes between two rows of a
+ * group, so taking them all at the first one's position changes no result. The rows travel too, because only the step
+ * knows whether it has to take them one by one after all, as when they are late.
+ */
+export interface Groups {
+  /** For each group, in order: its first row, how many it has, and a partial result for each of the step's fields. */
+  partials: Float64Array;
+  /** For each row, the next of its group. */
+  links: Uint32Array;
+}
+
+export const PARTIALS_FROM = 2;
 
 /** An edge's rows from one sender, in order. */
 export type Rows = Row[] | PackedRows;
@@ -19,6 +33,8 @@ const roomFor = (numbers: number) => new Float64Array(Buffer.allocUnsafeSlow(8 *
 export class PackedRows implements Slots {
   length: number;
   refs: Int32Array;
+  /** Set by a `Combiner`. */
+  groups: Groups | undefined;
   readonly #width: number;
   /** For each of the `others` of the batch that rows were last added from: its index in this one's, or 0. */
   #adopted = new Int32Array(0);

@@ -1,9 +1,10 @@
 import { packSections, readSections, type Section, type SectionReader } from '../base/sections.js';
+import { NO_PATHS } from './flat-paths.js';
 import type { Lines } from './lines.js';
 import type { Marks } from './marks.js';
 import { PackedRows, type Rows } from './packed-rows.js';
-import type { Position } from './position.js';
-import { packPositions, packRows, type RowsHeader, unpackPositions, unpackRows } from './wire-rows.js';
+import { accumulate, type Position } from './position.js';
+import { differences, packRows, type RowsHeader, unpackRows } from './wire-rows.js';
 
 const FORMAT = { name: 'a parcel', letter: 'P', version: 1 };
 
@@ -63,17 +64,18 @@ export function packParcel(parcel: Parcel, isStored: boolean): Uint8Array {
     ...(tally && { tally }),
   };
   for (const lines of [...outputs.map((output) => output[1]), ...(letters ? [letters] : [])]) {
-    sections.push(...packPositions(lines.indexes, lines.paths), ...packPositions(lines.ends, undefined), lines.bytes);
+    sections.push(differences(lines.indexes), lines.paths, differences(lines.ends), NO_PATHS, lines.bytes);
   }
   if (marks) sections.push(new Uint32Array(marks.kinds), new Uint32Array(marks.indexes), new Float64Array(marks.times));
   return packSections(FORMAT, header, sections, isStored);
 }
 
-const unpackLines = (sections: SectionReader): Lines => ({
-  ...unpackPositions(sections),
-  ends: unpackPositions(sections).indexes,
-  bytes: sections.bytes(),
-});
+function unpackLines(sections: SectionReader): Lines {
+  const [indexes, paths, ends] = [accumulate(sections.uint32s()), sections.float64s(), accumulate(sections.uint32s())];
+  // The format has an empty section here.
+  sections.bytes();
+  return { indexes, paths, ends, bytes: sections.bytes() };
+}
 
 export function unpackParcel(bytes: Uint8Array, isStored: boolean): Parcel {
   return readSections(

@@ -90,27 +90,85 @@ Object.assign(SOME_ROW, { path: [0.5], value: null, time: 1.5, origin: null, asR
 /** An empty array that V8 already treats as an array of objects, so that the first push does not change its kind. */
 export const noRows = (): Row[] => [SOME_ROW].slice(1);
 
+/** Compares the paths of two positions that have the same index. */
+type ComparePaths = (a: number, b: number) => number;
+
 /**
  * Returns the offsets into `indexes`, sorted by position. It is a counting sort, so the cost does not depend on the
- * number of senders.
+ * number of senders. Each loop has a function of its own, because V8 compiles a long loop before the code after it has run.
  */
-export function sortPositions(indexes: Uint32Array, pathAt: ((at: number) => Order) | undefined): Uint32Array {
+export function sortPositions(indexes: Uint32Array, comparePaths: ComparePaths | undefined): Uint32Array {
+  const ends = new Uint32Array(highestOf(indexes) + 2);
+  countInto(ends, indexes);
+  accumulate(ends);
+  const sorted = distribute(indexes, ends);
+  if (comparePaths) sortTies(sorted, indexes, ends, comparePaths);
+  return sorted;
+}
+
+function highestOf(numbers: Uint32Array): number {
   let highest = 0;
-  for (let at = 0; at < indexes.length; at++) if (indexes[at] > highest) highest = indexes[at];
-  const starts = new Uint32Array(highest + 2);
-  for (let at = 0; at < indexes.length; at++) starts[indexes[at] + 1]++;
-  for (let index = 0; index <= highest; index++) starts[index + 1] += starts[index];
+  for (let at = 0; at < numbers.length; at++) if (numbers[at] > highest) highest = numbers[at];
+  return highest;
+}
+
+function countInto(counts: Uint32Array, indexes: Uint32Array): void {
+  for (let at = 0; at < indexes.length; at++) counts[indexes[at] + 1]++;
+}
+
+/** Replaces each number by the sum of those up to it. */
+export function accumulate(numbers: Uint32Array): Uint32Array {
+  for (let at = 1; at < numbers.length; at++) numbers[at] += numbers[at - 1];
+  return numbers;
+}
+
+/** Moves each index's start in `starts` to its end. */
+function distribute(indexes: Uint32Array, starts: Uint32Array): Uint32Array {
   const sorted = new Uint32Array(indexes.length);
   for (let at = 0; at < indexes.length; at++) sorted[starts[indexes[at]]++] = at;
-  for (let from = 0; pathAt && from < sorted.length; ) {
-    const to = starts[indexes[sorted[from]]];
-    if (to - from > 1) {
-      const tied = Array.from(sorted.subarray(from, to)).sort((a, b) => compareOrders(pathAt(a), pathAt(b)));
-      sorted.set(tied, from);
-    }
+  return sorted;
+}
+
+function sortTies(sorted: Uint32Array, indexes: Uint32Array, ends: Uint32Array, compare: ComparePaths): void {
+  const spare = new Uint32Array(sorted.length);
+  for (let from = 0; from < sorted.length; ) {
+    const to = ends[indexes[sorted[from]]];
+    if (to - from > 1) mergeRuns(sorted, spare, from, to, compare);
     from = to;
   }
-  return sorted;
+}
+
+/** A merge sort that starts from the runs that are in order already, as each sender's part is. */
+function mergeRuns(items: Uint32Array, spare: Uint32Array, from: number, to: number, compare: ComparePaths): void {
+  for (let runs = 0; runs !== 1; ) {
+    runs = 0;
+    for (let start = from; start < to; runs++) {
+      const middle = endOfRun(items, start, to, compare);
+      const end = endOfRun(items, middle, to, compare);
+      if (middle < end) mergeTwo(items, spare, start, middle, end, compare);
+      start = end;
+    }
+  }
+}
+
+function endOfRun(items: Uint32Array, start: number, to: number, compare: ComparePaths): number {
+  let end = Math.min(start + 1, to);
+  while (end < to && compare(items[end - 1], items[end]) <= 0) end++;
+  return end;
+}
+
+function mergeTwo(
+  items: Uint32Array,
+  spare: Uint32Array,
+  start: number,
+  middle: number,
+  end: number,
+  compare: ComparePaths,
+) {
+  for (let at = start; at < middle; at++) spare[at] = items[at];
+  for (let left = start, right = middle, at = start; left < middle; at++) {
+    items[at] = right < end && compare(items[right], spare[left]) < 0 ? items[right++] : spare[left++];
+  }
 }
 
 export function indexesOf(positions: readonly Position[]): Uint32Array {
@@ -124,7 +182,7 @@ export function mergeByPosition<T extends Position>(lists: readonly T[][]): T[] 
   const filled = lists.filter((list) => list.length > 0);
   if (filled.length <= 1) return filled[0] ?? [];
   const all = ([] as T[]).concat(...filled);
-  const sorted = sortPositions(indexesOf(all), (at) => all[at].path);
+  const sorted = sortPositions(indexesOf(all), (a, b) => compareOrders(all[a].path, all[b].path));
   const merged = all.slice();
   for (let at = 0; at < sorted.length; at++) merged[at] = all[sorted[at]];
   return merged;

@@ -1,17 +1,20 @@
 import { Rejection } from '../base/rejection.js';
+import { unboxed } from '../base/values/object-maker.js';
+import { valueAt } from '../formats/projection.js';
 import { type CallTracker, trackerOf } from '../pipeline/activity.js';
 import { callMapAsync, type Outcome } from '../pipeline/calls.js';
 import { noCounts } from '../pipeline/counts.js';
 import type { ErrorPolicy } from '../pipeline/dead-letter.js';
 import type { Edge, Graph } from '../pipeline/graph.js';
 import { createOperator, isStateful, keyFieldsOf, type Step } from '../pipeline/step.js';
-import type { Operator } from '../pipeline/steps/kind.js';
+import type { Combining, Operator } from '../pipeline/steps/kind.js';
 import { KeyedStore } from '../state/store.js';
 import type { Moves } from './clocks.js';
 import type { EpochBuffer } from './epoch-buffer.js';
 import { HotKeyFinder } from './hot-keys.js';
 import type { RowList } from './merged-rows.js';
 import { LaneOutlet } from './outlet.js';
+import { type Groups, PARTIALS_FROM, PackedRows } from './packed-rows.js';
 import type { Position, Row } from './position.js';
 
 /**
@@ -57,7 +60,9 @@ export class StepRunner {
   /** For steps with an operator, and `mapAsync`. */
   async run(buffer: EpochBuffer, moves: Moves): Promise<void> {
     if (this.step.kind !== 'mapAsync' && !this.beforeCall) {
-      this.#advance(moves, this.#feed(this.#counted(buffer.takeAsTheyAre(this.inputs)), moves, 0), Infinity);
+      const rows = this.#counted(buffer.takeAsTheyAre(this.inputs));
+      const groups = rows instanceof PackedRows && !this.needsWhole && rows.groups;
+      this.#advance(moves, groups ? this.#feedGroups(rows, groups, moves) : this.#feed(rows, moves, 0), Infinity);
       this.outlet.flush();
       return;
     }
@@ -119,8 +124,34 @@ export class StepRunner {
       const row = rows.at(at) as Row;
       if (moved < moves.indexes.length && moves.indexes[moved] < row.index)
         moved = this.#advance(moves, moved, row.index);
-      this.hotKeys?.see(row);
+      this.hotKeys?.see(row, 1);
       this.#call(row);
+    }
+    return moved;
+  }
+
+  #feedGroups(rows: PackedRows, { partials, links }: Groups, moves: Moves): number {
+    const isSum = (this.step.traits.combines as Combining).fields.map(({ how }) => how === 'sum');
+    const values: unknown[] = isSum.map(() => undefined);
+    let moved = 0;
+    for (let at = 0; at < partials.length; at += PARTIALS_FROM + values.length) {
+      let member = partials[at] | 0;
+      const count = partials[at + 1] | 0;
+      const row = rows.at(member);
+      if (moved < moves.indexes.length && moves.indexes[moved] < row.index)
+        moved = this.#advance(moves, moved, row.index);
+      this.hotKeys?.see(row, count);
+      for (let field = 0; field < values.length; field++) {
+        const partial = partials[at + PARTIALS_FROM + field];
+        values[field] = isSum[field] ? unboxed(partial) : valueAt(rows, partial);
+      }
+      this.outlet.at(row);
+      if (count > 1 && this.operator?.onCombined?.(row, count, values)) continue;
+      this.#call(row);
+      for (let left = count - 1; left > 0; left--) {
+        member = links[member];
+        this.#call(rows.at(member));
+      }
     }
     return moved;
   }

@@ -1,20 +1,19 @@
-import type { Order } from '../base/order.js';
 import type { Origin } from '../base/origin.js';
 import type { Section, SectionReader } from '../base/sections.js';
 import { decodeValue, encodeValue } from '../base/values/codec.js';
 import { unboxed } from '../base/values/object-maker.js';
 import { parseJson } from '../formats/json/parse.js';
 import { FIXED_OTHERS, type Path, projectionOf } from '../formats/projection.js';
-import { pathsOf } from './lines.js';
+import { flatten, unflatten } from './flat-paths.js';
 import { PackedRows, type Rows } from './packed-rows.js';
-import { indexesOf, NO_PATH, noRows, Row } from './position.js';
+import { accumulate, indexesOf, NO_PATH, noRows, Row } from './position.js';
 
 /** Records per section of values, which keeps each string far below V8's limit. */
 const SLICE = 20_000;
 
 /** What a parcel's header says of one edge's rows. Projected rows only go between threads. */
 export type RowsHeader =
-  | { form: 'projected'; paths: readonly Path[] }
+  | { form: 'projected'; paths: readonly Path[]; hasGroups: boolean }
   | {
       /** `values`: encoded. `text`: the JSON they were read from. */
       form: 'values' | 'text';
@@ -22,47 +21,19 @@ export type RowsHeader =
       origins: string[];
     };
 
-/**
- * Indexes are stored as differences, which compress to almost nothing when dense. Paths take no room when all are
- * empty.
- */
-export function packPositions(indexes: ArrayLike<number>, paths: readonly Order[] | undefined): Section[] {
-  const deltas = new Uint32Array(indexes.length);
-  for (let at = 0; at < deltas.length; at++) deltas[at] = indexes[at] - (at > 0 ? indexes[at - 1] : 0);
-  return [deltas, packPaths(paths)];
-}
-
-function packPaths(paths: readonly Order[] | undefined): Float64Array {
-  const flat = new Float64Array(paths?.reduce((sum, path) => sum + 1 + path.length, 0) ?? 0);
-  let at = 0;
-  for (const path of paths ?? []) {
-    flat[at++] = path.length;
-    for (const part of path) flat[at++] = part;
-  }
-  return flat;
-}
-
-export function unpackPositions(sections: SectionReader): { indexes: Uint32Array; paths: Order[] | undefined } {
-  const indexes = sections.uint32s();
-  for (let at = 1; at < indexes.length; at++) indexes[at] += indexes[at - 1];
-  return { indexes, paths: unpackPaths(sections.float64s()) };
-}
-
-function unpackPaths(flat: Float64Array): Order[] | undefined {
-  const paths: Order[] = [];
-  for (let at = 0; at < flat.length; ) {
-    const path: number[] = [];
-    for (let left = flat[at++]; left > 0 && at < flat.length; left--) path.push(flat[at++]);
-    paths.push(path);
-  }
-  return flat.length > 0 ? paths : undefined;
+/** Indexes and offsets are stored as differences, which compress to almost nothing when dense. */
+export function differences(numbers: Uint32Array): Uint32Array {
+  const deltas = numbers.slice();
+  for (let at = 1; at < deltas.length; at++) deltas[at] -= numbers[at - 1];
+  return deltas;
 }
 
 /** Throws `NotAValue`. */
 export function packRows(rows: Rows, sections: Section[]): RowsHeader {
   if (!(rows instanceof PackedRows)) return packWhole(rows, sections);
-  sections.push(rows.filled, encodeValue(rows.others.slice(FIXED_OTHERS.length)), packPaths(rows.paths));
-  return { form: 'projected', paths: rows.projection.paths };
+  sections.push(rows.filled, encodeValue(rows.others.slice(FIXED_OTHERS.length)), flatten(rows.paths ?? []));
+  if (rows.groups) sections.push(rows.groups.partials, rows.groups.links);
+  return { form: 'projected', paths: rows.projection.paths, hasGroups: rows.groups !== undefined };
 }
 
 function packWhole(rows: readonly Row[], sections: Section[]): RowsHeader {
@@ -75,7 +46,7 @@ function packWhole(rows: readonly Row[], sections: Section[]): RowsHeader {
     if (typeof origin === 'string' && origin !== names.at(-1)) names.push(origin);
     origins[at] = typeof origin === 'string' ? -names.length : (origin ?? Number.NaN);
   }
-  sections.push(...packPositions(indexesOf(rows), pathsOf(rows)), times, origins);
+  sections.push(differences(indexesOf(rows)), flatten(rows.map(({ path }) => path)), times, origins);
   return { form: packValues(rows, sections), origins: names };
 }
 
@@ -92,10 +63,13 @@ function packValues(rows: readonly Row[], sections: Section[]): 'values' | 'text
 export function unpackRows(header: RowsHeader, sections: SectionReader): Rows {
   if (header.form === 'projected') {
     const [numbers, others] = [sections.float64s(), FIXED_OTHERS.concat(decodeValue(sections.text()))];
-    return new PackedRows(projectionOf(header.paths), numbers, others, unpackPaths(sections.float64s()));
+    const rows = new PackedRows(projectionOf(header.paths), numbers, others, unflatten(sections.float64s()));
+    if (header.hasGroups) rows.groups = { partials: sections.float64s(), links: sections.uint32s() };
+    return rows;
   }
   const { form, origins: names } = header;
-  const { indexes, paths } = unpackPositions(sections);
+  const indexes = accumulate(sections.uint32s());
+  const paths = unflatten(sections.float64s());
   const times = sections.float64s();
   const origins = sections.float64s();
   const rows = noRows();

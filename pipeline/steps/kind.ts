@@ -52,10 +52,19 @@ export interface Traits {
   followsFirstInput?: boolean;
   /** Why it makes no sense without event times, as in `step "x" compares times`. */
   needsEventTime?: string;
+  /** Set if its operator has `onCombined`. */
+  combines?: Combining;
   /** What its stored state means, beyond its kind and keys. */
   schema?: Pick<StateSchema, 'options' | 'fields'>;
   /** What `validate` should report about it. */
   problems?: readonly string[];
+}
+
+/** How records of one key, whose times are in one multiple of `paneMs`, can be combined before they reach the step. */
+export interface Combining {
+  paneMs: number;
+  /** Each is worked out from the top-level field `of`. A count has none. */
+  fields: readonly { how: 'count' | 'sum' | 'min' | 'max' | 'first' | 'last'; of?: string }[];
 }
 
 export const WHOLE_RECORD = null;
@@ -80,6 +89,11 @@ export interface Operator {
   readonly many?: boolean;
   /** `slot` is the number of the input that the record came by. What this throws follows `on_error` for the record. */
   onRecord(item: Item, slot: number): void;
+  /**
+   * Takes `count` records at once, of which `first` is the first, by the results of `Combining.fields`. A sum is a whole
+   * number below 2^51. If it returns false it has changed nothing, and `onRecord` is given the records instead.
+   */
+  onCombined?(first: Item, count: number, partials: readonly unknown[]): boolean;
   /** The outlet's clock has risen. This must not throw: hand what the user's code throws to `Outlet.reject`. */
   advance?(): void;
 }

@@ -1,7 +1,7 @@
 import { type Aggregators, aggregators, type FieldSpec } from '../../aggregators.js';
 import { commonGrain } from '../../clock.js';
 import type { Window } from '../../windows.js';
-import { LATE, OUT, type Probe, type Read, readOf, type StepKind, WHOLE_RECORD } from '../kind.js';
+import { type Combining, LATE, OUT, type Probe, type Read, readOf, type StepKind, WHOLE_RECORD } from '../kind.js';
 import { isFunction, isObject, type OptionReader } from '../option-reader.js';
 import { countWindows } from './count-windows.js';
 import { fixedWindows } from './fixed-windows.js';
@@ -28,6 +28,7 @@ export const aggregate: StepKind<Aggregate> = {
       passesOn: [LATE],
       forwards: partitionBy,
       needsEventTime: window.kind === 'count' ? undefined : 'has a time window',
+      combines: combiningOf(options),
       schema: {
         options: { ...window },
         fields: fields.map((it) => [it.name, it.kind, 'of' in it && typeof it.of === 'string' ? it.of : null]),
@@ -66,6 +67,18 @@ function defineFields(read: OptionReader): Field[] {
 function clockGrainOf(window: Window): number {
   if (window.kind === 'fixed') return commonGrain(window.sizeMs, window.everyMs);
   return window.kind === 'count' ? Infinity : 0;
+}
+
+/** Only fixed windows, of fields that are read by name and that give the same bytes however they are grouped. */
+function combiningOf({ window, fields }: Aggregate): Combining | undefined {
+  const combined = fields.flatMap((field): Combining['fields'] => {
+    const { kind } = field;
+    if (kind === 'count') return [{ how: kind }];
+    if (kind === 'fold' || kind === 'collect' || kind === 'countDistinct' || typeof field.of !== 'string') return [];
+    return [{ how: kind === 'mean' ? 'sum' : kind, of: field.of }];
+  });
+  if (window.kind !== 'fixed' || combined.length < fields.length) return undefined;
+  return { paneMs: clockGrainOf(window), fields: combined };
 }
 
 function readsOf(field: Field): Read[] {

@@ -20,6 +20,7 @@ export function fixedWindows(
   // Most records fall in the same windows as the one before: these, latest first. They are forgotten as the
   // clock moves, so that V8 has seen a window opened before it compiles `onRecord`.
   let recent = { lastEnd: Number.NaN, covering: [] as Cells<Cell>[] };
+  const found: (Cell | undefined)[] = [];
 
   return {
     onRecord(item) {
@@ -36,6 +37,26 @@ export function fixedWindows(
         fields.add(cell, inputs);
         if (!held) covering[at].put(key, cell);
       }
+    },
+    onCombined({ value, time }, count, partials) {
+      const key = outlet.keyOf(value);
+      const lastEnd = Math.floor(time / everyMs) * everyMs + sizeMs;
+      if (lastEnd <= outlet.clock) return false;
+      if (lastEnd !== recent.lastEnd) recent = { lastEnd, covering: [] };
+      const { covering } = recent;
+      let open = 0;
+      for (let end = lastEnd; end > time && end > outlet.clock; end -= everyMs, open++) {
+        if (open === covering.length) covering.push(windows.open(end).cells);
+        const cell = covering[open].getForUpdate(key);
+        if (cell && !fields.canAddCombined(cell)) return false;
+        found[open] = cell;
+      }
+      for (let at = 0; at < open; at++) {
+        const cell = found[at] ?? fields.start(outlet.stamp());
+        fields.addCombined(cell, count, partials);
+        if (!found[at]) covering[at].put(key, cell);
+      }
+      return true;
     },
     advance() {
       recent.lastEnd = Number.NaN;

@@ -130,6 +130,31 @@ export class Totals {
     for (const at of builtIn) totals[at] = accumulators[at].add(totals[at], inputs[at]);
   }
 
+  /** Whether every sum is still whole and far from being rounded, so that the order of adding cannot show. */
+  canAddCombined(totals: readonly unknown[]): boolean {
+    const { fields } = this.step;
+    for (let at = 0; at < fields.length; at++) {
+      const { kind } = fields[at];
+      const sum = kind === 'sum' ? totals[at] : kind === 'mean' ? (totals[at] as unknown[])[0] : 0;
+      if (!Number.isInteger(sum) || Math.abs(sum as number) > 2 ** 52) return false;
+    }
+    return true;
+  }
+
+  addCombined(totals: unknown[], count: number, partials: Inputs): void {
+    const { fields } = this.step;
+    for (let at = 0; at < fields.length; at++) {
+      const { kind } = fields[at];
+      if (kind === 'count') (totals[at] as number) += count;
+      else if (kind === 'sum') (totals[at] as number) += partials[at] as number;
+      else if (kind !== 'mean') totals[at] = this.#accumulators[at].add(totals[at], partials[at]);
+      else {
+        const [sum, before] = totals[at] as number[];
+        totals[at] = [sum + (partials[at] as number), before + count];
+      }
+    }
+  }
+
   // The next four serve sessions, which keep only their counts and folds up to date.
 
   addToCountsAndFolds(totals: unknown[], inputs: Inputs): void {
