@@ -12,6 +12,9 @@ export type KeyOf<T, K extends string> = {
   [F in K]: F extends keyof T ? (undefined extends T[F] ? Exclude<T[F], undefined> | null : T[F]) : unknown;
 };
 
+/** An intersection, shown as one object type. */
+export type Flat<T> = { [K in keyof T]: T[K] } & unknown;
+
 export interface StepOptions {
   /** Promises that whatever the step's functions change outside themselves (a cache, a client) never affects results. */
   stateless?: boolean;

@@ -1,17 +1,16 @@
 import { PipelineError } from '../base/errors.js';
-import type { Aggregator, Aggregators, Results } from './aggregators.js';
+import type { AggregateOptions, AggregateRow } from './aggregate-options.js';
+import type { Aggregator } from './aggregators.js';
 import type { Duration } from './duration.js';
 import type { Context, Field, Fields, ForwardOptions, KeyOf, StepOptions } from './options.js';
 import type { Scope } from './scope.js';
 import type { Input, KindName, Step } from './step.js';
 import { LATE, OUT } from './steps/kind.js';
-import type { TimeWindow, Window } from './windows.js';
+import type { Window } from './windows.js';
 
 /** A stream whose step can receive records too late to use. Unless `late` is used, they are dead letters. */
 export type StreamWithLate<T, Late> = Stream<T> & { readonly late: Stream<Late> };
 
-type Flat<T> = { [K in keyof T]: T[K] } & unknown;
-type Bounds<W> = W extends TimeWindow ? { windowStart: number; windowEnd: number } : unknown;
 type On<L, R> = Fields<Field<L> & Field<R>> | { left: Fields<Field<L>>; right: Fields<Field<R>> };
 
 /** Where each stream's records come from, kept off the class so that it is not part of the API. */
@@ -84,10 +83,16 @@ export class Stream<T> {
   }
 
   /** Gives one row per key and window: the key fields, the window's bounds, then `fields`. */
-  aggregate<F extends Record<string, Aggregator<unknown>>, W extends Window, K extends Field<T> = never>(
+  aggregate<
+    F extends Record<string, Aggregator<unknown>>,
+    W extends Window,
+    K extends Field<T> = never,
+    Early extends Duration | undefined = undefined,
+    AllowLate extends Duration | undefined = undefined,
+  >(
     name: string,
-    options: StepOptions & { partitionBy?: Fields<K>; window: W; fields: (a: Aggregators<T>) => F },
-  ): StreamWithLate<Flat<KeyOf<T, K> & Bounds<W> & Results<F>>, T> {
+    options: AggregateOptions<T, F, W, K, Early, AllowLate>,
+  ): StreamWithLate<AggregateRow<T, F, W, K, Early | AllowLate>, T> {
     return this.#withLate(this.#add('aggregate', name, options));
   }
 

@@ -40,7 +40,7 @@ const exotic = (v) => [new Date(v), 10n ** 20n + BigInt(v), new Map([[v, undefin
   new Uint8Array([v % 256, 0]), undefined, NaN, -0, -Infinity, [undefined, null], '\\ud800\\n'][v % 11];
 const unless = (bad, value) => { if (bad) throw new Error('refused ' + digest(value)); return value; };`;
 
-const IMPORTS = 'Pipeline, countWindow, session, sliding, tumbling';
+const IMPORTS = Object.keys(shardline).join(', ');
 
 /** The nodes, then a sink for each stream that nothing reads. */
 export function nodesWithSinks({ nodes }: Case): Node[] {

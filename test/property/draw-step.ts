@@ -1,29 +1,6 @@
 import type { Random } from '../../examples/random.js';
-
-/** A step apart from its place in the graph. Its functions take any value, and mostly give `{ a, b, v }`. */
-export interface Drawn {
-  args: string;
-  /** Ports that must be read; by default the main one. */
-  ports?: string[];
-  hasLate?: boolean;
-  /** How many streams it reads; by default one. */
-  arity?: number;
-  /** About how many outputs each input gives; by default one. */
-  growth?: number;
-  needsTime?: boolean;
-  isGlobal?: boolean;
-  keyedBy?: string[];
-}
-
-const KEYS = [['a'], ['a'], ['a'], ['b'], ['b'], ['a', 'b'], ['b', 'a']];
-const json = JSON.stringify;
-const ms = (random: Random, ...choices: number[]) => `'${random.pick(choices)}ms'`;
-const maybe = (random: Random, probability: number, text: string) => (random.chance(probability) ? text : '');
-
-/** `value`, as an expression that in some pipelines throws for some records. */
-function risky(random: Random, value: string, of = 'r'): string {
-  return random.chance(0.3) ? `unless(digest(${of}) % ${random.pick([5, 13, 41])} === 0, ${value})` : value;
-}
+import { drawAggregate } from './draw-aggregate.js';
+import { type Drawn, json, KEYS, keyed, maybe, ms, risky } from './draw-parts.js';
 
 /** An expression that makes a record from `r`, and a true `forwards` for it. */
 function reshape(random: Random, v: string): { record: string; forwards: string[] } {
@@ -36,11 +13,6 @@ function reshape(random: Random, v: string): { record: string; forwards: string[
     [`({ v: ${v}, b: r?.b, a: [new Date(1), 1, 1n, NaN, -0, 0, undefined, new Set()][digest(r) % 8] })`, ['b']],
   ]);
   return { record, forwards: kept.filter(() => random.chance(0.8)) };
-}
-
-function keyed(random: Random) {
-  const key = random.chance(0.12) ? [] : random.pick(KEYS);
-  return { key, isGlobal: key.length === 0, option: key.length > 0 ? `partitionBy: ${json(key)}, ` : '' };
 }
 
 const ttl = (random: Random) => maybe(random, 0.35, `ttl: ${ms(random, 1, 8, 30)}, `);
@@ -130,30 +102,7 @@ export const STEPS: Record<string, (random: Random) => Drawn> = {
     return { args, isGlobal, keyedBy: key, growth: 2 };
   },
 
-  aggregate(random) {
-    const { key, isGlobal, option } = keyed(random);
-    const window = random.pick([
-      `tumbling(${ms(random, 1, 5, 10, 30)})`,
-      `tumbling(${ms(random, 10, 20)})`,
-      `sliding(${ms(random, 10, 12, 25)}, ${ms(random, 4, 5, 10)})`,
-      `session(${ms(random, 1, 5, 15)})`,
-      `countWindow(${random.int(1, 4)})`,
-    ]);
-    const named = ['n: a.count()', "sum: a.sum('v')", "min: a.min('v')", "max: a.max('x')", "mean: a.mean('v')"];
-    const kept = ["all: a.collect('v')", "x: a.first('x')", "kinds: a.countDistinct('b')"];
-    const computed = [
-      `tenths: a.sum((r) => ${risky(random, 'digest(r) / 10')})`,
-      `f: a.fold({ init: () => 0, add: (s, r) => ${risky(random, 'digest(s, r)')}, result: (r) => ${risky(random, 'r')} })`,
-    ];
-    const fields = [
-      ...['a', 'b'].filter((field) => !key.includes(field)).map((field) => `${field}: a.last('${field}')`),
-      "v: a.first('v')",
-      ...[...named, ...kept, ...computed].filter(() => random.chance(0.3)),
-    ];
-    const args = `{ ${option}window: ${window}, fields: (a) => ({ ${fields.join(', ')} }) }`;
-    const growth = window.startsWith('sliding') ? 2 : 0.7;
-    return { args, hasLate: true, needsTime: !window.startsWith('count'), isGlobal, keyedBy: key, growth };
-  },
+  aggregate: drawAggregate,
 
   distinct(random) {
     const key = random.pick([...KEYS, ['v'], ['a', 'v']]);
@@ -180,14 +129,3 @@ export const STEPS: Record<string, (random: Random) => Drawn> = {
   // What it was called with shows in its dead letters.
   forEach: () => ({ args: '(r, n) => unless(digest(r) % 6 === 0, [r, n]), { retries: 0 }', ports: [], isGlobal: true }),
 };
-
-export function drawSource(random: Random, isTimed: boolean): string {
-  const reading = random.pick([
-    ...['', '', ''],
-    "format: 'text', parse: (line) => (line.length % 9 === 0 ? undefined : JSON.parse(line)), ",
-    `parse: (r) => ${risky(random, '({ ...r, x: exotic(digest(r)) })')}, `,
-    "schema: { '~standard': { version: 1, vendor: 'test', validate: (r) => (digest(r) % 12 ? { value: r } : { issues: [{ message: 'no' }] }) } }, ",
-  ]);
-  const time = `eventTime: ${random.pick(["'t'", "'t'", '(r) => r?.t'])}, lateness: ${ms(random, 0, 0, 2, 7, 25)}`;
-  return `{ ${reading}${isTimed ? time : ''} }`;
-}

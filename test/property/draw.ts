@@ -1,7 +1,8 @@
 import { Random } from '../../examples/random.js';
 import type { Case, Node } from './case.js';
 import { drawLines } from './draw-lines.js';
-import { drawSource, STEPS } from './draw-step.js';
+import { drawSource } from './draw-source.js';
+import { STEPS } from './draw-step.js';
 
 export interface DrawOptions {
   /** Step kinds to leave out. */
