@@ -5,7 +5,7 @@ import { addAll, CR, LF } from '../framing.js';
 import { MIB } from '../limits.js';
 import { countLines } from '../scan/lines.js';
 import { type Wasm, wasm } from '../scan/wasm.js';
-import { mayChangeDecimals } from './decimals.js';
+import { DecimalsWatch } from './decimals-watch.js';
 import type { CsvDecoder } from './decoder.js';
 import { plainRowsAt } from './plain-rows.js';
 import type { CsvRecords } from './records.js';
@@ -32,6 +32,7 @@ export function csvFramer(decoder: CsvDecoder): Framer {
  */
 class CsvFramer implements Framer {
   #held = NO_BYTES;
+  #decimals: DecimalsWatch | undefined;
 
   constructor(
     private readonly decoder: CsvDecoder,
@@ -75,7 +76,8 @@ class CsvFramer implements Framer {
   /** Passes on plain rows, except for those that the decoder must see. */
   #pass(rows: Buffer, count: number, records: CsvRecords, pieces: Piece[]): void {
     const bytes = this.#asUtf8(rows);
-    if (bytes && !mayChangeDecimals(bytes, records)) {
+    this.#decimals ??= new DecimalsWatch(records);
+    if (bytes && !this.#decimals.mayBeChangedBy(bytes)) {
       pieces.push({ origin: this.decoder.skip(count), count, bytes, context: records.table });
     } else if (count === 1) addAll(pieces, this.decoder.push(rows));
     else {

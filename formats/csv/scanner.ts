@@ -8,8 +8,15 @@ import type { Column, Table } from './records.js';
 
 const TYPED_CELLS = { number: layout.CELL_NUMBER, boolean: layout.CELL_BOOLEAN };
 
-/** Scans the plain rows under one header. Decoding a row again is slow, so it scans them whole if many will be needed. */
-export function csvScanner({ projection, mayNeedWhole, timeField }: ScanRequest, table: Table): Scanner | undefined {
+/**
+ * Scans the plain rows under one header. Decoding a row again is slow, so it scans them whole if many will be needed.
+ * It declines a decimal comma until the table has shown one, and with `doubtsPoint` a number such as 1.234.
+ */
+export function csvScanner(
+  { projection, mayNeedWhole, timeField }: ScanRequest,
+  table: Table,
+  doubtsPoint = table.hasShownComma,
+): Scanner | undefined {
   const module = wasm();
   const { columns } = recordsUnder(table);
   if (!module || columns.length * layout.COLUMN_BYTES > layout.SETTINGS_BYTES) return undefined;
@@ -43,7 +50,17 @@ export function csvScanner({ projection, mayNeedWhole, timeField }: ScanRequest,
       const { scanCsv } = module.exports;
       module.memory.set(settings, layout.SETTINGS);
       const length = module.load(window);
-      const count = scanCsv(length, mostLines, width, named, columns.length, delimiter, padded, hasShownComma);
+      const count = scanCsv(
+        length,
+        mostLines,
+        width,
+        named,
+        columns.length,
+        delimiter,
+        padded,
+        hasShownComma,
+        doubtsPoint,
+      );
       return batch.collect(module, count);
     },
   };

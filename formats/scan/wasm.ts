@@ -15,7 +15,8 @@ interface Exports {
     columns: number,
     delimiter: number,
     isPadded: boolean,
-    hasShownComma: boolean,
+    takesComma: boolean,
+    doubtsPoint: boolean,
   ): number;
   othersEnd: { value: number };
 }

@@ -19,8 +19,9 @@ const NO: u64 = 0x2020202020206f6e;
 /** With an exponent of two digits, a number this long is still finite. */
 const MAX_NUMBER_BYTES = 100;
 
+/** With `doubtsPoint`, a number such as 1.234 is declined. */
 // @inline
-export function readNumber(from: i32, to: i32, slot: i32, takesComma: bool, hasShownComma: bool): bool {
+export function readNumber(from: i32, to: i32, slot: i32, takesComma: bool, doubtsPoint: bool): bool {
   const digits = from + i32(byteAt(from) === MINUS || byteAt(from) === PLUS);
   const whole = countDigits(digits);
   const mark = digits + whole;
@@ -29,8 +30,8 @@ export function readNumber(from: i32, to: i32, slot: i32, takesComma: bool, hasS
   let at = mark;
   if (at < to && (byteAt(at) === POINT || (takesComma && byteAt(at) === COMMA))) {
     fraction = countDigits(at + 1);
-    const mayMarkThousands = hasShownComma && fraction === 3 && whole <= 3 && byteAt(at) === POINT;
-    if (fraction === 0 || mayMarkThousands) return false;
+    const mayMarkThousands = fraction === 3 && whole <= 3 && byteAt(at) === POINT && byteAt(digits) !== ZERO;
+    if (fraction === 0 || (doubtsPoint && mayMarkThousands)) return false;
     at += fraction + 1;
   }
   if (at !== to || whole + fraction > MAX_EXACT_DIGITS) return readLongNumber(from, digits, mark, at, to, slot);
@@ -69,19 +70,12 @@ export function readBoolean(from: i32, to: i32, slot: i32): bool {
 }
 
 /** Reads a number or a boolean that may have spaces around it, or be empty. */
-export function readSpaced(
-  start: i32,
-  end: i32,
-  slot: i32,
-  isNumber: bool,
-  takesComma: bool,
-  hasShownComma: bool,
-): bool {
+export function readSpaced(start: i32, end: i32, slot: i32, isNumber: bool, takesComma: bool, doubtsPoint: bool): bool {
   let from = start;
   let to = end;
   while (from < to && byteAt(from) === SPACE) from++;
   while (from < to && byteAt(to - 1) === SPACE) to--;
-  if (from < to) return isNumber ? readNumber(from, to, slot, takesComma, hasShownComma) : readBoolean(from, to, slot);
+  if (from < to) return isNumber ? readNumber(from, to, slot, takesComma, doubtsPoint) : readBoolean(from, to, slot);
   if (slot !== 0) storeRef(slot, REF_NULL);
   return true;
 }

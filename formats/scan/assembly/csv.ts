@@ -23,8 +23,6 @@ import { countDigits, wholeValue } from './numbers';
 import { beginBatch, storeRef } from './slots';
 import { isoTime } from './time';
 
-const SEMICOLON = 59;
-
 /** Whether a character that starts with this byte may be white space other than a space. */
 function mayBeOtherSpace(byte: i32): bool {
   return byte < SPACE || byte === 0xc2 || (byte >= 0xe1 && byte <= 0xe3) || byte === 0xef;
@@ -54,10 +52,10 @@ export function scanCsv(
   columns: i32,
   delimiter: i32,
   isPadded: bool,
-  hasShownComma: bool,
+  takesComma: bool,
+  doubtsPoint: bool,
 ): i32 {
   beginBatch();
-  const takesComma = delimiter === SEMICOLON;
   let count = 0;
   let next = INPUT;
   // The ends of cells are found 64 bytes at a time, and used up one by one.
@@ -106,8 +104,8 @@ export function scanCsv(
         const role = i32(load<u8>(column, COLUMN_ROLE));
         if (role !== ROLE_VALUE && readTime(from, to, role, slot, timeSlot)) continue;
         if ((cell === CELL_FILLED && from === to) || !readString(from, to, slot)) isRead = false;
-      } else if (cell !== CELL_NUMBER || !readNumber(from, to, slot, takesComma, hasShownComma)) {
-        if (!readSpaced(from, to, slot, cell === CELL_NUMBER, takesComma, hasShownComma)) isRead = false;
+      } else if (cell !== CELL_NUMBER || !readNumber(from, to, slot, takesComma, doubtsPoint)) {
+        if (!readSpaced(from, to, slot, cell === CELL_NUMBER, takesComma, doubtsPoint)) isRead = false;
       }
     }
     store<i32>(ENDS + 4 * count, isRead && place >= named ? next - INPUT : INPUT - next);
