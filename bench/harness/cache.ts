@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
 import { closeSync, createWriteStream, existsSync, mkdirSync, openSync, readSync, renameSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { pipeline } from 'node:stream/promises';
 import { fileURLToPath } from 'node:url';
-import { writeLines } from '../../examples/print.js';
+import { createGzip } from 'node:zlib';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
@@ -20,10 +21,15 @@ export function cacheDir(...path: string[]): string {
 }
 
 /** The first `count` records of a seeded, endless generator. */
-export interface Input {
+export interface Input<T = unknown> {
   name: string;
   count: number;
-  generate(): Iterable<unknown>;
+  generate(): Iterable<T>;
+  /** By default `jsonl`. The file is compressed if this ends in `.gz`. */
+  extension?: string;
+  header?: string;
+  /** A record's line. By default, its JSON. */
+  print?(record: T): string;
 }
 
 export function* take<T>(records: Iterable<T>, count: number): Generator<T> {
@@ -34,18 +40,30 @@ export function* take<T>(records: Iterable<T>, count: number): Generator<T> {
   }
 }
 
-/** Where the input is kept. The name holds a hash of the first records, so an edited generator gets a new file. */
-export function inputFile({ name, count, generate }: Input): string {
-  const sample = JSON.stringify([...take(generate(), FINGERPRINT_RECORDS)]);
+function* textOf({ count, generate, header, print = JSON.stringify }: Input): Generator<string> {
+  let text = header === undefined ? '' : `${header}\n`;
+  for (const record of take(generate(), count)) {
+    text += `${print(record)}\n`;
+    if (text.length < BLOCK_BYTES) continue;
+    yield text;
+    text = '';
+  }
+  yield text;
+}
+
+/** Where the input is kept. The name holds a hash of the first lines, so an edited generator gets a new file. */
+export function inputFile(input: Input): string {
+  const sample = [...textOf({ ...input, count: FINGERPRINT_RECORDS })].join('');
   const fingerprint = createHash('sha256').update(sample).digest('hex').slice(0, 8);
-  return join(cacheDir('inputs'), `${name}-${count}-${fingerprint}.jsonl`);
+  return join(cacheDir('inputs'), `${input.name}-${input.count}-${fingerprint}.${input.extension ?? 'jsonl'}`);
 }
 
 export async function makeInput(input: Input): Promise<void> {
   const file = inputFile(input);
   if (existsSync(file)) return;
   const partial = `${file}.${process.pid}`;
-  await writeLines(take(input.generate(), input.count), createWriteStream(partial));
+  if (file.endsWith('.gz')) await pipeline(textOf(input), createGzip(), createWriteStream(partial));
+  else await pipeline(textOf(input), createWriteStream(partial));
   renameSync(partial, file);
 }
 

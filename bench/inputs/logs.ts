@@ -28,6 +28,6 @@ function* entries(): Generator<Entry> {
   }
 }
 
-export function logs(count: number): Input {
+export function logs(count: number): Input<Entry> {
   return { name: 'logs', count: Math.round(count), generate: entries };
 }

@@ -1,8 +1,9 @@
-import { flush, forEachEntry, write } from './io.js';
+import type { Entry } from '../inputs/logs.js';
+import { flush, forEachRecord, write } from './io.js';
 
 const totals = new Map<number, number>();
 
-forEachEntry(({ ts, uid, bytes }) => {
+forEachRecord<Entry>(({ ts, uid, bytes }) => {
   const total = (totals.get(uid) ?? 0) + bytes;
   totals.set(uid, total);
   write({ ts, uid, total });

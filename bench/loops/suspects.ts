@@ -1,4 +1,5 @@
-import { flush, forEachEntry, write } from './io.js';
+import type { Entry } from '../inputs/logs.js';
+import { flush, forEachRecord, write } from './io.js';
 
 const WINDOW_MS = 5000;
 
@@ -13,7 +14,7 @@ function close(): void {
   counts.clear();
 }
 
-forEachEntry(({ ts, uid }) => {
+forEachRecord<Entry>(({ ts, uid }) => {
   if (ts >= windowEnd) {
     close();
     windowEnd = ts - (ts % WINDOW_MS) + WINDOW_MS;

@@ -1,0 +1,15 @@
+import { Pipeline, tumbling } from 'shardline';
+import type { Entry } from '../inputs/logs.js';
+
+const pipeline = new Pipeline('flat');
+
+pipeline
+  .source<Entry>('logs', { eventTime: 'ts' })
+  .aggregate('sums', {
+    partitionBy: 'uid',
+    window: tumbling('5s'),
+    fields: (a) => ({ count: a.count(), sum: a.sum('bytes') }),
+  })
+  .sink('out');
+
+export default pipeline;
