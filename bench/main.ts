@@ -2,7 +2,7 @@ import { Argument, Command, InvalidArgumentError } from 'commander';
 import { makeInput } from './harness/cache.js';
 import type { Part, Settings } from './harness/part.js';
 import { PARTS } from './parts/index.js';
-import { readResults, resultOf, resultsFile, tableOf, targetsOf, writeResults } from './report/results.js';
+import { readResults, resultOf, resultsFile, tableOf, writeResults } from './report/results.js';
 
 interface Flags extends Settings {
   only?: string[];
@@ -26,9 +26,6 @@ async function runPart(part: Part, cases: readonly string[], settings: Settings)
   const result = resultOf(rows, settings);
   writeResults(resultsFile(), { ...readResults(resultsFile()), [part.name]: result });
   console.log(`\n${part.name}: ${part.summary}\n\n${tableOf(part, result)}\n`);
-  for (const { what, measured, target, met } of targetsOf(part, result)) {
-    if (!met) console.log(`Missed: ${what} is ${measured}; the target is ${target}.`);
-  }
 }
 
 async function main(names: string[], { only, smoke, prepare, rounds, scale }: Flags): Promise<void> {

@@ -10,16 +10,22 @@ export function pipelineFile(pipeline: string): string {
 }
 
 /** The built command line, as a user's shell would start it. */
-export function runCommand(pipeline: string, input: string): Command {
-  return [process.execPath, join(ROOT, 'dist/cli/main.js'), 'run', pipelineFile(pipeline), '--input', input];
+export function runCommand(pipeline: string, ...inputs: string[]): Command {
+  const flags = inputs.flatMap((input) => ['--input', input]);
+  return [process.execPath, join(ROOT, 'dist/cli/main.js'), 'run', pipelineFile(pipeline), ...flags];
 }
 
 export function shardline(pipeline: string, flags: (scratchDir: string) => string[] = () => []): Contender {
-  return ({ input, outputDir, scratchDir }) => [
-    ...runCommand(pipeline, input),
+  return ({ inputs, outputDir, scratchDir }) => [
+    ...runCommand(pipeline, ...inputs),
     ...['--output', join(outputDir, 'out.jsonl'), '--dead-letters', join(scratchDir, 'dead.jsonl')],
     ...flags(scratchDir),
   ];
+}
+
+/** For a pipeline with several sources, whose names are in the order of the inputs. */
+export function withSources(contender: Contender, sources: readonly string[]): Contender {
+  return (paths) => contender({ ...paths, inputs: paths.inputs.map((file, at) => `${sources[at]}=${file}`) });
 }
 
 export function sequential(pipeline: string): Contender {
@@ -31,5 +37,5 @@ export function loop(job: string): Contender {
   const outfile = join(cacheDir('loops'), `${job}.mjs`);
   const entryPoints = [join(ROOT, 'bench/loops', `${job}.ts`)];
   buildSync({ entryPoints, outfile, bundle: true, platform: 'node', format: 'esm' });
-  return ({ input, outputDir }) => [process.execPath, outfile, input, join(outputDir, 'out.jsonl')];
+  return ({ inputs, outputDir }) => [process.execPath, outfile, ...inputs, join(outputDir, 'out.jsonl')];
 }

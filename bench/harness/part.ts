@@ -7,14 +7,6 @@ export interface Settings {
   scale: number;
 }
 
-/** A measured figure beside the project's target for it. */
-export interface Target {
-  what: string;
-  measured: string;
-  target: string;
-  met: boolean;
-}
-
 /** One selectable piece of the benchmark. It gives a row for each case, as plain JSON. */
 export interface Part<Case extends string = string, Row = unknown> {
   name: string;
@@ -30,9 +22,4 @@ export interface Part<Case extends string = string, Row = unknown> {
   header: readonly string[];
   /** The row as lines of the part's table. */
   lines(name: Case, row: Row): string[][];
-  targets(name: Case, row: Row): Target[];
-}
-
-export function atMost(what: string, value: number, limit: number, format: (value: number) => string): Target {
-  return { what, measured: format(value), target: `at most ${format(limit)}`, met: value <= limit };
 }

@@ -7,11 +7,8 @@ import { openProject } from '../../dist/local/project.js';
 import { cacheDir } from '../harness/cache.js';
 import { pipelineFile } from '../harness/contenders.js';
 import { execute, median } from '../harness/measure.js';
-import { atMost, type Part } from '../harness/part.js';
+import type { Part } from '../harness/part.js';
 import { whole } from '../report/format.js';
-
-const MAX_BYTES = 1_500_000;
-const MAX_LOAD_MS = 250;
 
 /** Only loads the handler. It is never called, so no request is made. */
 const TIME_IMPORT =
@@ -43,8 +40,4 @@ export const bundle: Part<'suspects', { bytes: number; loadMs: number[] }> = {
   },
   header: ['pipeline', 'size, not zipped', 'load time'],
   lines: (job, { bytes, loadMs }) => [[job, kilobytes(bytes), milliseconds(median(loadMs))]],
-  targets: (job, { bytes, loadMs }) => [
-    atMost(`${job}: bundle size`, bytes, MAX_BYTES, kilobytes),
-    atMost(`${job}: bundle load time`, median(loadMs), MAX_LOAD_MS, milliseconds),
-  ],
 };

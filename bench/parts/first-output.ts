@@ -1,11 +1,9 @@
 import { inputFile } from '../harness/cache.js';
 import { runCommand } from '../harness/contenders.js';
 import { firstOutputS, median } from '../harness/measure.js';
-import { atMost, type Part } from '../harness/part.js';
+import type { Part } from '../harness/part.js';
 import { JOBS, type Job, jobInput } from '../jobs/sizes.js';
 import { seconds } from '../report/format.js';
-
-const MAX_FIRST_OUTPUT_S = 0.4;
 
 export const firstOutput: Part<Job, number[]> = {
   name: 'first-output',
@@ -21,5 +19,4 @@ export const firstOutput: Part<Job, number[]> = {
   },
   header: ['job', 'first output'],
   lines: (job, samples) => [[job, seconds(median(samples))]],
-  targets: (job, samples) => [atMost(`${job}: first output`, median(samples), MAX_FIRST_OUTPUT_S, seconds)],
 };

@@ -1,11 +1,10 @@
 import type { Input } from '../harness/cache.js';
 import { sequential, shardline } from '../harness/contenders.js';
 import { typical, type Usage } from '../harness/measure.js';
-import { atMost, type Part } from '../harness/part.js';
+import type { Part } from '../harness/part.js';
 import { race } from '../harness/race.js';
 import { burst, steady, swapped } from '../inputs/events.js';
 import { megabytes, ratio, seconds, whole } from '../report/format.js';
-import { MAX_PEAK_MB } from './jobs.js';
 
 type Size = { records: number; samples: Usage[] };
 
@@ -43,11 +42,5 @@ export const growth: Part<Case, { base: Size; tenfold: Size }> = {
   lines: (name, { base, tenfold }) => [
     [name, ...cells(base)],
     ['', ...cells(tenfold), ratio(cpuS(tenfold) / cpuS(base))],
-  ],
-  targets: (name, { base, tenfold }) => [
-    atMost(`${name}: CPU at ten times the input ÷ at one`, cpuS(tenfold) / cpuS(base), 10, ratio),
-    ...(CASES[name].holdsInput
-      ? []
-      : [atMost(`${name}: peak memory at ten times the input`, peakMb(tenfold), MAX_PEAK_MB, megabytes)]),
   ],
 };

@@ -2,6 +2,7 @@ import type { Part } from '../harness/part.js';
 import { bundle } from './bundle.js';
 import { firstOutput } from './first-output.js';
 import { growth } from './growth.js';
+import { inputs } from './inputs.js';
 import { jobs } from './jobs.js';
 import { keys } from './keys.js';
 import { memory } from './memory.js';
@@ -10,4 +11,16 @@ import { options } from './options.js';
 import { peers } from './peers.js';
 import { saves } from './saves.js';
 
-export const PARTS: readonly Part[] = [jobs, firstOutput, memory, options, keys, growth, saves, nexmark, bundle, peers];
+export const PARTS: readonly Part[] = [
+  inputs,
+  jobs,
+  firstOutput,
+  memory,
+  options,
+  keys,
+  growth,
+  saves,
+  nexmark,
+  bundle,
+  peers,
+];

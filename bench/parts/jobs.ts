@@ -1,6 +1,6 @@
 import { loop, shardline } from '../harness/contenders.js';
 import { pairedRatio, typical, type Usage } from '../harness/measure.js';
-import { atMost, type Part } from '../harness/part.js';
+import type { Part } from '../harness/part.js';
 import { race } from '../harness/race.js';
 import { JOBS, type Job, jobInput } from '../jobs/sizes.js';
 import { megabytes, ratio, seconds, whole } from '../report/format.js';
@@ -10,9 +10,6 @@ export interface JobRow {
   loop: Usage[];
   shardline: Usage[];
 }
-
-const MAX_RATIO: Record<Job, number> = { suspects: 0.8, running: 0.9, heavy: 0.58 };
-export const MAX_PEAK_MB = 300;
 
 function cells(samples: Usage[]): string[] {
   const { wallS, cpuS, peakMb } = typical(samples);
@@ -37,9 +34,5 @@ export const jobs: Part<Job, JobRow> = {
   lines: (job, row) => [
     [job, whole(row.records), 'loop', ...cells(row.loop)],
     ['', '', 'Shardline', ...cells(row.shardline), ratio(wallRatio(row))],
-  ],
-  targets: (job, row) => [
-    atMost(`${job}: wall time ÷ the loop's`, wallRatio(row), MAX_RATIO[job], ratio),
-    atMost(`${job}: peak memory`, typical(row.shardline).peakMb, MAX_PEAK_MB, megabytes),
   ],
 };

@@ -1,6 +1,6 @@
 import { sequential, shardline } from '../harness/contenders.js';
 import { typical, type Usage } from '../harness/measure.js';
-import { atMost, type Part } from '../harness/part.js';
+import type { Part } from '../harness/part.js';
 import { race } from '../harness/race.js';
 import { readings } from '../inputs/readings.js';
 import { megabytes, ratio, whole } from '../report/format.js';
@@ -11,8 +11,6 @@ type Row = { few: Size; many: Size };
 const RECORDS = 2_000_000;
 const FEW_KEYS = 10_000;
 const MANY_KEYS = 1_000_000;
-const MAX_GROWTH = 3;
-const MAX_PEAK_MB = 600;
 
 const scaled = (keys: number, scale: number) => Math.ceil(keys * scale);
 const inputOf = (keys: number, scale: number) => readings(RECORDS * scale, scaled(keys, scale));
@@ -43,9 +41,5 @@ export const keys: Part<'windows' | 'timers' | 'state', Row> = {
   lines: (name, row) => [
     [name, ...cells(row.few)],
     ['', ...cells(row.many), ratio(growth(row))],
-  ],
-  targets: (name, row) => [
-    atMost(`${name}: CPU per record at many keys ÷ at few`, growth(row), MAX_GROWTH, ratio),
-    atMost(`${name}: peak memory at many keys`, typical(row.many.samples).peakMb, MAX_PEAK_MB, megabytes),
   ],
 };

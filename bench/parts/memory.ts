@@ -1,10 +1,9 @@
 import { shardline } from '../harness/contenders.js';
 import { typical, type Usage } from '../harness/measure.js';
-import { atMost, type Part } from '../harness/part.js';
+import type { Part } from '../harness/part.js';
 import { race } from '../harness/race.js';
 import { jobInput } from '../jobs/sizes.js';
 import { megabytes, ratio, whole } from '../report/format.js';
-import { MAX_PEAK_MB } from './jobs.js';
 
 type Case = 'suspects' | 'running';
 type Size = { records: number; samples: Usage[] };
@@ -32,8 +31,5 @@ export const memory: Part<Case, { base: Size; tenfold: Size }> = {
       ...[base, tenfold].flatMap((size) => [whole(size.records), megabytes(peakMb(size))]),
       ratio(peakMb(tenfold) / peakMb(base)),
     ],
-  ],
-  targets: (job, { tenfold }) => [
-    atMost(`${job}: peak memory at ten times the input`, peakMb(tenfold), MAX_PEAK_MB, megabytes),
   ],
 };

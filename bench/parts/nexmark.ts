@@ -33,5 +33,4 @@ export const nexmark: Part<Query, { records: number; sequential: Usage[]; shardl
     const cost = [seconds(wallS), seconds(cpuS), megabytes(peakMb), seconds(typical(row.sequential).wallS)];
     return [[`${query} ${QUERIES[query]}`, rate(row.records / wallS), ...cost]];
   },
-  targets: () => [],
 };

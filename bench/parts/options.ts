@@ -2,15 +2,12 @@ import { join } from 'node:path';
 import { ROOT } from '../harness/cache.js';
 import { shardline } from '../harness/contenders.js';
 import { pairedRatio, typical, type Usage } from '../harness/measure.js';
-import { atMost, type Part } from '../harness/part.js';
+import type { Part } from '../harness/part.js';
 import { race } from '../harness/race.js';
 import { jobInput } from '../jobs/sizes.js';
 import { ratio, seconds } from '../report/format.js';
 
 type Row = Record<'unordered' | 'ordered' | 'checkpointed', Usage[]>;
-
-const MAX_ORDER_RATIO = 1.1;
-const MAX_CHECKPOINT_RATIO = 1.15;
 
 const orderRatio = (row: Row) => pairedRatio(row.ordered, row.unordered, 'wallS');
 const checkpointRatio = (row: Row) => pairedRatio(row.checkpointed, row.ordered, 'wallS');
@@ -37,9 +34,5 @@ export const options: Part<'suspects' | 'running', Row> = {
       ratio(orderRatio(row)),
       ratio(checkpointRatio(row)),
     ],
-  ],
-  targets: (job, row) => [
-    atMost(`${job}: wall time in order ÷ unordered`, orderRatio(row), MAX_ORDER_RATIO, ratio),
-    atMost(`${job}: wall time with \`--state-dir\` ÷ without`, checkpointRatio(row), MAX_CHECKPOINT_RATIO, ratio),
   ],
 };

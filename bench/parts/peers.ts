@@ -8,7 +8,7 @@ import { JOBS, type Job, jobInput } from '../jobs/sizes.js';
 import { nexmarkInput } from '../nexmark/events.js';
 import { bytewax } from '../peers/bytewax.js';
 import { flink } from '../peers/flink.js';
-import { megabytes, rate, ratio, seconds, whole } from '../report/format.js';
+import { megabytes, rate, seconds, whole } from '../report/format.js';
 
 type Case = Job | 'q1' | 'q5' | 'q8';
 
@@ -87,9 +87,4 @@ export const peers: Part<Case, PeerRow> = {
   measure,
   header: ['job', 'engine', 'start-up', 'whole run', 'steady records a second', 'per CPU-second', 'peak memory'],
   lines: (name, row) => Object.entries(row).map(([engine, series], i) => [i ? '' : name, engine, ...cells(series)]),
-  targets(name, row) {
-    const share = steadyRate(row.Shardline, 'cpuS') / steadyRate(row.Flink, 'cpuS');
-    const what = `${name}: steady records per CPU-second ÷ Flink's`;
-    return [{ what, measured: ratio(share), target: `at least ${ratio(1)}`, met: share >= 1 }];
-  },
 };

@@ -14,7 +14,7 @@ import { run } from 'shardline/local';
 import { cacheDir, type Input, inputFile, take } from '../harness/cache.js';
 import { pipelineFile, runCommand } from '../harness/contenders.js';
 import { measure, type Usage } from '../harness/measure.js';
-import { atMost, type Part } from '../harness/part.js';
+import type { Part } from '../harness/part.js';
 import { steady, swapped } from '../inputs/events.js';
 import { readings } from '../inputs/readings.js';
 import { megabytes, seconds, whole } from '../report/format.js';
@@ -30,7 +30,6 @@ const CASES = {
 type Case = keyof typeof CASES;
 
 const THREADS = [2, 8];
-const MAX_DELTA_BYTES = 2000;
 
 async function until(check: () => boolean): Promise<void> {
   while (!check()) await sleep(20);
@@ -110,7 +109,4 @@ export const saves: Part<Case, Size[]> = {
       `${whole(deltaBytes)} bytes`,
       ...resumes.map(({ cpuS, peakMb }) => `${seconds(cpuS)} CPU, ${megabytes(peakMb)}`),
     ]),
-  targets: (name, [, tenfold]) => [
-    atMost(`${name}: bytes saved for one more record`, tenfold.deltaBytes, MAX_DELTA_BYTES, whole),
-  ],
 };

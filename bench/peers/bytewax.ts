@@ -13,5 +13,5 @@ export function bytewax(job: string): Contender {
     execute([join(dir, 'bin/pip'), 'install', '--quiet', '--requirement', requirements]);
   });
   const python = [join(venv, 'bin/python'), join(SOURCE_DIR, 'jobs.py')] as const;
-  return ({ input, outputDir }) => [...python, job, input, join(outputDir, 'out.jsonl')];
+  return ({ inputs, outputDir }) => [...python, job, ...inputs, join(outputDir, 'out.jsonl')];
 }

@@ -28,12 +28,12 @@ function classPath(): string {
 
 export function flink(job: string): Contender {
   const java = ['java', ...JVM_FLAGS, '-cp', classPath()] as const;
-  return ({ input, outputDir, scratchDir }) => [
+  return ({ inputs, outputDir, scratchDir }) => [
     ...java,
     `-Djava.io.tmpdir=${scratchDir}`,
     'Main',
     job,
-    input,
+    ...inputs,
     outputDir,
   ];
 }

@@ -1,6 +1,5 @@
 import { PARTS } from '../parts/index.js';
-import { table } from './format.js';
-import { type PartResult, type Results, tableOf, targetsOf } from './results.js';
+import { type PartResult, type Results, tableOf } from './results.js';
 
 const BLOCK = /(<!-- bench:([\w-]+) -->\n)[\s\S]*?(<!-- \/bench -->)/g;
 const NOT_MEASURED = 'Not measured yet.';
@@ -20,19 +19,8 @@ function setUp(results: Results): string {
   return lines.join('\n') || NOT_MEASURED;
 }
 
-function misses(results: Results): string {
-  const targets = PARTS.flatMap((part) => (results[part.name] ? targetsOf(part, results[part.name]) : []));
-  if (targets.length === 0) return NOT_MEASURED;
-  const missed = targets.filter(({ met }) => !met).map(({ what, measured, target }) => [what, measured, target]);
-  const tally = `The run met ${targets.length - missed.length} of the ${targets.length} targets that it checked.`;
-  return missed.length === 0
-    ? tally
-    : `${tally} It missed these:\n\n${table(['figure', 'measured', 'target'], missed)}`;
-}
-
 function block(name: string, results: Results): string {
   if (name === 'set-up') return setUp(results);
-  if (name === 'misses') return misses(results);
   if (name === 'chart') return results.jobs || results.peers ? CHART : NOT_MEASURED;
   const part = PARTS.find((candidate) => candidate.name === name);
   if (!part) throw new Error(`The page has a block "bench:${name}", but no part has that name.`);

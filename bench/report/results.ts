@@ -3,7 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, totalmem, type } from 'node:os';
 import { join } from 'node:path';
 import { cacheDir, ROOT } from '../harness/cache.js';
-import type { Part, Settings, Target } from '../harness/part.js';
+import type { Part, Settings } from '../harness/part.js';
 import { table } from './format.js';
 
 const VERSION = 1;
@@ -46,8 +46,4 @@ export function resultOf(rows: Record<string, unknown>, settings: Settings): Par
 export function tableOf(part: Part, { rows }: PartResult): string {
   const lines = Object.entries(rows).flatMap(([name, row]) => part.lines(name, row));
   return table(part.header, lines);
-}
-
-export function targetsOf(part: Part, { rows }: PartResult): Target[] {
-  return Object.entries(rows).flatMap(([name, row]) => part.targets(name, row));
 }

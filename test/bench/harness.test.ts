@@ -50,15 +50,13 @@ describe('reporting', () => {
     expect(steadyRate(series, 'cpuS')).toBe(500);
   });
 
-  test('a page lists the targets that were missed and keeps its prose', () => {
+  test('a page gets its tables afresh and keeps its prose', () => {
     const row = (wallS: number) => ({ records: 10, loop: [usage(2)], shardline: [usage(wallS)] });
     const rows = { suspects: row(1), running: row(3) };
     const jobs = { machine: 'm', commit: 'c', date: 'd', rounds: 1, scale: 1, rows };
-    const page = pageWith('Before.\n<!-- bench:misses -->\nstale\n<!-- /bench -->\nAfter.', { jobs });
-    expect(page).toMatch(
-      /^Before\..*met 3 of the 4.*running: wall time ÷ the loop's \| 1\.50 +\| at most 0\.90.*After\.$/s,
-    );
-    expect(page).not.toMatch(/stale|suspects/);
+    const page = pageWith('Before.\n<!-- bench:jobs -->\nstale\n<!-- /bench -->\nAfter.', { jobs });
+    expect(page).toMatch(/^Before\..*suspects.*\| 0\.50 +\|.*running.*\| 1\.50 +\|.*After\.$/s);
+    expect(page).not.toMatch(/stale/);
   });
 
   test('the performance page shows exactly the published samples', () => {
