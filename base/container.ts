@@ -7,7 +7,7 @@ const FORMATS = {
   layout: { letter: 'L', version: 1 },
   head: { letter: 'H', version: 1 },
   frame: { letter: 'F', version: 1 },
-  parcels: { letter: 'P', version: 1 },
+  parcels: { letter: 'P', version: 2 },
   held: { letter: 'W', version: 1 },
   outbox: { letter: 'O', version: 1 },
   state: { letter: 'S', version: 1 },
@@ -26,6 +26,12 @@ const HEADER_BYTES = 9;
 /** DynamoDB and Kinesis bill anything smaller as if it were this big. */
 const MIN_DEFLATE_BYTES = 900;
 
+/**
+ * Up to this size, deflating may keep bytes out of a blob, and so save a request. Longer ones go to a blob either way,
+ * and take about as long to deflate as to send.
+ */
+export const MAX_DEFLATE_BYTES = 64 * 1024;
+
 const magicOf = (format: Format) => `SL${FORMATS[format].letter}`;
 const asBuffer = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 
@@ -43,7 +49,7 @@ export const hasFormat = (format: Format, bytes: Uint8Array): boolean =>
  * Stores JSON that may hold byte arrays, which follow the text as they are. It is deflated unless that would
  * cost more than it saves: when it is tiny, or longer than `maxDeflateBytes`.
  */
-export function pack(format: Format, value: unknown, maxDeflateBytes = Infinity): Uint8Array {
+export function pack(format: Format, value: unknown, maxDeflateBytes = MAX_DEFLATE_BYTES): Uint8Array {
   const attachments: Uint8Array[] = [];
   let attached = 0;
   const detach = (member: unknown): unknown => {

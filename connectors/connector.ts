@@ -25,7 +25,8 @@ export interface SourceConnector {
 /** What Lambda hands a function: consecutive records of one shard. */
 export interface Batch {
   shard: string;
-  records: { sequence: string; data: Uint8Array; arrivalMs: number }[];
+  /** `origin` is `SHARD:SEQUENCE`. The data stays in base64, so that it can be decoded straight to where it is needed. */
+  records: { sequence: string; origin: string; base64: string; arrivalMs: number }[];
 }
 
 export interface DecodeContext {

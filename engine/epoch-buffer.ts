@@ -1,4 +1,5 @@
 import { RunError } from '../base/errors.js';
+import { parseJson } from '../formats/json/parse.js';
 import { linesOfTexts } from '../formats/json/stringify.js';
 import { type DeadLetter, deadLetterJson } from '../pipeline/dead-letter.js';
 import type { Edge } from '../pipeline/graph.js';
@@ -9,6 +10,7 @@ import { type Arrival, mergeRows, type RowList } from './merged-rows.js';
 import type { Rows } from './packed-rows.js';
 import type { Failure, Parcel, Tally } from './parcel.js';
 import { comparePositions, noRows, type Position, type Row } from './position.js';
+import { loadLines, type StoredInput, StoredRecord } from './stored-input.js';
 
 /** One epoch in one lane: what has arrived, and what its steps have made so far. */
 export class EpochBuffer {
@@ -24,6 +26,8 @@ export class EpochBuffer {
   readonly #outputs = new Map<string, Lines[]>();
   readonly #letters: Lines[] = [];
   readonly #ownLetters: (Position & { text: string })[] = [];
+  /** Dead letters that wait for their records. */
+  readonly #unloaded: (Position & { letter: DeadLetter; place: number })[] = [];
 
   constructor(
     readonly epoch: number,
@@ -76,7 +80,20 @@ export class EpochBuffer {
 
   report({ index, path }: Position, outcome: DeadLetter | RunError): void {
     if (outcome instanceof RunError) this.#fail({ index, path, message: outcome.message, step: outcome.step });
+    else if (outcome.record instanceof StoredRecord)
+      this.#unloaded.push({ index, path, letter: outcome, place: outcome.record.place });
     else this.#ownLetters.push({ index, path, text: deadLetterJson(outcome) });
+  }
+
+  /** Finishes the dead letters whose records are in the stored input. */
+  async loadLetters(stored: StoredInput): Promise<void> {
+    const waiting = this.#unloaded.splice(0);
+    if (waiting.length === 0) return;
+    const lines = await loadLines(
+      stored,
+      waiting.map(({ place }) => place),
+    );
+    for (const [at, it] of waiting.entries()) this.report(it, { ...it.letter, record: parseJson(lines[at]) });
   }
 
   /** This lane's dead letters, merged with those it was handed. */

@@ -5,7 +5,10 @@ import { parseJson } from '../formats/json/parse.js';
 import { FORMATS } from '../formats/registry.js';
 import type { Chunk, LinesChunk } from '../pipeline/input.js';
 import { entriesOf, type SourceReader } from '../pipeline/source.js';
+import { PackedRows } from './packed-rows.js';
+import type { Parcel } from './parcel.js';
 import { NO_PLACE, type Row } from './position.js';
+import { loadLines, type StoredInput } from './stored-input.js';
 
 /**
  * The lines that an epoch was read from, out of which a projected row gets its whole record back. A row's `place` is
@@ -14,10 +17,11 @@ import { NO_PLACE, type Row } from './position.js';
 export class EpochInput {
   readonly #blocks: { chunk: LinesChunk; bytes: Buffer; place: number }[] = [];
 
-  /** `readers` has one for each source, whose counts go nowhere. */
+  /** `readers` has one for each source, whose counts go nowhere. A lane that is given `stored` has no chunks. */
   constructor(
     chunks: readonly Chunk[],
     private readonly readers: readonly SourceReader[],
+    readonly stored?: StoredInput,
   ) {
     let place = 0;
     for (const chunk of chunks) {
@@ -27,24 +31,65 @@ export class EpochInput {
     }
   }
 
+  /** The lines, in the order of their places. */
+  get lines(): Buffer[] {
+    return this.#blocks.map(({ bytes }) => bytes);
+  }
+
   /** Gives a projected row its whole record. Any other row is left as it is. */
   complete(row: Row): Row {
     if (row.place === NO_PLACE) return row;
-    const { chunk, bytes, place } = this.#blocks[countBefore(this.#blocks, (it) => it.place <= row.place) - 1];
-    const start = row.place - place;
-    const end = bytes.indexOf(LF, start) + 1 || bytes.length;
+    const { chunk, bytes, start, end } = this.#lineAt(row.place);
     const reader = this.readers[chunk.source];
+    if (FORMATS[chunk.format].holdsJson && !reader.reshapes) return withJson(row, textOf(bytes, start, end));
+    const line = { ...chunk, origin: 0, bytes: bytes.subarray(start, end), records: undefined };
+    const reading = reader.read(entriesOf(line)[0]);
     row.place = NO_PLACE;
-    if (FORMATS[chunk.format].holdsJson && !reader.reshapes) {
-      row.asRead = bytes.toString('utf8', start, bytes[end - 1] === LF ? end - 1 : end);
-      row.value = parseJson(row.asRead);
-      return row;
-    }
-    const [entry] = entriesOf({ ...chunk, origin: row.origin as number, bytes: bytes.subarray(start, end) });
-    const reading = reader.read(entry);
     row.asRead = undefined;
     // A `parse` that depends on the time of day may not give a record again. The projection is then all there is.
     if (reading && 'value' in reading) row.value = reading.value;
     return row;
   }
+
+  /** Rows that are only fit to be sent: each has its line's JSON, but still the projection as its value. */
+  asText(packed: PackedRows): Row[] {
+    return unpacked(packed).map((row) => {
+      const { bytes, start, end } = this.#lineAt(row.place);
+      row.asRead = textOf(bytes, start, end);
+      return row;
+    });
+  }
+
+  /** Gives the projected rows of these parcels their whole records, from the stored input. */
+  async completeAll(parcels: readonly Parcel[]): Promise<void> {
+    const rows = parcels
+      .flatMap((parcel) => parcel.rows)
+      .flatMap((list) => {
+        if (list[1] instanceof PackedRows) list[1] = unpacked(list[1]);
+        return list[1].filter(({ place }) => place !== NO_PLACE);
+      });
+    const lines = await loadLines(
+      this.stored as StoredInput,
+      rows.map(({ place }) => place),
+    );
+    for (const [at, row] of rows.entries()) withJson(row, lines[at]);
+  }
+
+  #lineAt(place: number) {
+    const { chunk, bytes, place: first } = this.#blocks[countBefore(this.#blocks, (it) => it.place <= place) - 1];
+    const start = place - first;
+    return { chunk, bytes, start, end: bytes.indexOf(LF, start) + 1 || bytes.length };
+  }
+}
+
+const textOf = (bytes: Buffer, start: number, end: number) =>
+  bytes.toString('utf8', start, bytes[end - 1] === LF ? end - 1 : end);
+
+const unpacked = (rows: PackedRows): Row[] => Array.from({ length: rows.length }, (_, at) => rows.at(at));
+
+function withJson(row: Row, json: string): Row {
+  row.place = NO_PLACE;
+  row.asRead = json;
+  row.value = parseJson(json);
+  return row;
 }

@@ -13,10 +13,12 @@ import type { HotKey } from './hot-keys.js';
 import { LaneState, LETTERS } from './lane-state.js';
 import { LineCollector } from './line-collector.js';
 import { type Lines, linesBefore } from './lines.js';
+import { PackedRows } from './packed-rows.js';
 import { buffersOf, isEmpty, type Parcel, packParcel, type Tally, unpackParcel } from './parcel.js';
 import { DeferredRows, type Row, type RowConsumer } from './position.js';
 import { Split } from './split.js';
 import { type BeforeCall, NO_CALL, StepRunner } from './step-runner.js';
+import { isWorthStoring, needsWholeLater, projectionsOf, type StoredInput } from './stored-input.js';
 import type { Address, Topology } from './topology.js';
 
 export interface LaneOptions {
@@ -31,9 +33,17 @@ export interface LaneOptions {
   beforeCall?: BeforeCall;
   /** Set when all lanes share a process. A parcel is handed over without encoding if this is true of its receiver. */
   sharesThread?(receiver: Address): boolean;
+  /**
+   * Otherwise, the split sends projected rows if whole ones would take this many bytes, and its caller must then store
+   * the input. By default it never does.
+   */
+  minProjectedBytes?: number;
   /** Nothing is committed, so `at_most_once` has nothing to wait for. */
   neverCommits?: boolean;
 }
+
+/** What an epoch was read from. */
+type Input = readonly Chunk[] | StoredInput;
 
 /** JSON lines, numbered on from `first`. */
 export interface Numbered {
@@ -46,6 +56,11 @@ export interface Numbered {
 export interface Produced<Sent = Uint8Array> {
   /** `parcels[i]` is for `topology.lanesIn(stage, epoch)[i]`; null is a pulse. */
   sends: { stage: number; parcels: (Sent | null)[] }[];
+  /**
+   * Set if rows for another process are projected, so that their receivers may need the epoch's input. From the split
+   * it is that input, to be stored, and from later lanes it is empty.
+   */
+  input: Uint8Array[] | null;
   outputs: (Numbered & { sink: string })[];
   deadLetters: Numbered | null;
   /** How many lines another lane of a wide merge writes in this epoch, so that this lane can skip their numbers. */
@@ -97,7 +112,7 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
     this.#writesLetters = plan.ordering === 'none' || stage.outputs.length === 0;
     this.#state = new LaneState(topology, address, this.#own, this.#writesLetters);
     if (stage.role === 'split')
-      this.#split = new Split(graph, plan, (step) => this.#runner(step), !!options.sharesThread);
+      this.#split = new Split(graph, plan, (step) => this.#runner(step), !options.sharesThread && !plan.collapsed);
     const complete = (row: Row) => this.#buffer.input.complete(row);
     this.#dispatcher = new Dispatcher(
       topology,
@@ -143,17 +158,21 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
   }
 
   /**
-   * Runs an epoch, given the parcels of all its senders in any order. Lanes that share a process also need the epoch's
-   * input, because their rows may be projected.
+   * Runs an epoch, given the parcels of all its senders in any order. If their rows may be projected, it also needs
+   * the epoch's input.
    */
-  async receive(epoch: number, parcels: readonly Sent[], input: readonly Chunk[] = []): Promise<Produced<Sent>> {
+  async receive(epoch: number, parcels: readonly Sent[], input: Input = []): Promise<Produced<Sent>> {
     const buffer = this.#begin(epoch, input);
     const isStored = !this.options.sharesThread;
-    for (const sent of parcels) {
+    const opened = parcels.map((sent) => {
       const parcel = sent instanceof Uint8Array ? unpackParcel(sent, isStored) : (sent as Parcel);
       if (sent instanceof Uint8Array) buffer.buffers.push(sent.buffer, ...buffersOf(parcel));
-      buffer.add(parcel);
-    }
+      return parcel;
+    });
+    // Code that is deployed in place may read other fields than the code that sent these rows.
+    const stale = opened.filter(({ projections }) => projections && projections !== projectionsOf(this.topology.plan));
+    if (stale.length > 0) await buffer.input.completeAll(stale);
+    for (const parcel of opened) buffer.add(parcel);
     return this.#run();
   }
 
@@ -213,8 +232,9 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
     });
   }
 
-  #begin(epoch: number, input: readonly Chunk[]): EpochBuffer {
-    this.#buffer = new EpochBuffer(epoch, new EpochInput(input, this.#readers));
+  #begin(epoch: number, input: Input): EpochBuffer {
+    const lines = 'load' in input ? new EpochInput([], [], input) : new EpochInput(input, this.#readers);
+    this.#buffer = new EpochBuffer(epoch, lines);
     for (const { outlet } of this.#own) outlet.begin(this.#buffer, this.#consumers);
     return this.#buffer;
   }
@@ -239,11 +259,14 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
       } else if (step.kind !== 'source' && step.kind !== 'forEach') await runner.run(buffer, movesOf(step));
     }
     await this.options.beforeCall?.(NO_CALL);
+    if (buffer.input.stored) await buffer.loadLetters(buffer.input.stored);
     const dispatched = this.#dispatcher.dispatch(buffer, !this.#writesLetters);
     const afterCommit = await this.#callForEach(buffer);
     const failure = buffer.failure ? new RunError(buffer.failure.message, buffer.failure.step) : null;
     if (failure && this.options.onFailure === 'throw') throw failure;
+    const input = this.options.sharesThread ? null : this.#settleProjected(dispatched.flatMap((it) => it.parcels));
     return {
+      input,
       sends: dispatched.map(({ stage, parcels }) => ({ stage, parcels: this.#pack(stage, parcels, buffer) })),
       outputs: this.#own.flatMap((runner) => this.#output(runner, buffer)),
       deadLetters: this.#writesLetters ? this.#number(LETTERS, buffer.letters(), buffer) : null,
@@ -272,6 +295,23 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
     if (rules.delivery === 'at_most_once' && !this.options.neverCommits)
       return callLater(calls, buffer, rules, reserveNumbers);
     await callNow(calls, buffer, rules, reserveNumbers);
+    return null;
+  }
+
+  /** Projected rows that leave the process either stay so, and point into the stored input, or go as their lines. */
+  #settleProjected(parcels: Parcel[]): Produced['input'] {
+    const { input } = this.#buffer;
+    const { minProjectedBytes = Infinity } = this.options;
+    const isPacked = ([, rows]: Parcel['rows'][number]) => rows instanceof PackedRows;
+    const lists = parcels.flatMap(({ rows }) => rows.filter(isPacked));
+    if (lists.length === 0) return null;
+    const rows = lists.reduce((sum, [, list]) => sum + list.length, 0);
+    if (input.stored || (!needsWholeLater(this.topology) && isWorthStoring(input.lines, rows, minProjectedBytes))) {
+      for (const parcel of parcels)
+        if (parcel.rows.some(isPacked)) parcel.projections = projectionsOf(this.topology.plan);
+      return input.lines;
+    }
+    for (const list of lists) list[1] = input.asText(list[1] as PackedRows);
     return null;
   }
 

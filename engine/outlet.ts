@@ -11,6 +11,7 @@ import { OUT } from '../pipeline/steps/kind.js';
 import { EpochBuffer } from './epoch-buffer.js';
 import { LineCollector } from './line-collector.js';
 import { DeferredRows, extended, NO_PATH, NO_PLACE, noRows, Row, type RowConsumer } from './position.js';
+import { StoredRecord } from './stored-input.js';
 
 interface Port {
   edges: Edge[];
@@ -115,6 +116,7 @@ export class LaneOutlet extends BaseOutlet {
 
   /** A row's whole record. The row stays as it is, because a step may go on using it. */
   #whole({ index, path, value, time, origin, asRead, place }: Row): unknown {
+    if (this.#buffer.input.stored && place !== NO_PLACE) return new StoredRecord(place);
     return this.#buffer.input.complete(new Row(index, path, value, time, origin, asRead, place)).value;
   }
 

@@ -1,4 +1,5 @@
 import type { Order } from '../base/order.js';
+import type { Origin } from '../base/origin.js';
 import { unboxed } from '../base/values/object-maker.js';
 import { FIXED_OTHERS, type Projection, type Slots, storeRef } from '../formats/projection.js';
 import { FIRST_REF } from '../formats/scan/layout.js';
@@ -6,7 +7,7 @@ import { NO_PATH, NO_PLACE, Row } from './position.js';
 
 /**
  * A row takes these slots before those of its fields: its index and its place, as the halves of the first, then its
- * time, then its origin, with -1 for null.
+ * time, then its origin. That is -1 for null, and counts down from -2 through `origins`.
  */
 export const FIELDS_FROM = 3;
 
@@ -29,7 +30,7 @@ export type Rows = Row[] | PackedRows;
 
 const roomFor = (numbers: number) => new Float64Array(Buffer.allocUnsafeSlow(8 * numbers).buffer);
 
-/** Rows of one projection, in slots. A row's origin must be a number or null. */
+/** Rows of one projection, in slots. */
 export class PackedRows implements Slots {
   length: number;
   refs: Int32Array;
@@ -46,6 +47,8 @@ export class PackedRows implements Slots {
     public numbers: Float64Array = new Float64Array(0),
     readonly others: unknown[] = [...FIXED_OTHERS],
     public paths?: Order[],
+    /** The origins that are strings. */
+    readonly origins: string[] = [],
   ) {
     this.#width = FIELDS_FROM + projection.width;
     this.refs = new Int32Array(numbers.buffer);
@@ -66,11 +69,11 @@ export class PackedRows implements Slots {
   /** Keeps the projection's fields of the row's value. */
   addRow({ index, path, place, time, origin, value }: Row): void {
     if (path.length > 0) this.paths ??= new Array(this.length).fill(NO_PATH);
-    this.projection.pack(value, this, this.#extend(index, path, place, time, (origin as number | null) ?? -1));
+    this.projection.pack(value, this, this.#extend(index, path, place, time, origin));
   }
 
   /** Adds a scanned line, whose slots are at `start` in `scanned`. */
-  addScanned(index: number, place: number, time: number, origin: number, scanned: Slots, start: number): void {
+  addScanned(index: number, place: number, time: number, origin: Origin, scanned: Slots, start: number): void {
     const to = this.#extend(index, NO_PATH, place, time, origin);
     const { numbers } = scanned;
     for (let slot = 0; slot < this.#width - FIELDS_FROM; slot++) {
@@ -95,7 +98,7 @@ export class PackedRows implements Slots {
       paths ? paths[at] : NO_PATH,
       projection.unpack(this, start + FIELDS_FROM),
       numbers[start + 1],
-      origin < 0 ? null : unboxed(origin),
+      origin >= 0 ? unboxed(origin) : origin === -1 ? null : this.origins[-origin - 2],
       place === NO_PLACE ? undefined : projection,
       place,
     );
@@ -113,7 +116,7 @@ export class PackedRows implements Slots {
   }
 
   /** Adds a row, and returns where its fields go. */
-  #extend(index: number, path: Order, place: number, time: number, origin: number): number {
+  #extend(index: number, path: Order, place: number, time: number, origin: Origin): number {
     const start = this.length++ * this.#width;
     if (start === this.numbers.length) this.#grow();
     this.paths?.push(path);
@@ -121,8 +124,15 @@ export class PackedRows implements Slots {
     refs[2 * start] = index;
     refs[2 * start + 1] = place;
     numbers[start + 1] = time;
-    numbers[start + 2] = origin;
+    numbers[start + 2] = typeof origin === 'number' ? origin : this.#originCode(origin);
     return start + FIELDS_FROM;
+  }
+
+  #originCode(origin: string | null): number {
+    if (origin === null) return -1;
+    const { origins } = this;
+    if (origins.length === 0 || origin !== origins[origins.length - 1]) origins.push(origin);
+    return -1 - origins.length;
   }
 
   #grow(): void {

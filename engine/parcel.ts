@@ -6,7 +6,7 @@ import { PackedRows, type Rows } from './packed-rows.js';
 import { accumulate, type Position } from './position.js';
 import { differences, packRows, type RowsHeader, unpackRows } from './wire-rows.js';
 
-const FORMAT = { name: 'a parcel', letter: 'P', version: 1 };
+const FORMAT = { name: 'a parcel', letter: 'P', version: 2 };
 
 /** What ends the run, and where: the output is exactly what comes before it. */
 export interface Failure extends Position {
@@ -29,6 +29,8 @@ export interface Parcel {
   marks?: Marks;
   failure?: Failure;
   tally?: Tally;
+  /** Set in a stored parcel that has projected rows, to the `projectionsOf` the code that sent it. */
+  projections?: string;
 }
 
 interface Header {
@@ -38,6 +40,7 @@ interface Header {
   signals: Marks['signals'] | null;
   spans?: Marks['spans'];
   failure: Failure | null;
+  projections?: string;
   tally?: Tally;
 }
 
@@ -52,16 +55,17 @@ export const buffersOf = ({ rows, outputs }: Parcel): ArrayBufferLike[] => [
 
 /** Throws `NotAValue`. A parcel between threads is not stored, and goes without a checksum. */
 export function packParcel(parcel: Parcel, isStored: boolean): Uint8Array {
-  const { rows, outputs, letters, marks, failure, tally } = parcel;
+  const { rows, outputs, letters, marks, failure, tally, projections } = parcel;
   const sections: Section[] = [];
   const header: Header = {
-    rows: rows.map(([edge, list]) => [edge, packRows(list, sections)]),
+    rows: rows.map(([edge, list]) => [edge, packRows(list, sections, isStored)]),
     outputs: outputs.map(([sink]) => sink),
     hasLetters: letters !== undefined,
     signals: marks?.signals ?? null,
     ...(marks && { spans: marks.spans }),
     failure: failure ?? null,
     ...(tally && { tally }),
+    ...(projections && { projections }),
   };
   for (const lines of [...outputs.map((output) => output[1]), ...(letters ? [letters] : [])]) {
     sections.push(differences(lines.indexes), lines.paths, differences(lines.ends), NO_PATHS, lines.bytes);
@@ -82,7 +86,7 @@ export function unpackParcel(bytes: Uint8Array, isStored: boolean): Parcel {
     FORMAT,
     bytes,
     isStored,
-    ({ rows, outputs, hasLetters, signals, spans = [], failure, tally }: Header, sections) => ({
+    ({ rows, outputs, hasLetters, signals, spans = [], failure, tally, projections }: Header, sections) => ({
       rows: rows.map(([edge, header]) => [edge, unpackRows(header, sections)]),
       outputs: outputs.map((sink) => [sink, unpackLines(sections)]),
       letters: hasLetters ? unpackLines(sections) : undefined,
@@ -91,6 +95,7 @@ export function unpackParcel(bytes: Uint8Array, isStored: boolean): Parcel {
         : undefined,
       failure: failure ?? undefined,
       tally,
+      projections,
     }),
   );
 }

@@ -1,4 +1,5 @@
 import { groupOfHash, hashed, keyGroupOf, laneOfGroup, NO_FIELDS_HASH } from '../base/key-groups.js';
+import type { Origin } from '../base/origin.js';
 import { isFlatObject } from '../base/values/check.js';
 import { type Projection, projectionOf } from '../formats/projection.js';
 import type { Scanned } from '../formats/scan/scanner.js';
@@ -52,7 +53,7 @@ export class Partitioner {
   }
 
   /** As `push`, for the scanned line whose slots are at `start`. It is packed without making a row or a record. */
-  add(index: number, place: number, time: number, origin: number, scanned: Scanned, start: number): void {
+  add(index: number, place: number, time: number, origin: Origin, scanned: Scanned, start: number): void {
     const { keys, byLane } = this.#packingOf(scanned.projection);
     let hash = NO_FIELDS_HASH;
     for (let at = 0; at < keys.length; at++) {

@@ -1,12 +1,13 @@
 import { bufferOf } from '../base/bytes.js';
 import { whyNotValue } from '../base/values/check.js';
 import { isPlain, type Projection, projectionOf } from '../formats/projection.js';
+import { FORMATS } from '../formats/registry.js';
 import { isScannable, lineEnds, windowAt } from '../formats/scan/lines.js';
-import type { Scanned } from '../formats/scan/scanner.js';
+import type { Scanned, Scanner } from '../formats/scan/scanner.js';
 import { ChunkScanners } from '../pipeline/chunk-scanners.js';
-import type { EntriesChunk, Entry, LinesChunk } from '../pipeline/input.js';
+import type { EntriesChunk, Entry, LinesChunk, StreamRecords } from '../pipeline/input.js';
 import type { Rules } from '../pipeline/rules.js';
-import { clockTimeOf, entriesOf, type Reading, SourceReader } from '../pipeline/source.js';
+import { arrivedIn, clockTimeOf, entriesOf, type Reading, SourceReader } from '../pipeline/source.js';
 import type { Step } from '../pipeline/step.js';
 import type { ProjectionPlan } from '../planner/plan.js';
 import type { Follower, MarkWriter } from './marks.js';
@@ -47,20 +48,25 @@ export class SourceRunner {
   #scanned: Scanned | undefined;
   #entries = NO_ENTRIES;
   #nextEntry = 0;
+  /** If the lines came in Kinesis records: those, and the number of the one that holds the line being read. */
+  #records: StreamRecords | undefined;
+  #record = 0;
 
-  /** `mayScan` is false where rows are best sent as the text that they were read from. */
+  /** `isSentAway` says that rows go to lanes which cannot see the epoch's input. */
   constructor(
     private readonly step: Step<'source'>,
     private readonly runner: StepRunner,
     rules: Rules,
     projected: ProjectionPlan | undefined,
-    mayScan: boolean,
+    private readonly isSentAway: boolean,
   ) {
     this.#reader = new SourceReader(step, rules, runner.outlet.counts);
-    this.#projection = projected && projectionOf(projected.paths);
     this.#hasTime = step.eventTime !== undefined;
     const { reshapes } = this.#reader;
-    if (!mayScan || runner.isGuarded) return;
+    // Another process could not get a whole record back by calling `parse`, because its code may be newer.
+    this.#projection = projected && !(isSentAway && reshapes) ? projectionOf(projected.paths) : undefined;
+    // Records that are needed whole are best sent as the text that they were read from.
+    if (runner.isGuarded || (isSentAway && !reshapes && !projected)) return;
     this.#scanners = new ChunkScanners({
       projection: reshapes ? undefined : this.#projection,
       mayNeedWhole: projected?.wholeAt.length !== 0,
@@ -95,6 +101,7 @@ export class SourceRunner {
     const end = this.#ends[at];
     this.#lineStart = this.#windowStart + Math.abs(end);
     const place = this.#place + start;
+    if (this.#records) while (start >= this.#records.ends[this.#record]) this.#record++;
     const scanned = this.#scanned;
     if (!scanned) return this.#readDecoded(origin, place);
     if (end > 0 && this.#reader.reshapes) {
@@ -112,6 +119,8 @@ export class SourceRunner {
       this.#chunk = chunk;
       this.#bytes = chunk?.kind === 'lines' ? bufferOf(chunk.bytes) : NO_BYTES;
       this.#entries = chunk?.kind === 'entries' ? chunk.entries : NO_ENTRIES;
+      this.#records = chunk?.kind === 'lines' ? chunk.records : undefined;
+      this.#record = 0;
       this.#place = place;
       this.#lineStart = 0;
       if (!chunk) return false;
@@ -122,27 +131,36 @@ export class SourceRunner {
     }
     const window = windowAt(this.#bytes, this.#lineStart);
     this.#windowStart = this.#lineStart;
-    this.#scanned = isScannable(window) ? this.#scanners?.of(this.#chunk as LinesChunk)?.scan(window) : undefined;
+    this.#scanned = isScannable(window) ? this.#scannerOf(this.#chunk as LinesChunk)?.scan(window) : undefined;
     this.#ends = this.#scanned?.ends ?? lineEnds(window);
     this.#count = this.#scanned?.count ?? this.#ends.length;
     if (!this.#scanned) this.#decode(window.subarray(0, this.#ends[this.#count - 1]), this.#origin);
     return true;
   }
 
+  /** A row that is sent away may have to go as its line, so that must be JSON. */
+  #scannerOf(chunk: LinesChunk): Scanner | undefined {
+    const isLost = this.isSentAway && this.#projection && !FORMATS[chunk.format]?.holdsJson;
+    return isLost ? undefined : this.#scanners?.of(chunk);
+  }
+
   #followShard(chunk: LinesChunk | EntriesChunk): void {
-    this.#follow = this.#marks.follower(chunk.source, ('shard' in chunk && chunk.shard) || '');
+    this.#follow = this.#marks.follower(chunk.source, chunk.shard ?? '');
   }
 
   #decode(bytes: Buffer, origin: number): void {
-    this.#entries = entriesOf({ ...(this.#chunk as LinesChunk), origin, bytes });
+    this.#entries = entriesOf({ ...(this.#chunk as LinesChunk), origin, bytes, records: undefined });
     this.#nextEntry = 0;
   }
 
   /** Sends a scanned line on, unless its time is bad. The plain decoder then gets it, and makes its dead letter. */
-  #pass(scanned: Scanned, start: number, origin: number, place: number): boolean {
+  #pass(scanned: Scanned, start: number, line: number, place: number): boolean {
     const { outlet } = this.runner;
-    const time = this.#hasTime ? this.#timeOf(scanned, start) : 0;
-    if (Number.isNaN(time)) return false;
+    const records = this.#records;
+    const arrivalMs = records ? records.arrivalsMs[this.#record] : Infinity;
+    const time = this.#hasTime ? this.#timeOf(scanned, start) : records ? arrivalMs : 0;
+    if (Number.isNaN(time) || (records && this.#reader.isTooFarAhead(time, arrivalMs))) return false;
+    const origin = records ? records.origins[this.#record] : line;
     const index = this.#marks.nextIndex();
     outlet.counts.in++;
     if (this.#partitioner) {
@@ -153,7 +171,7 @@ export class SourceRunner {
       const asRead = place === NO_PLACE ? undefined : projection;
       outlet.pass(new Row(index, NO_PATH, projection.unpack(scanned, start), time, origin, asRead, place));
     }
-    if (this.#hasTime) this.#follow?.(time, origin);
+    if (this.#hasTime || records) this.#follow?.(Math.min(time, arrivalMs), origin);
     return true;
   }
 
@@ -181,6 +199,7 @@ export class SourceRunner {
   }
 
   #readEntry(entry: Entry, place: number): Promise<void> | undefined {
+    if (this.#records) arrivedIn(this.#records, this.#record, entry);
     const index = this.#marks.nextIndex();
     const reading = this.runner.isGuarded ? this.#readGuarded(entry, index) : this.#reader.read(entry);
     if (reading instanceof Promise) return this.#acceptLater(entry, index, reading);

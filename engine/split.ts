@@ -23,19 +23,17 @@ export class Split {
   #turns: Uint32Array | undefined;
   #nextTurn = 0;
 
-  /**
-   * `mayProject` is safe only if every lane can see the epoch's input, because a dead letter needs the whole record.
-   */
+  /** `isSentAway` says that rows go to lanes which cannot see the epoch's input. */
   constructor(
     private readonly graph: Graph,
     plan: Plan,
     runnerOf: (step: Step) => StepRunner,
-    mayProject: boolean,
+    isSentAway: boolean,
   ) {
     this.#grains = grainsOf(graph);
     this.#sources = graph.sources.map((step) => {
-      const projected = mayProject ? plan.sources.find(({ name }) => name === step.name)?.projection : undefined;
-      return new SourceRunner(step, runnerOf(step), plan.rules, projected, mayProject);
+      const projected = plan.sources.find(({ name }) => name === step.name)?.projection;
+      return new SourceRunner(step, runnerOf(step), plan.rules, projected, isSentAway);
     });
   }
 

@@ -108,4 +108,6 @@ export interface HandlerOptions {
   cacheBytes?: number;
   /** The most that a shard's senders together may put into it with one transaction each. Bigger frames go to a blob. */
   shardBudgetBytes?: number;
+  /** The split stores an epoch's input and sends projected rows if whole ones would take this much. */
+  minProjectedBytes?: number;
 }

@@ -11,7 +11,14 @@ export type { Entry };
  */
 type Turns = Uint32Array;
 
-/** Whole lines of a file as UTF-8 without a BOM. Each ends in LF, except perhaps the file's last. */
+/** The Kinesis records that some lines came in: each one's origin, its arrival, and the offset after its last line. */
+export interface StreamRecords {
+  origins: string[];
+  arrivalsMs: number[];
+  ends: number[];
+}
+
+/** Whole lines as UTF-8 without a BOM. Each ends in LF, except perhaps a file's last. */
 export interface LinesChunk {
   kind: 'lines';
   source: number;
@@ -22,6 +29,9 @@ export interface LinesChunk {
   /** See `Block`. */
   context?: object;
   turns?: Turns;
+  /** Set for lines from a stream, whose origins are those of their records. */
+  shard?: string;
+  records?: StreamRecords;
 }
 
 export interface EntriesChunk {

@@ -11,7 +11,7 @@ import { type CallTracker, trackerOf } from './activity.js';
 import { noCounts, type StepCounts } from './counts.js';
 import type { Trouble } from './dead-letter.js';
 import { eventTimeMs, unitHint } from './event-time.js';
-import type { EntriesChunk, Entry, LinesChunk } from './input.js';
+import type { EntriesChunk, Entry, LinesChunk, StreamRecords } from './input.js';
 import type { Rules } from './rules.js';
 import type { Step } from './step.js';
 import type { Item } from './steps/kind.js';
@@ -21,7 +21,21 @@ export type Reading = Item | Trouble | undefined;
 
 export function entriesOf(chunk: LinesChunk | EntriesChunk): Entry[] {
   if (chunk.kind === 'entries') return chunk.entries;
-  return decodeBlock(chunk.format, { origin: chunk.origin, bytes: bufferOf(chunk.bytes), context: chunk.context });
+  const { format, origin, context, records } = chunk;
+  const bytes = bufferOf(chunk.bytes);
+  if (!records) return decodeBlock(format, { origin, bytes, context });
+  return records.ends.flatMap((end, at) =>
+    decodeBlock(format, { origin, bytes: bytes.subarray(records.ends[at - 1] ?? 0, end) }).map((entry) =>
+      arrivedIn(records, at, entry),
+    ),
+  );
+}
+
+/** Gives the entry the origin and the arrival of the Kinesis record at `at`. */
+export function arrivedIn({ origins, arrivalsMs }: StreamRecords, at: number, entry: Entry): Entry {
+  entry.origin = origins[at];
+  entry.arrivalMs = arrivalsMs[at];
+  return entry;
 }
 
 /** How far a record moves the clock. Never past its arrival, or one producer's fast clock would make all others late. */
@@ -111,7 +125,11 @@ export class SourceReader {
     }
   }
 
-  /** The time of a file's record, or NaN where `read` would find trouble. */
+  isTooFarAhead(time: number, arrivalMs: number): boolean {
+    return time > arrivalMs + this.rules.maxClockSkewMs;
+  }
+
+  /** The record's event time, or NaN where `read` would find trouble. */
   timeIfValid(record: unknown): number {
     const outer = this.#tracker?.enter() ?? 0;
     try {
@@ -126,7 +144,7 @@ export class SourceReader {
   #timed(value: unknown, { origin, arrivalMs }: Entry): Reading {
     try {
       const time = this.#eventTime(value) ?? arrivalMs ?? 0;
-      if (arrivalMs !== undefined && time > arrivalMs + this.rules.maxClockSkewMs) {
+      if (arrivalMs !== undefined && this.isTooFarAhead(time, arrivalMs)) {
         const when = new Date(time).toISOString();
         throw new Rejection('time', `the event time ${when} is more than max_clock_skew ahead of the record's arrival`);
       }

@@ -6,6 +6,8 @@ export type Entry = [key: KeyId | undefined, ...content: unknown[]];
 
 /** One named collection of a step's state, as saving and restoring see it. It notes its own changes. */
 export interface Part {
+  /** Set if each array directly in an entry is one that the user's code never sees, so that it needs no checks. */
+  readonly hasOwnArrays?: boolean;
   /** Everything, or what has changed since the last save or restore. */
   entries(all: boolean): Iterable<Entry>;
   /** Forgets the changes so far. Until it is first called nothing is noted, so a run that never saves pays nothing. */

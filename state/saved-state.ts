@@ -3,7 +3,8 @@ import { keyGroupOf } from '../base/key-groups.js';
 import { type KeyId, keyObjectOf } from '../base/keys.js';
 import { packSections, readSections, type SectionReader } from '../base/sections.js';
 import { NotAValue, notAValueProblem } from '../base/values/check.js';
-import { decodeValue, encodeState } from '../base/values/codec.js';
+import { decodeValue } from '../base/values/codec.js';
+import { EntryWriter } from './entry-writer.js';
 import type { Entry, Part } from './part.js';
 import { type Migration, migrationOf, type StateSchema } from './schema.js';
 import type { KeyedStore } from './store.js';
@@ -13,8 +14,8 @@ import { droppedPartFromVersion1, fromVersion1 } from './version-1.js';
 // The group lets a lane pass over the keys of other lanes without decoding them. An entry for every lane has none.
 
 const FORMAT = { name: 'saved state', letter: 'S', version: 2 };
-/** A section ends at about this many characters, far below V8's limit on a string. */
-const SECTION_CHARS = 1 << 22;
+/** A section ends at about this many bytes, far below V8's limit on a string. */
+const SECTION_BYTES = 1 << 22;
 const [LF, SPACE, ZERO] = Buffer.from('\n 0');
 
 type NamedEntry = [part: string, ...Entry];
@@ -42,16 +43,14 @@ function saveStep(step: StatefulStep, all: boolean, sections: Uint8Array[]): Sav
   const { name, schema, routedBy, store } = step;
   const before = sections.length;
   let cells = 0;
-  let text = '';
+  const writer = new EntryWriter();
   try {
     for (const [partName, part] of store.parts) {
       for (const entry of part.entries(all)) {
         const [key] = entry;
         if (key !== undefined && entry.length > 1) cells++;
-        text += `${key === undefined ? '' : groupOf(step, key)} ${encodeState([partName, ...entry])}\n`;
-        if (text.length < SECTION_CHARS) continue;
-        sections.push(Buffer.from(text));
-        text = '';
+        writer.add(key === undefined ? undefined : groupOf(step, key), partName, entry, part.hasOwnArrays ?? false);
+        if (writer.length >= SECTION_BYTES) sections.push(writer.take());
       }
       part.markSaved();
     }
@@ -59,7 +58,7 @@ function saveStep(step: StatefulStep, all: boolean, sections: Uint8Array[]): Sav
     if (!(error instanceof NotAValue)) throw error;
     throw new RunError(`step "${name}" ${notAValueProblem('keeps in its state', error.message)}`, name);
   }
-  if (text) sections.push(Buffer.from(text));
+  if (writer.length > 0) sections.push(writer.take());
   return { name, schema, routedBy, cells, sections: sections.length - before };
 }
 

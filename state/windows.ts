@@ -13,6 +13,7 @@ export interface OpenWindow<Cell> extends Scheduled {
 
 /** Cells by window and key, for windows that all keys share. Closing one drops it whole, and is saved as one entry. */
 export class Windows<Cell> implements Part {
+  readonly hasOwnArrays = true;
   readonly #byEnd = new Map<number, OpenWindow<Cell>>();
   readonly #heap = new DueHeap<OpenWindow<Cell>>();
   /** The end of the last window that was closed since the last save. */
@@ -43,7 +44,7 @@ export class Windows<Cell> implements Part {
   *entries(all: boolean): Iterable<Entry> {
     if (!all && this.#closedUpTo !== undefined) yield [undefined, this.#closedUpTo];
     for (const [end, { cells }] of this.#byEnd)
-      for (const [key, ...cell] of cells.entries(all)) yield [key, end, ...cell];
+      for (const entry of cells.entries(all)) yield entry.length > 1 ? [entry[0], end, entry[1]] : [entry[0], end];
   }
 
   markSaved(): void {

@@ -1,4 +1,5 @@
 import { Lane } from '../../dist/engine/lane.js';
+import { entriesOf } from '../../dist/pipeline/source.js';
 import { CPU_US, NETWORK_BYTES_PER_MS, sum } from '../../dist/planner/estimate/platform.js';
 import { drive } from '../../test/planner/drive.js';
 import { type Simulation, topologyOf } from '../../test/simulator/simulation.js';
@@ -48,12 +49,12 @@ export async function measure(variant: Variant, lanes: number, ratePerLane: numb
   // At full volume no parcel is empty, so each epoch costs one for every sender and receiver.
   const { read, receive } = Lane.prototype;
   Lane.prototype.read = function (chunks, epoch) {
-    const records = sum(chunks.map((chunk) => (chunk.kind === 'entries' ? chunk.entries.length : 0)));
+    const records = sum(chunks.map((chunk) => (chunk.kind === 'signal' ? 0 : entriesOf(chunk).length)));
     spendUs(records * weight * SPLIT_US + lanes * CPU_US.parcel);
     return read.call(this, chunks, epoch);
   };
-  Lane.prototype.receive = async function (epoch, parcels) {
-    const produced = await receive.call(this, epoch, parcels);
+  Lane.prototype.receive = async function (epoch, parcels, input) {
+    const produced = await receive.call(this, epoch, parcels, input);
     const stage = topology.stages.find(({ name }) => name === simulation.world.scheduler.current?.fn);
     const peers = topology.sendersTo(stage.id, epoch).length + sum(produced.sends.map((it) => it.parcels.length));
     spendUs(peers * CPU_US.parcel + sum(produced.outputs.map(({ count }) => count)) * weight * OUTPUT_US);

@@ -10,7 +10,7 @@ export const fileSource: SourceConnector = {
   bounded: true,
   connect: kinesisSource.connect,
   decode: async ({ records }, { blobs }) =>
-    (await mapConcurrently(records, ({ data }) => decodeEnvelope(data, blobs))).flat(),
+    (await mapConcurrently(records, ({ base64 }) => decodeEnvelope(Buffer.from(base64, 'base64'), blobs))).flat(),
 };
 
 /** The lines are put in the deployment's bucket. The emulator intercepts each put, and appends it to the file. */

@@ -17,9 +17,10 @@ export interface KinesisEvent {
 export function batchOf({ Records }: KinesisEvent): Batch {
   return {
     shard: Records[0].eventID.split(':')[0],
-    records: Records.map(({ kinesis }) => ({
+    records: Records.map(({ eventID, kinesis }) => ({
       sequence: kinesis.sequenceNumber,
-      data: Buffer.from(kinesis.data, 'base64'),
+      origin: eventID,
+      base64: kinesis.data,
       arrivalMs: Math.round(kinesis.approximateArrivalTimestamp * 1000),
     })),
   };

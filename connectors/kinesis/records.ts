@@ -1,5 +1,6 @@
-import { inRuns } from '../../base/batching.js';
+import { bufferOf } from '../../base/bytes.js';
 import { RunError } from '../../base/errors.js';
+import type { Delivery } from '../connector.js';
 import { formatLine, opening, type SinkLine, textOf } from '../lines.js';
 import type { OutgoingRecord } from './client.js';
 
@@ -12,9 +13,7 @@ const PART_BYTES = 750_000;
 const MAX_UNFINISHED_LINES = 64;
 
 function partsOf(line: SinkLine): string[] {
-  const whole = formatLine(line);
-  if (Buffer.byteLength(whole) < MAX_LINE_BYTES) return [whole];
-  const bytes = Buffer.from(line.json);
+  const bytes = Buffer.from(line.json, 'latin1');
   const parts = Math.ceil(bytes.length / PART_BYTES);
   return Array.from({ length: parts }, (_, part) => {
     const base64 = bytes.toString('base64', part * PART_BYTES, (part + 1) * PART_BYTES);
@@ -23,12 +22,29 @@ function partsOf(line: SinkLine): string[] {
 }
 
 /** The Kinesis records of a sink: several lines to a record, or several records to a line that fits in none. */
-export function sinkRecords(lines: SinkLine[]): OutgoingRecord[] {
-  const texts = lines.flatMap((line) => partsOf(line).map((text) => ({ seq: line.seq, text: `${text}\n` })));
-  return inRuns(texts, ({ text }) => Buffer.byteLength(text), RECORD_BYTES).map((run) => ({
-    data: Buffer.from(run.map(({ text }) => text).join('')),
-    partitionKey: String(run[0].seq),
-  }));
+export function sinkRecords(delivery: Pick<Delivery, 'first' | 'bytes' | 'series'>): OutgoingRecord[] {
+  const { first, series: lane } = delivery;
+  // Latin-1 has one character for each byte, so lengths are sizes, and the bytes come back as they were.
+  const lines = bufferOf(delivery.bytes).toString('latin1').split('\n');
+  const records: OutgoingRecord[] = [];
+  let [text, firstSeq] = ['', first];
+  const flush = () => records.push({ data: Buffer.from(text, 'latin1'), partitionKey: String(firstSeq) });
+  const add = (seq: number, part: string) => {
+    if (text !== '' && text.length + part.length >= RECORD_BYTES) {
+      flush();
+      [text, firstSeq] = ['', seq];
+    }
+    text += `${part}\n`;
+  };
+  const named = lane && Buffer.from(lane).toString('latin1');
+  for (let at = 0; at < lines.length - 1; at++) {
+    const line = { seq: first + at, lane: named, json: lines[at] };
+    const whole = formatLine(line);
+    if (whole.length < MAX_LINE_BYTES) add(line.seq, whole);
+    else for (const part of partsOf(line)) add(line.seq, part);
+  }
+  if (text !== '') flush();
+  return records;
 }
 
 const LINE = /^\{"seq":(\d+)(?:,"lane":"([^"]*)")?,(?:"data":(.*)|"part":(\d+),"parts":(\d+),"base64":"([^"]*)")\}$/s;

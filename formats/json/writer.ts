@@ -1,4 +1,4 @@
-import { writeNumber } from './number.js';
+import { writeNumber } from '../../base/write-number.js';
 import { type JsonLines, jsonOfMember } from './stringify.js';
 
 const LF = 10;

@@ -1,5 +1,6 @@
 import { RunError } from '../../base/errors.js';
 import type { BlobRange, Blobs } from '../../connectors/s3/blobs.js';
+import type { StoredInput } from '../../engine/stored-input.js';
 import { Lru } from './lru.js';
 
 /** Bytes kept in place, or in a blob. Either way `length` is their size. */
@@ -39,7 +40,20 @@ export class CommitBlob {
     this.length += bytes.length;
     return range;
   }
+
+  /** Adds several pieces as one range. */
+  addAll(pieces: readonly Uint8Array[]): BlobRange {
+    const offset = this.length;
+    for (const bytes of pieces) this.add(bytes);
+    return { blob: this.name, offset, length: this.length - offset };
+  }
 }
+
+/** An epoch's input, in the blob of the split lane that read it. That is kept until the epoch is done everywhere. */
+export const storedInput = (blobCache: BlobCache, { blob, offset, length }: BlobRange): StoredInput => ({
+  length,
+  load: (from, bytes) => blobCache.load({ blob, offset: offset + from, length: bytes }),
+});
 
 const RECENT_BYTES = 16 * 2 ** 20;
 const keyOf = ({ blob, offset }: BlobRange) => `${blob}@${offset}`;

@@ -68,7 +68,7 @@ export async function readLayout(table: ItemStore): Promise<Layout | undefined> 
  */
 export async function storeLayout(table: ItemStore, layout: Layout): Promise<void> {
   const key = layoutKey(layout.plan.id);
-  const data = pack('layout', { ...layout, plan: { ...layout.plan, env: {}, files: undefined } });
+  const data = pack('layout', { ...layout, plan: { ...layout.plan, env: {}, files: undefined } }, Infinity);
   const [item] = await table.read([key]);
   const version = item?.version ?? 0;
   // Losing this race is harmless: the winner stored the same plan, and the next tick looks again.

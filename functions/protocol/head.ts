@@ -116,7 +116,7 @@ export function headOf(item: Item | undefined): Head {
   return item ? { ...emptyHead(), ...unpack<Head>('head', item.data), version: item.version } : emptyHead();
 }
 
-export const packHead = ({ version: _version, ...head }: Head): Uint8Array => pack('head', head);
+export const packHead = ({ version: _version, ...head }: Head): Uint8Array => pack('head', head, Infinity);
 
 /** Replaces the head that was read with a changed one. Undefined if somebody else has done so first. */
 export async function changeHead(table: ItemStore, key: string, head: Head, change: Partial<Head>) {

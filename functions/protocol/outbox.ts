@@ -1,4 +1,5 @@
 import { pack, unpack } from '../../base/container.js';
+import type { BlobRange } from '../../connectors/s3/blobs.js';
 import type { Numbered, Produced } from '../../engine/lane.js';
 import type { Address, Topology } from '../../engine/topology.js';
 import type { CommitBlob } from './blobs.js';
@@ -13,13 +14,17 @@ export interface Outbox {
   deadLetters: Numbered | null;
 }
 
-/** A bigger outbox goes to a blob either way, and is hardly ever read back. */
-const MAX_DEFLATE_BYTES = 128 * 1024;
-export const packOutbox = (outbox: Outbox): Uint8Array => pack('outbox', outbox, MAX_DEFLATE_BYTES);
+export const packOutbox = (outbox: Outbox): Uint8Array => pack('outbox', outbox);
 export const unpackOutbox = (bytes: Uint8Array): Outbox => unpack<Outbox>('outbox', bytes);
 
 /** One `PutRecords` has room for the budgets of this many shards. A wider stage gets smaller frames, to fit in one. */
 const BUDGETS_PER_PUT = 16;
+
+/** Deflating this much takes less time than the request that it may save, by keeping a frame out of a blob. */
+const MAX_DEFLATED_FRAMES_BYTES = 256 * 1024;
+
+/** A lane that takes the output of this many others would be held up by its network, so they deflate what they send. */
+const FAN_IN_TO_DEFLATE = 4;
 
 function frameBudgetBytes({ stages, plan }: Topology, stage: number, shardBudgetBytes: number): number {
   const shards = plan.sources.reduce((sum, source) => sum + source.shards, 0);
@@ -57,20 +62,27 @@ export class OutboxBuilder {
   readonly #frames = new Map<string, { to: Address; first: number; last: number; parcels: Parcels }>();
   readonly #outputs = new Map<string, Series>();
   readonly #deadLetters = new Series();
+  /** What a split lane must store, because it sends projected rows. It has only one epoch in a transaction. */
+  #input: Uint8Array[] | undefined;
   readonly afterCommit: (() => Promise<void>)[] = [];
   failure: Produced['failure'] = null;
   epochs = 0;
   lastEpoch = 0;
   bytes = 0;
 
-  constructor(private readonly topology: Topology) {}
+  constructor(
+    private readonly topology: Topology,
+    private readonly stage: number,
+  ) {}
 
-  add(epoch: number, produced: Produced): void {
+  /** `stored` is where the split has stored the epoch's input, if this is a later lane. */
+  add(epoch: number, produced: Produced, stored?: BlobRange): void {
+    if (produced.input?.length) this.#input = produced.input;
     this.epochs++;
     this.lastEpoch = epoch;
     for (const { stage, parcels } of produced.sends) {
       for (const [index, lane] of this.topology.lanesIn(stage, epoch).entries()) {
-        this.#send({ stage, lane }, epoch, parcels[index]);
+        this.#send({ stage, lane }, epoch, parcels[index], produced.input ? stored : undefined);
       }
     }
     for (const output of produced.outputs) {
@@ -93,12 +105,12 @@ export class OutboxBuilder {
     return series;
   }
 
-  #send(to: Address, epoch: number, parcel: Uint8Array | null): void {
+  #send(to: Address, epoch: number, parcel: Uint8Array | null, input: BlobRange | undefined): void {
     const key = `${to.stage}/${to.lane}`;
     const frame = this.#frames.get(key) ?? { to, first: epoch, last: epoch, parcels: [] };
     this.#frames.set(key, frame);
     frame.last = epoch;
-    if (parcel) frame.parcels.push([epoch - frame.first, parcel]);
+    if (parcel) frame.parcels.push(input ? [epoch - frame.first, parcel, input] : [epoch - frame.first, parcel]);
     this.bytes += parcel?.length ?? 0;
   }
 
@@ -107,8 +119,14 @@ export class OutboxBuilder {
    * lane, because the head remembers a sink that an earlier plan left out, and starts at 0 with each new series.
    */
   outbox(blob: CommitBlob, head: Numbers, shardBudgetBytes: number): Outbox {
+    const { stages } = this.topology;
+    const input = this.#input && blob.addAll(this.#input);
+    // Projected rows are too dense to gain much.
+    const isSmall = !input && this.bytes <= MAX_DEFLATED_FRAMES_BYTES;
     const frames = [...this.#frames.values()].map(({ parcels, ...frame }) => {
-      const body = parcels.length > 0 ? packParcels(parcels) : null;
+      const deflates = isSmall || stages[this.stage].lanes >= FAN_IN_TO_DEFLATE * stages[frame.to.stage].lanes;
+      const sent: Parcels = input ? parcels.map(([offset, parcel]) => [offset, parcel, input]) : parcels;
+      const body = sent.length > 0 ? packParcels(sent, deflates) : null;
       const spills = body && body.length > frameBudgetBytes(this.topology, frame.to.stage, shardBudgetBytes);
       return { ...frame, body: spills ? blob.add(body) : body };
     });

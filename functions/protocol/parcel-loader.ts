@@ -1,4 +1,5 @@
 import { mapConcurrently } from '../../base/concurrent.js';
+import type { BlobRange } from '../../connectors/s3/blobs.js';
 import type { BlobCache, Ref } from './blobs.js';
 import { type Frame, frameId, unpackParcels } from './frame.js';
 
@@ -14,11 +15,13 @@ export interface Released {
 export interface Loaded {
   epoch: number;
   parcels: Uint8Array[];
+  /** Where the epoch's lines are stored, if some of its rows are projected. */
+  input: BlobRange | undefined;
 }
 
 /** Fetches and unpacks frames for one invocation. A frame that spans several transactions is fetched once. */
 export class ParcelLoader {
-  #loaded = new Map<string, Map<number, Uint8Array>>();
+  #loaded = new Map<string, ReturnType<typeof unpackParcels>>();
 
   constructor(private readonly blobCache: BlobCache) {}
 
@@ -38,9 +41,11 @@ export class ParcelLoader {
       return [id, this.#loaded.get(id) ?? unpackParcels(await this.blobCache.load(frame.body as Ref))] as const;
     };
     this.#loaded = new Map(await mapConcurrently([...needed], fetch));
-    return ready.slice(0, end < 0 ? undefined : end).map(({ epoch, items }) => ({
-      epoch,
-      parcels: items.flatMap((frame) => this.#loaded.get(frameId(frame))?.get(epoch - frame.first) ?? []),
-    }));
+    return ready.slice(0, end < 0 ? undefined : end).map(({ epoch, items }) => {
+      const sent = items
+        .map((frame) => this.#loaded.get(frameId(frame))?.get(epoch - frame.first))
+        .filter((it) => it !== undefined);
+      return { epoch, parcels: sent.map(([, parcel]) => parcel), input: sent.find(([, , input]) => input)?.[2] };
+    });
   }
 }

@@ -1,3 +1,4 @@
+import { MAX_DEFLATE_BYTES } from '../../base/container.js';
 import type { Lane } from '../../engine/lane.js';
 import type { Topology } from '../../engine/topology.js';
 import type { HandlerOptions, Invocation, Ports } from '../ports.js';
@@ -16,6 +17,7 @@ export interface Runtime {
   ports: Ports;
   maxStateBytes: number;
   shardBudgetBytes: number;
+  minProjectedBytes: number;
   blobCache: BlobCache;
   /** By head key: a lane's operators as they were at a committed version, and the records they have taken in. */
   lanes: Lru<{ lane: Lane; born: number; version: number; hasState: boolean; sampled: number }>;
@@ -30,6 +32,8 @@ export function createRuntime(topology: Topology, ports: Ports, options: Handler
     ports,
     maxStateBytes: options.maxStateBytes ?? DEFAULT_MAX_STATE_BYTES,
     shardBudgetBytes: options.shardBudgetBytes ?? DEFAULT_SHARD_BUDGET_BYTES,
+    // Whole records of this size would put the outbox in a blob, so storing the input adds no request.
+    minProjectedBytes: options.minProjectedBytes ?? MAX_DEFLATE_BYTES,
     blobCache: new BlobCache(ports.blobs),
     lanes: new Lru(options.cacheBytes ?? DEFAULT_MAX_STATE_BYTES),
     started: new Set(),

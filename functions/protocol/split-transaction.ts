@@ -90,7 +90,7 @@ export class SplitTransaction {
     const { next, shards } = this.head;
     const { usesSequencer } = this.laneRef;
     const lane = await this.#transaction.open(this.isolation);
-    const builder = new OutboxBuilder(this.runtime.topology);
+    const builder = new OutboxBuilder(this.runtime.topology, this.laneRef.stage);
     const startMs = clock.nowMs();
     builder.add(
       usesSequencer ? 0 : next,

@@ -1,4 +1,5 @@
 import { RunError } from '../../base/errors.js';
+import { countBefore } from '../../base/order.js';
 import { backoffMs, Waiting } from '../../base/waiting.js';
 import type { Batch } from '../../connectors/connector.js';
 import { streamNameOf } from '../../connectors/kinesis/address.js';
@@ -28,7 +29,7 @@ export async function runSplit(runtime: Runtime, source: number, batch: Batch, d
     const progress = progressIn(transaction.head.shards, name, batch.shard);
     requireSameStream(runtime, name, progress);
     const lastSequence = BigInt(progress?.sequence ?? -1);
-    const seen = pending.findLastIndex((record) => BigInt(record.sequence) <= lastSequence) + 1;
+    const seen = countBefore(pending, (record) => BigInt(record.sequence) <= lastSequence);
     // This comes before the check for back-pressure, because the epoch that every later lane waits for may be this
     // lane's own unpublished one.
     await transaction.catchUp(seen > 0);
@@ -66,7 +67,8 @@ function requireSameStream(runtime: Runtime, source: string, progress: ShardProg
   );
 }
 
-const bytesOf = (records: Records) => records.reduce((sum, record) => sum + record.data.length, 0);
+const sizeOf = ({ base64 }: Records[number]) => 0.75 * base64.length;
+const bytesOf = (records: Records) => records.reduce((sum, record) => sum + sizeOf(record), 0);
 
 /**
  * As many of the first records as are expected to fit in the time allowed, and at least one. `sharePerByte` is the
@@ -75,7 +77,7 @@ const bytesOf = (records: Records) => records.reduce((sum, record) => sum + reco
 function fitting(records: Records, sharePerByte: number, maxRecords: number): Records {
   let share = 0;
   const over = records.findIndex((record) => {
-    share += record.data.length * sharePerByte;
+    share += sizeOf(record) * sharePerByte;
     return share > 1;
   });
   return records.slice(0, Math.min(maxRecords, over < 0 ? records.length : Math.max(1, over)));

@@ -4,6 +4,7 @@ import { throwSiteOf } from '../../base/throw-site.js';
 import { Waiting } from '../../base/waiting.js';
 import type { Batch } from '../../connectors/connector.js';
 import { Inbox } from '../../engine/inbox.js';
+import { storedInput } from './blobs.js';
 import { readControl } from './control.js';
 import { type Frame, frameId, unpackFrame } from './frame.js';
 import { headOf } from './head.js';
@@ -17,8 +18,6 @@ import { withinOneTurn } from './turns.js';
 
 /** A transaction takes no further epoch once its output is this big. */
 const MAX_OUTPUT_BYTES = 16 * 2 ** 20;
-/** Frame bodies are already deflated. Deflating the held frames again pays only while they are few or mostly pulses. */
-const MAX_DEFLATE_BYTES = 128 * 1024;
 const MAX_MISSING_NOTED = 4;
 
 /** Handles a batch of frames for a worker or the merge. */
@@ -33,11 +32,13 @@ export async function runStage(runtime: Runtime, stage: number, batch: Batch, de
 
 /** The batch's frames, each once, without those of plans that were drained before this one took over. */
 async function ownFrames({ ports, layout }: Runtime, stage: number, batch: Batch): Promise<Frame[]> {
-  const records = batch.records.filter((record) => hasFormat('frame', record.data));
+  const records = batch.records
+    .map(({ base64 }) => Buffer.from(base64, 'base64'))
+    .filter((data) => hasFormat('frame', data));
   if (records.length < batch.records.length) {
     ports.telemetry.warn(`ignoring records that are not frames in the stream of "${layout.stages[stage].name}".`);
   }
-  const frames = records.map((record) => unpackFrame(record.data));
+  const frames = records.map(unpackFrame);
   const isOwn = (frame: Frame) => frame.plan === layout.plan.id && frame.to.stage === stage;
   const foreign = frames.filter((frame) => !isOwn(frame));
   const drained = foreign.length > 0 ? ((await readControl(ports.table))?.since.epoch ?? 0) : 0;
@@ -73,7 +74,7 @@ async function runLane(runtime: Runtime, laneRef: LaneRef, arrived: Frame[], via
     const ready = releaseAll(inbox);
     if (head.failure || (fresh.length === 0 && ready.length === 0)) return;
 
-    let builder = new OutboxBuilder(runtime.topology);
+    let builder = new OutboxBuilder(runtime.topology, laneRef.stage);
     if (ready.length > 0) {
       await isolation.begin(tries, `${head.born}/${ready[0].epoch}`);
       const epochs = await loader.load(
@@ -88,7 +89,7 @@ async function runLane(runtime: Runtime, laneRef: LaneRef, arrived: Frame[], via
       next,
       after: head.next - 1,
       via,
-      held: kept.length > 0 ? pack('held', kept, MAX_DEFLATE_BYTES) : null,
+      held: kept.length > 0 ? pack('held', kept) : null,
       heldFrames: kept.length,
       missing: kept.length > 0 && !unfinished ? inbox.missing().slice(0, MAX_MISSING_NOTED) : [],
     };
@@ -107,11 +108,12 @@ async function runEpochs(
   isolation: Isolation,
   deadline: Deadline,
 ): Promise<OutboxBuilder> {
-  const builder = new OutboxBuilder(runtime.topology);
+  const builder = new OutboxBuilder(runtime.topology, transaction.laneRef.stage);
   const lane = await transaction.open(isolation);
   try {
-    for (const { epoch, parcels } of epochs) {
-      builder.add(epoch, await isolation.watch(() => lane.receive(epoch, parcels)));
+    for (const { epoch, parcels, input } of epochs) {
+      const stored = input && storedInput(runtime.blobCache, input);
+      builder.add(epoch, await isolation.watch(() => lane.receive(epoch, parcels, stored)), input);
       if (builder.failure || builder.bytes > MAX_OUTPUT_BYTES || deadline.isShort) break;
     }
     return builder;

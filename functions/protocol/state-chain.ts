@@ -1,5 +1,5 @@
 import { mapConcurrently } from '../../base/concurrent.js';
-import { pack, unpack } from '../../base/container.js';
+import { MAX_DEFLATE_BYTES, pack, unpack } from '../../base/container.js';
 import { RunError } from '../../base/errors.js';
 import type { Lane } from '../../engine/lane.js';
 import { chainBytes, type Link, needsSnapshot, withDelta } from '../../state/chain.js';
@@ -14,12 +14,15 @@ export interface StatePiece extends Link {
 
 type Saves = { version: number; bytes: Uint8Array }[];
 
-const pieceOf = (saves: Saves, level: number): StatePiece => ({
-  ref: pack('state', saves),
-  version: saves[saves.length - 1].version,
-  level,
-  bytes: saves.reduce((sum, save) => sum + save.bytes.length, 0),
-});
+/** A piece this large is deflated, because a commit holds several copies of it in memory. */
+const LARGE_BYTES = 4 * 2 ** 20;
+
+function pieceOf(saves: Saves, level: number): StatePiece {
+  const bytes = saves.reduce((sum, save) => sum + save.bytes.length, 0);
+  // Joined deltas are written seldom and fetched often, so deflating them pays at any size.
+  const ref = pack('state', saves, level > 0 || bytes >= LARGE_BYTES ? Infinity : MAX_DEFLATE_BYTES);
+  return { ref, version: saves[saves.length - 1].version, level, bytes };
+}
 
 async function loadSaves(blobCache: BlobCache, pieces: readonly StatePiece[]): Promise<Saves> {
   const loaded = await mapConcurrently(pieces, (piece) => blobCache.load(piece.ref));

@@ -70,7 +70,7 @@ export class LaneTransaction {
 
   /** The lane's operators at the head's version. They leave the cache, and only a commit puts them back. */
   async open(isolation: Isolation): Promise<Lane> {
-    const { topology, lanes, blobCache } = this.runtime;
+    const { topology, lanes, blobCache, minProjectedBytes } = this.runtime;
     const { born, version, state } = this.head;
     const cached = lanes.take(this.laneRef.key);
     lanes.makeRoom(chainBytes(state));
@@ -91,7 +91,7 @@ export class LaneTransaction {
       const address = { stage: this.laneRef.stage, lane: this.laneRef.lane };
       const { files, sources } = topology.plan;
       const onFailure = sources.every((source) => sourceConnector(source).bounded) ? 'flow' : 'throw';
-      this.#lane = new Lane(topology, address, { files, onFailure, beforeCall });
+      this.#lane = new Lane(topology, address, { files, onFailure, beforeCall, minProjectedBytes });
       await restoreChain(this.#lane, blobCache, state);
     }
     return this.#lane;

@@ -1,30 +1,42 @@
-import { isStateful } from '../../pipeline/step.js';
+import { DEFAULT_FORMAT, FORMATS } from '../../formats/registry.js';
+import { isStateful, passesOn, type Step } from '../../pipeline/step.js';
 import type { Plan } from '../plan.js';
 import { KIB, QUOTAS, sum, units } from './platform.js';
-import { feeds, type Sized, takesTurns } from './sizing.js';
+import { feeds, isSplit, type Sized, takesTurns } from './sizing.js';
 import { type Flow, type Flows, keysAmong, type Workload } from './workload.js';
 
 // These mirror the Lambda handlers. A test compares the request counts that follow from them with the simulator's.
 const INLINE_BYTES = 8 * KIB;
 const SHARD_BUDGET_BYTES = 256 * KIB;
+export const EPOCHS_PER_TURN = 4;
 const HEAD_BYTES = 700;
 const FRAME_BYTES = 150;
 const ALLOCATION_BYTES = 34;
+const MAX_DEFLATE_BYTES = 64 * KIB;
+const MAX_DEFLATED_FRAMES_BYTES = 256 * KIB;
+const FAN_IN_TO_DEFLATE = 4;
+const MIN_SHARE_SENT = 1 / 8;
 const COMPRESSION = 5;
-/** Compressed: the origin of a Kinesis record's records, and one key's state. */
+/** The origin of a Kinesis record's records, which hardly compresses. */
 const ORIGIN_BYTES = 15;
-const KEY_BYTES = 9;
+/** What goes with a whole record, such as its position; a projected row and each of its fields; one key's state. */
+const BYTES = { whole: 20, projected: 4, field: 3, key: 45 };
 /**
  * Blobs fetched to reload a lane's state, fitted to the simulator. When commits change most keys, snapshots are
  * frequent, and a reload often has to fetch one as well.
  */
 const PIECES_PER_RELOAD = { least: 1.1, most: 1.5 };
 
+const storedBytes = (bytes: number) => (bytes <= MAX_DEFLATE_BYTES ? bytes / COMPRESSION : bytes);
+
+/** A batch is a whole number of polls, so sizes are taken to spread evenly, by a third on each side of their mean. */
+const shareAbove = (limit: number, mean: number) => Math.min(1, Math.max(0, 2 - (1.5 * limit) / mean));
+
 export const sequencerBytes = (shards: number) => 200 + shards * ALLOCATION_BYTES;
 
 /**
  * Something that a lane sends or stores. `share` is the fraction of invocations that produce it, and `bytes` is its
- * compressed size when they do.
+ * stored size when they do.
  */
 export interface Payload {
   share: number;
@@ -41,6 +53,10 @@ function burst(flow: Flow, lanes: number, periodS: number): { share: number; rec
   return { share: Math.min(1, periodS / flow.everyS) * (1 - Math.exp(-records)), records };
 }
 
+/** Whether what leaves by this port is a source's record, unchanged. */
+const isAsRead = (step: Step, port: string): boolean =>
+  step.kind === 'source' || (passesOn(step, port) && step.inputs.every((it) => isAsRead(it.step, it.port)));
+
 /** What one invocation of a lane sends and stores, when it is invoked every `periodS`. */
 export class Payloads {
   constructor(
@@ -54,16 +70,49 @@ export class Payloads {
     const flow = this.flows.along(from.edgesOut.filter((edge) => to.edgesIn.includes(edge)));
     const { share, records } = burst(flow, from.lanes, periodS);
     const frames = takesTurns(from, to) ? 1 : to.lanes;
+    const filled = to.segment.routing === 'turns' ? this.#turnsFilled(to) : frames;
     const senders = sum(this.all.filter((other) => feeds(other, to)).map((other) => other.lanes));
-    const recordBytes = flow.recordBytes / COMPRESSION + ORIGIN_BYTES / this.workload.recordsPerPut;
-    const frameBytes = FRAME_BYTES + (records * recordBytes) / frames;
-    const spills = frameBytes > SHARD_BUDGET_BYTES / senders;
+    const fields = this.#projectedFields(from, periodS);
+    const rowBytes = fields === undefined ? flow.recordBytes + BYTES.whole : BYTES.projected + fields * BYTES.field;
+    const deflates =
+      (fields === undefined && records * rowBytes <= MAX_DEFLATED_FRAMES_BYTES) || from.lanes >= FAN_IN_TO_DEFLATE * to.lanes;
+    const recordBytes = rowBytes / (deflates ? COMPRESSION : 1) + ORIGIN_BYTES / this.workload.recordsPerPut;
+    const frameBytes = FRAME_BYTES + (records * recordBytes) / filled;
+    const spilled = shareAbove(SHARD_BUDGET_BYTES / senders, frameBytes);
     return {
       share,
-      bytes: frames * frameBytes,
-      pointers: spills ? share * frames : 0,
-      putUnits: frames * (1 + (spills ? 0 : share * (units(frameBytes, 25 * KIB) - 1))),
+      bytes: filled * frameBytes,
+      pointers: spilled * share * filled,
+      putUnits: frames + (1 - spilled) * filled * share * (units(frameBytes, 25 * KIB) - 1),
     };
+  }
+
+  /** How many lanes of a wide merge get lines from one invocation, which has an epoch of each input shard. */
+  #turnsFilled({ lanes }: Sized): number {
+    const epochs = sum(this.all.filter(isSplit).map((split) => split.lanes));
+    return Math.min(lanes, Math.max(1, epochs / EPOCHS_PER_TURN));
+  }
+
+  /** The lines that a split stores with its commit when it sends projected rows. */
+  input(from: Sized, periodS: number): Payload[] {
+    if (this.#projectedFields(from, periodS) === undefined) return [];
+    const flow = this.flows.into(from.steps[0]);
+    const { share, records } = burst(flow, from.lanes, periodS);
+    return [{ share, bytes: records * flow.recordBytes }];
+  }
+
+  /** How many fields a projected row has, if that is what this segment sends. */
+  #projectedFields(from: Sized, periodS: number): number | undefined {
+    const [source] = from.steps;
+    if (!isSplit(from) || source.kind !== 'source' || source.parse || source.schema) return undefined;
+    const projection = this.plan.sources.find(({ name }) => name === source.name)?.projection;
+    const isOwn = (name: string) => from.segment.steps.includes(name);
+    if (!projection?.wholeAt.every(isOwn) || !FORMATS[source.format ?? DEFAULT_FORMAT].holdsJson) return undefined;
+    const sent = this.flows.along(from.edgesOut.filter((edge) => isAsRead(edge.from, edge.port)));
+    const isWorthIt =
+      sent.perS >= MIN_SHARE_SENT * this.flows.into(source).perS &&
+      burst(sent, from.lanes, periodS).records * sent.recordBytes >= MAX_DEFLATE_BYTES;
+    return isWorthIt ? projection.paths.length : undefined;
   }
 
   outputs({ steps, lanes }: Sized, periodS: number): (Payload & { type?: string; puts: number; textBytes: number })[] {
@@ -75,7 +124,7 @@ export class Payloads {
         const bytes = records * this.flows.into(step).recordBytes;
         // A burst of more than a shard takes in one second is throttled, and is retried about four times a second.
         const retries = type === 'kinesis' ? 4 * Math.floor(bytes / QUOTAS.shardBytesPerS) : 0;
-        return { type, share, puts: share * (1 + retries), bytes: bytes / COMPRESSION, textBytes: bytes };
+        return { type, share, puts: share * (1 + retries), bytes: storedBytes(bytes), textBytes: bytes };
       });
   }
 
@@ -84,7 +133,11 @@ export class Payloads {
     const changes = steps.filter(isStateful).map((step) => {
       const { share, records } = burst(this.flows.into(step), 1, periodS);
       const keys = keysAmong(records, step, this.workload);
-      return { share, bytes: (keys * KEY_BYTES) / lanes, turnover: keys / keysAmong(Infinity, step, this.workload) };
+      return {
+        share,
+        bytes: storedBytes((keys * BYTES.key) / lanes),
+        turnover: keys / keysAmong(Infinity, step, this.workload),
+      };
     });
     const parts: Payload[] = [...outbox, ...changes];
     const needsBlob = (share: number) => {

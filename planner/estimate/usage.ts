@@ -1,6 +1,6 @@
 import { LAMBDA_MAX_BATCH } from '../batching.js';
 import type { Plan } from '../plan.js';
-import { type Payload, Payloads, sequencerBytes } from './payloads.js';
+import { EPOCHS_PER_TURN, type Payload, Payloads, sequencerBytes } from './payloads.js';
 import { CPU_US, KIB, LATENCY_MS, MIB, NETWORK_BYTES_PER_MS, QUOTAS, sum, units } from './platform.js';
 import { feeds, isSplit, MOST_LOAD, type Sized, takesTurns } from './sizing.js';
 import { type Flows, keysAmong, type Workload } from './workload.js';
@@ -29,7 +29,6 @@ export interface Usage {
 }
 
 const CONCURRENT_CALLS = 32;
-const EPOCHS_PER_TURN = 4;
 /** The first is the construct's default, which is what a stack is billed for unless it needs more. */
 const MEMORY_MB = [1024, QUOTAS.fullCpuMb];
 const BASE_MB = 200;
@@ -135,7 +134,8 @@ export class UsageModel {
     const outputs = payloads
       .outputs(sized, periodS / turns)
       .map((it) => ({ ...it, share: (it.share * turns) / commits }));
-    const commit = payloads.commit(sized, periodS / commits, [...sends, ...outputs]);
+    const input = payloads.input(sized, periodS);
+    const commit = payloads.commit(sized, periodS / commits, [...input, ...sends, ...outputs]);
     const received = this.sendersTo(sized).map((sender) => {
       const { share, bytes, pointers } = payloads.frames(sender.sized, sized, sender.periodS);
       const part = (invocationsPerS(sender) * periodS) / sized.lanes;
@@ -166,7 +166,8 @@ export class UsageModel {
     return {
       each,
       fetches,
-      movedBytes: meanBytes([...received, ...sends]) + 2 * commits * sum(outputs.map((it) => it.share * it.textBytes)),
+      movedBytes:
+        meanBytes([...received, ...input, ...sends]) + 2 * commits * sum(outputs.map((it) => it.share * it.textBytes)),
     };
   }
 

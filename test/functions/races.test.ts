@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import type { Ports } from '../../dist/functions/ports.js';
 import { createHandlers } from '../../dist/functions/protocol/handlers.js';
+import { batchFrom } from '../simulator/mapping.js';
 import { ofKey, output, pause, pipelineWith, send, simulate, sums, sumsOf } from '../simulator/pipelines.js';
 import { topologyOf } from '../simulator/simulation.js';
 
@@ -43,11 +44,9 @@ test('an invocation publishes what an overlapping one committed between its tran
   const clock = { nowMs: () => 0, sleep: async () => {}, nonce: () => `own${++nonces}` };
   const telemetry = { commit() {}, health() {}, warn() {} };
   const invoke = (changed: Partial<Ports>) =>
-    createHandlers(topology, { ...services, clock, telemetry, ...changed }).stage(
-      'sum',
-      { shard, records },
-      { remainingMs: () => 60_000 },
-    );
+    createHandlers(topology, { ...services, clock, telemetry, ...changed }).stage('sum', batchFrom(shard, records), {
+      remainingMs: () => 60_000,
+    });
   const tableWith = (changed: Partial<Ports['table']>): Ports['table'] => {
     const { table } = services;
     return Object.assign(Object.create(table), {
@@ -98,7 +97,7 @@ test('a container forgets the state that it has cached once another has cleared 
   const ports = { ...world.aws.services(topology.plan), clock, telemetry: { commit() {}, health() {}, warn() {} } };
   const [one, other] = [createHandlers(topology, ports), createHandlers(topology, ports)];
   for (const [at, container] of [one, other, one].entries()) {
-    await container.stage('count', { shard, records: [records[at]] }, { remainingMs: () => 60_000 });
+    await container.stage('count', batchFrom(shard, [records[at]]), { remainingMs: () => 60_000 });
   }
   await simulation.drain();
   expect(output(simulation)).toEqual([1, 2, 1]);

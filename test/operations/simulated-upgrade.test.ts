@@ -212,13 +212,16 @@ test('a source cannot be pointed at another stream, where its sequence numbers w
   expect(sumsOf(simulation)).toEqual([1, 2, 3]);
 });
 
-test("the stored plan follows a deployment's settings, and leaves its environment out", async () => {
+test("the stored plan follows a deployment's settings, and leaves out its environment and projections", async () => {
   const simulation = await countedToThree();
   const changed = topologyOf(sums(), {}, { out: { type: 's3' } });
   changed.plan.env.TOKEN = 'secret';
   simulation.deploy(changed);
   await simulation.run(61_000);
-  expect((await readLayout(simulation.world.aws.table))?.plan).toEqual({ ...changed.plan, env: {} });
+  // A projection suits only the code that it was planned from, and the emulator may run a stored plan with other code.
+  const [{ projection, ...source }] = changed.plan.sources;
+  expect(projection).toBeDefined();
+  expect((await readLayout(simulation.world.aws.table))?.plan).toEqual({ ...changed.plan, env: {}, sources: [source] });
 });
 
 test('an upgrade keeps each total under its name, says what is new, and carries the counts on', async () => {

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { Batch, Shard } from '../../dist/connectors/connector.js';
+import type { Shard } from '../../dist/connectors/connector.js';
 import type { OutgoingRecord } from '../../dist/connectors/kinesis/client.js';
 import { atMost, LimitError, MIB, Quota } from './limits.js';
 
@@ -11,7 +11,7 @@ export interface FakeShard extends Shard {
   /** It takes hash keys from `start` up to but not including `end`. */
   start: bigint;
   end: bigint;
-  records: Batch['records'];
+  records: { sequence: string; data: Buffer; arrivalMs: number }[];
   expired: boolean;
   recordQuota: Quota;
   byteQuota: Quota;

@@ -1,4 +1,5 @@
 import type { Batch } from '../../dist/connectors/connector.js';
+import { batchOf, type KinesisEvent } from '../../dist/connectors/kinesis/event.js';
 import type { FakeShard, FakeStream } from './fake-stream.js';
 import type { World } from './world.js';
 
@@ -23,6 +24,16 @@ interface Cursor {
   /** No read comes before this time. */
   readyAtMs: number;
 }
+
+export const batchFrom = (shard: string, records: FakeShard['records']): Batch => batchOf(eventOf(shard, records));
+
+const eventOf = (shard: string, records: FakeShard['records']): KinesisEvent => ({
+  Records: records.map(({ sequence, data, arrivalMs }) => ({
+    eventID: `${shard}:${sequence}`,
+    eventSourceARN: '',
+    kinesis: { sequenceNumber: sequence, data: data.toString('base64'), approximateArrivalTimestamp: arrivalMs / 1000 },
+  })),
+});
 
 /** An event source mapping: one invocation at a time for each shard, a failed batch again, parents before children. */
 export class Mapping {
@@ -91,7 +102,7 @@ export class Mapping {
     const readAtMs = scheduler.nowMs;
     const waiting = shard.records.length - cursor.at;
     const records = this.#batch(shard, cursor.at);
-    this.deliver({ shard: shard.id, records }, (ok) => {
+    this.deliver(batchFrom(shard.id, records), (ok) => {
       cursor.busy = false;
       cursor.failures = ok ? 0 : cursor.failures + 1;
       if (ok) cursor.at = faults.strikes('replay') && !shard.expired ? 0 : cursor.at + records.length;
@@ -103,7 +114,7 @@ export class Mapping {
     });
   }
 
-  #batch(shard: FakeShard, from: number): Batch['records'] {
+  #batch(shard: FakeShard, from: number): FakeShard['records'] {
     const { faults } = this.world;
     const all = shard.records.slice(from, from + (this.batching.batchSize ?? MAX_BATCH_RECORDS));
     let bytes = 0;

@@ -6,6 +6,7 @@ import { deadLetterJson } from '../../dist/pipeline/dead-letter.js';
 import type { Graph } from '../../dist/pipeline/graph.js';
 import { entriesOfRecord } from '../../dist/pipeline/kinesis-record.js';
 import { SequentialRun } from '../../dist/pipeline/sequential.js';
+import { entriesOf } from '../../dist/pipeline/source.js';
 import { delivered, linesOf } from './delivered.js';
 import type { Simulation } from './simulation.js';
 
@@ -48,12 +49,12 @@ function assertSameLines(what: string, actual: string[], expected: string[]): vo
 /** The sequenced input is each shard's records, once and in order, and a parent's come before its children's. */
 export function checkSequencing({ topology: { graph }, world, input }: Simulation): void {
   for (const [number, source] of graph.sources.entries()) {
-    const chunks = input.epochs.flat().flatMap((it) => (it.kind === 'entries' && it.source === number ? [it] : []));
+    const chunks = input.epochs.flat().flatMap((it) => (it.kind !== 'signal' && it.source === number ? [it] : []));
     for (const { id, parents, records } of world.aws.stream(source.name).shards) {
       const entries = records.flatMap(({ data, sequence, arrivalMs }) =>
         entriesOfRecord(source, data, streamOrigin(id, sequence), arrivalMs, graph),
       );
-      const sequenced = chunks.filter((chunk) => chunk.shard === id).flatMap((chunk) => chunk.entries);
+      const sequenced = chunks.filter((chunk) => chunk.shard === id).flatMap(entriesOf);
       assert.deepEqual(sequenced, entries, `${source.name} ${id} was not sequenced once and in order`);
       const first = chunks.findIndex((chunk) => chunk.shard === id);
       const lastOfParents = chunks.findLastIndex((chunk) => parents.includes(chunk.shard as string));

@@ -51,6 +51,8 @@ export async function runSeed(seed: number): Promise<Outcome> {
     timing: { timeoutMs: 4000, tickMs: random.pick([2500, 8000]), pollMs: random.pick([300, 1000]) },
     cacheBytes: random.pick([0, 2 ** 26]),
     shardBudgetBytes: random.pick([0, 600, undefined]),
+    // These inputs are far too small to be projected otherwise.
+    minProjectedBytes: seed % 4 === 3 ? undefined : 0,
   });
   try {
     return await simulate(simulation, random, workload);

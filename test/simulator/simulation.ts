@@ -199,7 +199,7 @@ export class Simulation {
     const { segments } = this.topology.plan;
     const batching = segments.find(({ steps }) => steps.includes(firstStep ?? '')) ?? segments[segments.length - 1];
     const deliver = (batch: Batch, ended: (ok: boolean) => void) => {
-      const bytes = batch.records.reduce((sum, { data }) => sum + data.length, 0);
+      const bytes = batch.records.reduce((sum, { base64 }) => sum + Buffer.byteLength(base64, 'base64'), 0);
       const cpuMs = this.world.timing.cpuMs(fn.name, batch.records.length, bytes);
       fn.invoke((handlers, invocation) => handlerOf(handlers)(batch, invocation), ended, cpuMs);
     };

@@ -41,10 +41,11 @@ describe.concurrent('a Kinesis sink', () => {
   test('keeps big integers, and joins an output that is larger than a Kinesis record', async () => {
     const { aws, sink } = await start(2);
     const long = 'é'.repeat(600_000);
-    const records = sinkRecords([
-      { seq: 0, json: '{"id":18446744073709551617}' },
-      { seq: 1, json: `"${long}"` },
-    ]);
+    const records = sinkRecords({
+      first: 0,
+      series: undefined,
+      bytes: Buffer.from(`{"id":18446744073709551617}\n"${long}"\n`),
+    });
     for (const [index, { data }] of records.reverse().entries()) await aws.put(data, (index % 2) * 0.9);
     expect((await all(sink)).map(({ data }) => data)).toEqual([{ id: 2n ** 64n + 1n }, long]);
   });
