@@ -27,6 +27,7 @@ export function grainsOf(graph: Graph): (number | undefined)[] {
 export type Follower = (time: number, origin: Origin) => void;
 
 interface ShardProgress {
+  source: number;
   kind: number;
   span: Span | undefined;
   highest: number;
@@ -66,6 +67,7 @@ export class MarkWriter {
     const { latenessMs } = this.graph.sources[source];
     const name = `${source}:${shard}`;
     const progress = this.#shards.get(name) ?? {
+      source,
       kind: this.#marks.signals.push({ source, signal: { kind: 'time', shard, time: 0 } }) - 1,
       span: undefined,
       highest: -Infinity,
@@ -75,10 +77,7 @@ export class MarkWriter {
     this.#shards.set(name, progress);
     return (time, origin) => {
       if (progress.span) extendSpan(progress.span, time, origin);
-      else {
-        progress.span = spanOf(shard, time, origin);
-        this.#marks.spans.push({ source, span: progress.span });
-      }
+      else progress.span = spanOf(shard, time, origin);
       if (time <= progress.highest) return;
       progress.highest = time;
       const cell = grain === 0 ? time : Math.floor((time - latenessMs) / grain);
@@ -105,7 +104,10 @@ export class MarkWriter {
    * grain.
    */
   #flush(): void {
-    for (const progress of this.#shards.values()) if (progress.highest > progress.marked) this.#mark(progress);
+    for (const progress of this.#shards.values()) {
+      if (progress.highest > progress.marked) this.#mark(progress);
+      if (progress.span) this.#marks.spans.push({ source: progress.source, span: progress.span });
+    }
     this.#shards.clear();
   }
 

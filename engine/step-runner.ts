@@ -7,7 +7,7 @@ import { noCounts } from '../pipeline/counts.js';
 import type { ErrorPolicy } from '../pipeline/dead-letter.js';
 import type { Edge, Graph } from '../pipeline/graph.js';
 import { createOperator, isStateful, keyFieldsOf, type Step } from '../pipeline/step.js';
-import type { Combining, Operator } from '../pipeline/steps/kind.js';
+import type { Operator } from '../pipeline/steps/kind.js';
 import { KeyedStore } from '../state/store.js';
 import type { Moves } from './clocks.js';
 import type { EpochBuffer } from './epoch-buffer.js';
@@ -41,6 +41,9 @@ export class StepRunner {
   readonly tracker: CallTracker;
   readonly inputs: Edge[];
   readonly hotKeys: HotKeyFinder | undefined;
+  /** For each field of a step that takes combined rows. */
+  readonly #isSum: boolean[];
+  readonly #partials: unknown[];
 
   constructor(
     readonly step: Step,
@@ -55,6 +58,8 @@ export class StepRunner {
     this.tracker = trackerOf(step);
     this.inputs = graph.edgesInto(step);
     this.hotKeys = keyFieldsOf(step).length > 0 ? new HotKeyFinder(step) : undefined;
+    this.#isSum = step.traits.combines?.fields.map(({ how }) => how === 'sum') ?? [];
+    this.#partials = this.#isSum.map(() => undefined);
   }
 
   /** For steps with an operator, and `mapAsync`. */
@@ -131,8 +136,7 @@ export class StepRunner {
   }
 
   #feedGroups(rows: PackedRows, { partials, links }: Groups, moves: Moves): number {
-    const isSum = (this.step.traits.combines as Combining).fields.map(({ how }) => how === 'sum');
-    const values: unknown[] = isSum.map(() => undefined);
+    const [isSum, values] = [this.#isSum, this.#partials];
     let moved = 0;
     for (let at = 0; at < partials.length; at += PARTIALS_FROM + values.length) {
       let member = partials[at] | 0;

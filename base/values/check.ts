@@ -54,10 +54,8 @@ export function copyValue<T>(value: T, depth = 0): T {
 
 /** Whether it is a plain object of primitives, which is a value as it stands. */
 export function isFlatObject(value: unknown): boolean {
-  // Reading a property tells V8 the object's shape, from which it knows the prototype without a call.
+  if (isPrimitive(value) || Object.getPrototypeOf(value) !== Object.prototype) return false;
   const fields = value as Record<string, unknown>;
-  if (isPrimitive(value) || fields.toJSON !== undefined || Object.getPrototypeOf(value) !== Object.prototype)
-    return false;
   for (const key in fields) if (!isPrimitive(fields[key])) return false;
   return true;
 }

@@ -86,9 +86,10 @@ export class JsonWriter {
     }
     if (typeof value === 'string') return this.#string(value, at);
     if (typeof value === 'boolean' || value === null) return this.#ascii(String(value), at);
-    if (typeof value === 'object' && depth < MAX_DEPTH && (value as { toJSON?: unknown }).toJSON === undefined) {
-      if (Object.getPrototypeOf(value) === Object.prototype) return this.#object(value as never, at, depth + 1);
-      if (Array.isArray(value)) return this.#array(value, at, depth + 1);
+    if (typeof value === 'object' && depth < MAX_DEPTH && !Object.hasOwn(value, 'toJSON')) {
+      const prototype = Object.getPrototypeOf(value);
+      if (prototype === Object.prototype) return this.#object(value as never, at, depth + 1);
+      if (prototype === Array.prototype && Array.isArray(value)) return this.#array(value, at, depth + 1);
     }
     return this.#text(jsonOfMember(value, String(key), depth) ?? '', at);
   }
