@@ -6,8 +6,8 @@ import { FIELDS_FROM, type Groups, PARTIALS_FROM, type PackedRows } from './pack
 /** With rows and addends this small, no partial sum comes near to being rounded. */
 const MAX_ROWS = 2 ** 20;
 const isSmallInteger = (number: number) => (number | 0) === number;
-/** Combining costs about a third of what it saves for a row. */
-const MAX_GROUPS_PER_ROW = 0.6;
+/** Combining a row costs about half as much as a step takes for it, and the step takes longer for a group. */
+const MAX_GROUPS_PER_ROW = 0.25;
 const MIN_ROWS = 8;
 const MAX_REST = 256;
 const HOW = { count: 0, sum: 1, min: 2, max: 3, first: 4, last: 5 };
@@ -41,7 +41,7 @@ export class Combiner {
     const isWorthIt = groups.partials.length <= MAX_GROUPS_PER_ROW * rows.length * (PARTIALS_FROM + slots.length);
     this.#nextRest = isWorthIt ? 1 : Math.min(MAX_REST, 2 * this.#nextRest);
     this.#rest = this.#nextRest - 1;
-    return groups;
+    return isWorthIt ? groups : undefined;
   }
 
   #group(rows: PackedRows, codes: Float64Array, keys: number, slots: Int32Array, marks: ArrayLike<number>): Groups {
