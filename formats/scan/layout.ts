@@ -13,8 +13,11 @@ export const SETTINGS_BYTES = 28 * 1024;
 /** A hash table of the short strings that this call has seen. */
 export const SEEN = SETTINGS + SETTINGS_BYTES;
 export const SEEN_ENTRIES = 1024;
+/** A hash table of the name that last came after each name. */
+export const GUESSES = SEEN + 16 * SEEN_ENTRIES;
+export const GUESS_ENTRIES = 512;
 /** For each line, the offset after it as an i32. It is negated if the line was declined. */
-export const ENDS = SEEN + 16 * SEEN_ENTRIES;
+export const ENDS = GUESSES + 32 * GUESS_ENTRIES;
 /** For each line, its slots of 8 bytes. */
 export const SLOTS = ENDS + 4 * MAX_LINES;
 /** The values that have no room in a slot, as the inside of a JSON array. Each is preceded by a comma. */

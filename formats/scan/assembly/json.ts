@@ -1,5 +1,6 @@
 import {
   ENDS,
+  GUESSES,
   INPUT,
   NODE_CHILD,
   NODE_FILTER,
@@ -20,6 +21,7 @@ import {
   SLOTS,
 } from '../layout';
 import { afterLine, BACKSLASH, byteAt, COMMA, headOf, isSame, LF, MINUS, POINT, QUOTE, SPACE, ZERO } from './bytes';
+import { correct, forgetGuesses, guessedLength, guessedNode, isRight, nextGuess } from './guesses';
 import { countDigits, decimalValue, MAX_EXACT_DIGITS, wholeValue } from './numbers';
 import { addOther, beginBatch, entryOf, holdsRef, remember, seenRef, storeRef } from './slots';
 import { isoTime } from './time';
@@ -42,6 +44,8 @@ let timeSlot: i32 = 0;
 /** Whether a line is declined unless it has just the wanted members, in their order. */
 let isExact = false;
 let hasEscape = false;
+/** What the next member's name is likely to be. */
+let guess: i32 = 0;
 
 function skipSpace(from: i32): i32 {
   let at = from;
@@ -216,20 +220,24 @@ function readObject(open: i32, parent: i32, depth: i32): i32 {
   let at = nextToken(open + 1);
   if (byteAt(at) === CLOSE_OBJECT) return mustMatch ? 0 : at + 1;
   while (byteAt(at) === QUOTE) {
-    const name = at + 1;
-    hasEscape = false;
-    at = skipString(at);
-    // A name with an escape could spell one that is wanted.
-    if (at === 0 || (hasEscape && parent !== 0)) return 0;
-    const length = at - name - 1;
-    const node = (filter >> u64(length + byteAt(name))) & 1 ? find(expected, name, length) : 0;
+    const quote = at;
+    let node = guessedNode(guess);
+    if (isRight(guess, quote, parent)) at += guessedLength(guess);
+    else {
+      hasEscape = false;
+      at = skipString(quote);
+      // A name with an escape could spell one that is wanted.
+      if (at === 0 || (hasEscape && parent !== 0)) return 0;
+      const length = at - quote - 2;
+      node = (filter >> u64(length + byteAt(quote + 1))) & 1 ? find(expected, quote + 1, length) : 0;
+      at = nextToken(at);
+      if (byteAt(at++) !== COLON) return 0;
+      correct(guess, quote, at - quote, parent, node);
+    }
+    guess = nextGuess(guess);
     if (mustMatch && node !== expected) return 0;
     if (node !== 0) expected = load<i32>(node, NODE_NEXT);
-    if (byteAt(at) !== COLON) {
-      at = skipSpace(at);
-      if (byteAt(at) !== COLON) return 0;
-    }
-    at = readValue(nextToken(at + 1), node, depth);
+    at = readValue(nextToken(at), node, depth);
     if (at === 0) return 0;
     if (byteAt(at) !== COMMA) {
       at = nextToken(at);
@@ -243,9 +251,11 @@ function readObject(open: i32, parent: i32, depth: i32): i32 {
 /** Scans lines that are each one JSON object, and returns how many it went through. Each gets `width` slots. */
 export function scanJson(length: i32, mostLines: i32, width: i32, exact: bool): i32 {
   beginBatch();
+  forgetGuesses();
   isExact = exact;
   let count = 0;
   for (let at = INPUT; at < INPUT + length && count < mostLines; count++) {
+    guess = GUESSES;
     slots = SLOTS + 8 * width * count;
     timeSlot = slots + 8 * (width - 1);
     for (let slot = slots; slot <= timeSlot; slot += 8) storeRef(slot, REF_UNDEFINED);
