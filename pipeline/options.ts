@@ -6,7 +6,15 @@ import type { Duration } from './duration.js';
 /** The name of one of `T`'s fields. */
 export type Field<T> = unknown extends T ? string : keyof T & string;
 /** One field name or a list of them. */
-export type Fields<K> = K | readonly K[];
+export type Fields<K> = K | readonly K[] | NotAFunction;
+
+/** No value has this type. It is the one that the compiler compares a function with, so its error gives the advice. */
+interface NotAFunction {
+  // biome-ignore lint/suspicious/noExplicitAny: any other type would add errors about the function's body.
+  (record: any): unknown;
+  'a key is a field name, not a function: compute it in a map first, and name that field': never;
+}
+
 /** The key fields of a record, as an object. A missing one is `null`. */
 export type KeyOf<T, K extends string> = {
   [F in K]: F extends keyof T ? (undefined extends T[F] ? Exclude<T[F], undefined> | null : T[F]) : unknown;

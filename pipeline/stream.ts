@@ -2,6 +2,8 @@ import { PipelineError } from '../base/errors.js';
 import type { AggregateOptions, AggregateRow } from './aggregate-options.js';
 import type { Aggregator } from './aggregators.js';
 import type { Duration } from './duration.js';
+import type { JoinOptions, JoinType, LookupOptions } from './join-options.js';
+import type { MatchOptions, MatchRow, PatternStage } from './match-options.js';
 import type { Context, Field, Fields, ForwardOptions, KeyOf, StepOptions } from './options.js';
 import type { Scope } from './scope.js';
 import type { Input, KindName, Step } from './step.js';
@@ -11,13 +13,14 @@ import type { Window } from './windows.js';
 /** A stream whose step can receive records too late to use. Unless `late` is used, they are dead letters. */
 export type StreamWithLate<T, Late> = Stream<T> & { readonly late: Stream<Late> };
 
-type On<L, R> = Fields<Field<L> & Field<R>> | { left: Fields<Field<L>>; right: Fields<Field<R>> };
-
-/** Where each stream's records come from, kept off the class so that it is not part of the API. */
-const outputs = new WeakMap<object, Input>();
+/**
+ * Where a stream's records come from, kept off the class so that it is not part of the API. Registered, so that the
+ * testing kit can read a stream that another copy of this package built.
+ */
+const OUTPUT = Symbol.for('shardline.output');
 
 export function outputOf(stream: unknown, user: string): Input {
-  const output = outputs.get(stream as object);
+  const output = (stream as { [OUTPUT]?: Input } | null | undefined)?.[OUTPUT];
   if (!output) throw new PipelineError([`step "${user}" was given something that is not a stream.`]);
   return output;
 }
@@ -29,7 +32,7 @@ export class Stream<T> {
   /** Streams come from `pipeline.source()` and from other streams. */
   constructor(scope: Scope, step: Step, port: string = OUT) {
     this.#scope = scope;
-    outputs.set(this, { step, port });
+    Object.defineProperty(this, OUTPUT, { value: { step, port } });
   }
 
   map<U>(name: string, fn: (record: T) => U, options?: ForwardOptions<T, U>): Stream<U> {
@@ -125,22 +128,31 @@ export class Stream<T> {
     return new Stream(this.#scope, this.#add('union', name, {}, others));
   }
 
-  /** Pairs records with equal keys whose times differ by at most `within`. */
-  join<R, Out>(
+  /** Pairs records with equal keys whose times are close. An outer `type` also gives those that found no partner. */
+  join<R, Out, Type extends JoinType = 'inner'>(
     name: string,
     other: Stream<R>,
-    options: StepOptions & { on: NoInfer<On<T, R>>; within: Duration; combine: (left: T, right: R) => Out },
+    options: JoinOptions<T, R, Out, Type>,
   ): StreamWithLate<Out, T | R> {
     return this.#withLate(this.#add('join', name, options, [other]));
   }
 
   /** Combines each record with the latest record of `other` that is not after it. */
-  lookup<R, Out>(
-    name: string,
-    other: Stream<R>,
-    options: StepOptions & { on: NoInfer<On<T, R>>; combine: (record: T, match: R | undefined) => Out },
-  ): StreamWithLate<Out, T> {
+  lookup<R, Out>(name: string, other: Stream<R>, options: LookupOptions<T, R, Out>): StreamWithLate<Out, T> {
     return this.#withLate(this.#add('lookup', name, options, [other]));
+  }
+
+  /** Holds records until the clock reaches their time, and gives them by time, then arrival. */
+  reorder(name: string, options?: { partitionBy?: Fields<Field<T>> }): StreamWithLate<T, T> {
+    return this.#withLate(this.#add('reorder', name, { ...options }));
+  }
+
+  /** Finds a sequence among each key's records, in order of time. A row is the key fields, then each stage's records. */
+  match<const Pattern extends readonly PatternStage<T>[], K extends Field<T> = never>(
+    name: string,
+    options: MatchOptions<Pattern, K>,
+  ): StreamWithLate<MatchRow<T, Pattern[number], K>, T> {
+    return this.#withLate(this.#add('match', name, options));
   }
 
   /** A composite: the steps that `build` adds are named `name/step`. */

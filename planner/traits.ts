@@ -33,7 +33,8 @@ function declaredState(step: Step): StepAnalysis['state'] {
 
 /** The user's functions that run for the step's records. */
 export function functionsOf(step: Step): UserFunction[] {
-  const holders: object[] = step.kind === 'aggregate' ? [...step.fields] : [step];
+  const holders: object[] =
+    step.kind === 'aggregate' ? [...step.fields] : step.kind === 'match' ? [...step.pattern] : [step];
   // A source's schema can be callable, but it is a library's code.
   const options = holders.flatMap((holder) => Object.entries(holder)).filter(([option]) => option !== 'schema');
   return options.map(([, value]) => value).filter((value) => typeof value === 'function');

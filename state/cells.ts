@@ -1,5 +1,5 @@
 import type { KeyId } from '../base/keys.js';
-import { Deadlines } from './deadlines.js';
+import { Deadlines, type DueWhen } from './deadlines.js';
 import type { Entry, Migrate, Part } from './part.js';
 import type { FieldMoves } from './schema.js';
 
@@ -40,9 +40,9 @@ export class Cells<Cell> implements Part {
     if (this.#remove(key)) this.#changed?.add(key);
   }
 
-  /** The keys whose cells are due first, if the clock has reached them. The caller must put or delete each one. */
-  takeDue(clock: number): KeyId[] | undefined {
-    return this.#deadlines?.takeDue(clock, 'reached');
+  /** The keys whose cells are due first, if they are due. The caller must put or delete each one. */
+  takeDue(clock: number, when: DueWhen = 'reached'): KeyId[] | undefined {
+    return this.#deadlines?.takeDue(clock, when);
   }
 
   /** Every cell, to be read. Those that were not restored are in the order in which they were first put. */

@@ -26,7 +26,7 @@ export class Lists<Item extends Timed> implements Part {
   }
 
   /** Undefined when the key has no items. */
-  get(key: KeyId): Pick<TimeList<Item>, 'size' | 'first' | 'latest' | 'between'> | undefined {
+  get(key: KeyId): Pick<TimeList<Item>, 'size' | 'first' | 'latest' | 'between' | 'around'> | undefined {
     return this.#lists.get(key);
   }
 
@@ -36,7 +36,7 @@ export class Lists<Item extends Timed> implements Part {
   }
 
   /** Removes items from the start of the key's list for as long as `holds` says so, and returns them. */
-  removeWhile(key: KeyId, holds: (item: Item) => boolean): Item[] {
+  removeWhile(key: KeyId, holds: (item: Item, place: number) => boolean): Item[] {
     const removed = this.#removeWhile(key, holds);
     if (removed.length > 0) this.#note(key, removed.length);
     return removed;

@@ -1,6 +1,9 @@
 import { type CellOptions, Cells } from './cells.js';
+import type { Due } from './due-queue.js';
+import { JoinBuffer } from './join-buffer.js';
 import { type ListOptions, Lists } from './lists.js';
 import type { Migrate, Part } from './part.js';
+import { Queue, type QueueOptions } from './queue.js';
 import type { Timed } from './time-list.js';
 import { Timers } from './timers.js';
 import { Windows } from './windows.js';
@@ -27,6 +30,14 @@ export class KeyedStore {
 
   timers(name: string): Timers {
     return this.#declare(name, new Timers());
+  }
+
+  queue<Item extends Due>(name: string, options: QueueOptions<Item>): Queue<Item> {
+    return this.#declare(name, new Queue(options));
+  }
+
+  joinBuffer(name: string): JoinBuffer {
+    return this.#declare(name, new JoinBuffer());
   }
 
   #declare<P extends Part>(name: string, part: P): P {

@@ -21,6 +21,11 @@ export class TimeList<Item extends Timed> {
       this.#chunks = [[item]];
       return;
     }
+    const last = this.#chunks[this.#chunks.length - 1];
+    if (last.length < MAX_CHUNK_ITEMS && last[last.length - 1][0] <= item[0]) {
+      last.push(item);
+      return;
+    }
     const [place, at] = this.#find((time) => time <= item[0]);
     const chunk = this.#chunks[place];
     if (at === chunk.length) chunk.push(item);
@@ -32,6 +37,14 @@ export class TimeList<Item extends Timed> {
   latest(time: number): Item | undefined {
     const [place, at] = this.#find((other) => other <= time);
     return at > 0 ? this.#chunks[place][at - 1] : undefined;
+  }
+
+  /** The items from `beforeMs` before this time to `afterMs` after it, ends included. Either may be negative. */
+  around(time: number, beforeMs: number, afterMs: number): Item[] {
+    return this.between(
+      (other) => time - other > beforeMs,
+      (other) => other - time > afterMs,
+    );
   }
 
   /** The items that are neither too early nor too late. */

@@ -44,7 +44,10 @@ export interface Traits {
   storesRecords?: boolean;
   /** Its output ports, if they are not just `OUT`. A step that calls `Outlet.late` must have `LATE`. */
   ports?: Names;
-  /** The ports that a record leaves by unchanged. A `map` has none, even if it returns the record that it was given. */
+  /**
+   * The ports that a record leaves by unchanged. A `map` has none, even if it returns the record that it was given.
+   * During `onRecord` only that very record may leave by them. One that was held may leave during `advance`.
+   */
   passesOn?: Names;
   /** The fields that a result on its other ports has unchanged from the record. They save a shuffle. */
   forwards?: Names;

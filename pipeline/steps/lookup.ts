@@ -1,20 +1,20 @@
 import { hasNullField, type KeyId } from '../../base/keys.js';
 import { compareOrders, type Order } from '../../base/order.js';
 import type { Origin } from '../../base/origin.js';
-import { settled } from './checks.js';
 import type { Item, StepKind } from './kind.js';
-import { definePairing, type Pairing, pairingTraits } from './pairing.js';
+import { definePairing, emitPair, type Pairing, pairingTraits } from './pairing.js';
 
 type Held = [time: number, arrival: Order, record: unknown, origin: Origin];
 type Version = [time: number, record: unknown];
 
-export const lookup: StepKind<Pairing> = {
-  define: definePairing,
+export const lookup: StepKind<Pairing & { ttlMs?: number }> = {
+  define: (read) => ({ ...definePairing(read), ttlMs: read.optional('ttl', read.duration) }),
   traits: (options) => ({ ...pairingTraits(options), followsFirstInput: true }),
   instrument: ({ combine }, probe) => ({ combine: probe.returning(combine) }),
-  create({ combine }, outlet, store) {
+  create({ combine, ttlMs }, outlet, store) {
     const held = store.lists<Held>('held', { dueAfterMs: 0 });
-    const versions = store.lists<Version>('versions');
+    const versions = store.lists<Version>('versions', { dueAfterMs: ttlMs });
+    const hasExpired = ([since]: Version, time: number) => ttlMs !== undefined && since + ttlMs <= time;
 
     function remember(key: KeyId, { value, time }: Item): void {
       versions.insert(key, [time, value]);
@@ -31,13 +31,11 @@ export const lookup: StepKind<Pairing> = {
         .sort(([, a], [, b]) => compareOrders(a[1], b[1]));
     }
 
-    function release(key: KeyId, [time, arrival, record, origin]: Held): void {
+    function release(key: KeyId, [time, arrival, value, origin]: Held): void {
       outlet.firing(time, arrival);
-      try {
-        outlet.emit(outlet.snapshot(settled(combine(record, versions.get(key)?.latest(time)?.[1]))), time, origin);
-      } catch (thrown) {
-        outlet.reject(thrown, record, origin);
-      }
+      const version = versions.get(key)?.latest(time);
+      const match = version && !hasExpired(version, time) ? version[1] : undefined;
+      emitPair(outlet, combine, { value, origin }, 0, match, time);
     }
 
     return {
@@ -51,6 +49,10 @@ export const lookup: StepKind<Pairing> = {
       advance() {
         for (let keys = held.takeDue(outlet.clock, 'passed'); keys; keys = held.takeDue(outlet.clock, 'passed')) {
           for (const [key, record] of takeHeld(keys)) release(key, record);
+        }
+        const { clock } = outlet;
+        for (let keys = versions.takeDue(clock, 'reached'); keys; keys = versions.takeDue(clock, 'reached')) {
+          for (const key of keys) versions.removeWhile(key, (version) => hasExpired(version, clock));
         }
       },
     };

@@ -1,4 +1,5 @@
-import { LATE, type Names, OUT, type Traits, WHOLE_RECORD } from './kind.js';
+import { settled } from './checks.js';
+import { type Item, LATE, type Names, OUT, type Outlet, type Traits, WHOLE_RECORD } from './kind.js';
 import { isNames, type OptionReader } from './option-reader.js';
 
 /** The options that `join` and `lookup` share. */
@@ -10,6 +11,7 @@ export interface Pairing {
 
 export function definePairing(read: OptionReader): Pairing {
   const on = read.take<Record<string, unknown>>('on', 'field names, or { left, right }', (it) => it !== undefined);
+  for (const given of [on, on?.left, on?.right]) read.refuseFunction('on', given);
   const [left, right] = (isNames(on) ? [on, on] : [on?.left, on?.right]).map((side) => [side].flat() as string[]);
   if (!isNames(left) || !isNames(right) || left.length === 0 || left.length !== right.length) {
     read.fail('on must be field names, or { left, right } with equally many on each side.');
@@ -27,3 +29,19 @@ export const pairingTraits = ({ on }: Pairing): Traits => ({
   passesOn: [LATE],
   needsEventTime: 'compares times',
 });
+
+/** Gives what `combine` makes of the record at `slot` and its partner, if any. If it throws, the record is to blame. */
+export function emitPair(
+  outlet: Outlet,
+  combine: Pairing['combine'],
+  { value, origin }: Pick<Item, 'value' | 'origin'>,
+  slot: number,
+  partner: unknown,
+  time: number,
+): void {
+  try {
+    outlet.emit(outlet.snapshot(settled(slot === 0 ? combine(value, partner) : combine(partner, value))), time, origin);
+  } catch (thrown) {
+    outlet.reject(thrown, value, origin);
+  }
+}

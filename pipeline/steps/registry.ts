@@ -4,11 +4,13 @@ import { distinct } from './distinct.js';
 import { filter } from './filter.js';
 import { flatMap } from './flat-map.js';
 import { forEach } from './for-each.js';
-import { join } from './join.js';
+import { join } from './join/join.js';
 import { lookup } from './lookup.js';
 import { map } from './map.js';
 import { mapAsync } from './map-async.js';
+import { match } from './match/match.js';
 import { process } from './process/process.js';
+import { reorder } from './reorder.js';
 import { route } from './route.js';
 import { scan } from './scan.js';
 import { sink } from './sink.js';
@@ -31,6 +33,8 @@ export const STEP_KINDS = {
   batch,
   join,
   lookup,
+  reorder,
+  match,
   sink,
   forEach,
 };

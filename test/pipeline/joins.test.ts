@@ -1,6 +1,7 @@
-import { Pipeline, type Stream, type StreamWithLate } from 'shardline';
+import { type Duration, Pipeline, type Stream, type StreamWithLate } from 'shardline';
+import { startTest } from 'shardline/testing';
 import { describe, expect, test } from 'vitest';
-import { runBothWays, timesOf } from './harness.js';
+import { fail, runBothWays, timesOf } from './harness.js';
 
 interface Event {
   id: string;
@@ -14,7 +15,7 @@ const script = (text: string): Event[] =>
   text.split(' ').map((id) => ({ id, k: id.split(':')[1] ?? 'a', t: Number.parseInt(id.slice(1), 10) }));
 
 /** One source feeds both sides, so records arrive exactly as listed. */
-async function paired(pairing: Pairing, events: Event[], lateness = 0) {
+function pipelineOf(pairing: Pairing, lateness = 0) {
   const pipeline = new Pipeline('test');
   const { L, R } = pipeline
     .source<Event>('in', { eventTime: 't', lateness })
@@ -23,10 +24,14 @@ async function paired(pairing: Pairing, events: Event[], lateness = 0) {
   pairs.sink('pairs');
   timesOf(pairs).sink('times');
   pairs.late.map('id', (event) => event.id).sink('late');
-  return (await runBothWays(pipeline, { in: events })).outputs;
+  return pipeline;
 }
 
-const combine = (left: Event, right?: Event) => `${left.id}+${right?.id}`;
+async function paired(pairing: Pairing, events: Event[], lateness = 0) {
+  return (await runBothWays(pipelineOf(pairing, lateness), { in: events })).outputs;
+}
+
+const combine = (left?: Event, right?: Event) => `${left?.id}+${right?.id}`;
 const join: Pairing = (left, right) => left.join('join', right, { on: 'k', within: '5ms', combine });
 const lookup: Pairing = (left, right) => left.lookup('lookup', right, { on: 'k', combine });
 
@@ -75,7 +80,85 @@ describe('join', () => {
   });
 });
 
+describe('an outer join', () => {
+  const full =
+    (from: Duration, to: Duration): Pairing =>
+    (left, right) =>
+      left.join('join', right, { on: 'k', type: 'full', between: [from, to], combine });
+
+  test('gives records with no partner by deadline, then arrival, at the later of their time and deadline', async () => {
+    const { pairs, times } = await paired(full('2ms', '10ms'), script('L1:b R13:c L0:d L3 R5 R4'), 100);
+    expect(pairs).toEqual(['L3+R5', 'undefined+R4', 'L0:d+undefined', 'L1:b+undefined', 'undefined+R13:c']);
+    expect(times).toEqual([5, 4, 10, 11, 13]);
+  });
+
+  test('waits until the clock is past the deadline, by however little', async () => {
+    const run = startTest(pipelineOf(full(0, '10ms')));
+    await run.send('in', ...script('L0 L0:b'));
+    await run.advanceTo(10);
+    await run.send('in', ...script('R10:b'));
+    expect(run.outputs.pairs).toEqual(['L0:b+R10:b']);
+    await run.advanceTo(10.001);
+    expect(run.outputs.pairs).toEqual(['L0:b+R10:b', 'L0+undefined']);
+  });
+
+  test('gives a record at once when the clock has passed its deadline before it comes', async () => {
+    const run = startTest(pipelineOf(full('-1s', '-5ms')));
+    await run.send('in', ...script('R0 R10 L10:b L10'));
+    expect(run.outputs.pairs).toEqual(['L10:b+undefined', 'L10+R0']);
+  });
+
+  test('gives records with a null key alone, at their deadlines', async () => {
+    const events = script('L0 R1').map((event) => ({ ...event, k: null }));
+    const { pairs, times } = await paired(full('-5ms', '5ms'), events);
+    expect({ pairs, times }).toEqual({ pairs: ['L0+undefined', 'undefined+R1'], times: [5, 6] });
+  });
+
+  test('gives nothing that is late for the next step', async () => {
+    const reordered: Pairing = (left, right) =>
+      Object.assign(full('-3ms', '3ms')(left, right).reorder('next'), { late: left.filter('none', () => false) });
+    const { outputs, dead } = await runBothWays(pipelineOf(reordered), { in: script('L0 R3:b L50 R50 L900') });
+    expect(dead).toEqual([]);
+    expect(outputs.pairs).toEqual(['L0+undefined', 'undefined+R3:b', 'L50+R50', 'L900+undefined']);
+  });
+
+  test('blames the record that was alone when combine throws, and counts a pair that threw as a pair', async () => {
+    const picky = (left: Event, right?: Event) => (left.k === 'a' ? combine(left, right) : fail('no'));
+    const pairing: Pairing = (left, right) =>
+      left.join('join', right, { on: 'k', type: 'left', within: 5, combine: picky });
+    const { outputs, dead } = await runBothWays(pipelineOf(pairing), { in: script('L0:b L1:c R2:c L3 R99:d') });
+    expect(outputs.pairs).toEqual(['L3+undefined']);
+    expect(dead.map(({ record, origin }) => [record.id, origin.line])).toEqual([
+      ['R2:c', 3],
+      ['L0:b', 1],
+    ]);
+  });
+});
+
+test.each([
+  [{}, "within must be given, like '5m', or else between"],
+  [{ within: 1, between: [0, 1] }, 'within or between, not both'],
+  [{ between: '5m' }, 'between must be two durations'],
+  [{ between: ['-5 min', 0] }, 'between must be two durations'],
+  [{ between: [0, 1, 2] }, 'between must be two durations'],
+  [{ between: ['5m', '-5m'] }, 'between goes from 5m back to -5m'],
+  [{ within: '-5m' }, 'not a duration'],
+  [{ within: 1, type: 'outer' }, "type must be one of 'inner', 'left', 'right', 'full'"],
+  [{ within: 1, on: () => 1 }, 'on must be a field name or a list of them, not a function'],
+  [{ within: 1, on: { left: 'k', right: [() => 1] } }, 'Compute the value in a map'],
+])('a join with %o is refused when the pipeline loads', (options, message) => {
+  expect(() => pipelineOf((left, right) => left.join('j', right, { on: 'k', combine, ...options } as never))).toThrow(
+    message,
+  );
+});
+
 describe('lookup', () => {
+  test('with a ttl, a match serves until that long after its own time', async () => {
+    const brief: Pairing = (left, right) => left.lookup('lookup', right, { on: 'k', ttl: '5ms', combine });
+    // The clock jumps past R0's expiry while L4 is still held.
+    expect((await paired(brief, script('R0 L4 L5 R90 L94'), 3)).pairs).toEqual(['L4+R0', 'L5+undefined', 'L94+R90']);
+  });
+
   test('gives the match with the greatest time not after the record, or undefined', async () => {
     const { pairs } = await paired(lookup, script('L1 R2 R4 R5:b L6 R7 L900'));
     expect(pairs).toEqual(['L1+undefined', 'L6+R4', 'L900+R7']);

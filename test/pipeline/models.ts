@@ -1,4 +1,4 @@
-// Windows, joins and lookups written the slow, obvious way. They share no code with the engine.
+// Windows, joins, lookups and patterns written the slow, obvious way. They share no code with the engine.
 
 export interface Event {
   id: number;
@@ -89,31 +89,78 @@ export function countModel(arrivals: Arrival[], size: number) {
 const isLate = ({ event, clock }: Arrival) => event.t < clock;
 const eventsOf = (arrivals: Arrival[]) => arrivals.map(({ event }) => event);
 
-export function joinModel(arrivals: Arrival[], within: number) {
-  const events = eventsOf(arrivals.filter((arrival) => !isLate(arrival)));
-  const out = events.flatMap((second, n) =>
-    events
-      .slice(0, n)
-      .filter(
-        (first) =>
-          first.side !== second.side &&
-          first.k !== null &&
-          first.k === second.k &&
-          Math.abs(first.t - second.t) <= within,
-      )
-      .map((first) => (first.side === 0 ? [first.id, second.id] : [second.id, first.id])),
-  );
-  return { out, late: eventsOf(arrivals.filter(isLate)) };
+/** `outer` has the sides whose records also give a result alone. Each result is `[left id, right id]`, with its time. */
+export function joinModel(arrivals: Arrival[], [from, to]: [number, number], outer: number[] = []) {
+  const results: [pair: unknown, time: number][] = [];
+  const seen: Event[] = [];
+  let alone: Event[] = [];
+  const deadlineOf = ({ side, t }: Event) => (side === 0 ? t + to : t - from);
+  const giveAlone = (clock: number) => {
+    const due = alone.filter((event) => deadlineOf(event) < clock).sort((a, b) => deadlineOf(a) - deadlineOf(b));
+    for (const it of due) results.push([it.side === 0 ? [it.id, null] : [null, it.id], Math.max(it.t, deadlineOf(it))]);
+    alone = alone.filter((event) => !due.includes(event));
+  };
+  for (const { event, clock } of arrivals) {
+    giveAlone(clock);
+    if (event.t < clock) continue;
+    if (outer.includes(event.side)) alone.push(event);
+    for (const other of seen.filter(({ side, k }) => side !== event.side && k !== null && k === event.k)) {
+      const [left, right] = event.side === 0 ? [event, other] : [other, event];
+      if (right.t - left.t < from || right.t - left.t > to) continue;
+      results.push([[left.id, right.id], Math.max(left.t, right.t)]);
+      alone = alone.filter((it) => it !== left && it !== right);
+    }
+    seen.push(event);
+    giveAlone(clock);
+  }
+  giveAlone(Infinity);
+  return {
+    out: results.map(([pair]) => pair),
+    times: results.map(([, time]) => time),
+    late: eventsOf(arrivals.filter(isLate)),
+  };
 }
 
-export function lookupModel(arrivals: Arrival[]) {
+export function lookupModel(arrivals: Arrival[], ttl = Infinity) {
   const records = arrivals.filter(({ event }) => event.side === 0);
   const out = eventsOf(records.filter((arrival) => !isLate(arrival)))
     .sort((a, b) => a.t - b.t)
     .map((record) => {
       const known = eventsOf(arrivals.filter(({ event, clock }) => event.side === 1 && clock <= record.t));
-      const matches = known.filter(({ k, t }) => k !== null && k === record.k && t <= record.t);
+      const matches = known.filter(({ k, t }) => k !== null && k === record.k && t <= record.t && record.t - t < ttl);
       return [record.id, matches.sort((a, b) => a.t - b.t).at(-1)?.id ?? null];
     });
   return { out, late: eventsOf(records.filter(isLate)) };
+}
+
+export function reorderModel(arrivals: Arrival[]) {
+  const out = eventsOf(arrivals.filter((arrival) => !isLate(arrival))).sort((a, b) => a.t - b.t);
+  return { out, times: out.map(({ t }) => t), late: eventsOf(arrivals.filter(isLate)) };
+}
+
+export interface Rule {
+  within: number;
+  strict: boolean;
+  pattern: { as: string; where: (event: Event) => boolean; times: number }[];
+}
+
+/** Keeps every candidate by itself. */
+export function matchModel(arrivals: Arrival[], { within, strict, pattern }: Rule) {
+  const { out: events, late } = reorderModel(arrivals);
+  const wanted = pattern.flatMap((stage) => Array.from({ length: stage.times }, () => stage));
+  const byKey = new Map<unknown, Event[][]>();
+  const [out, times]: [unknown[], number[]] = [[], []];
+  for (const event of events) {
+    const candidates = (byKey.get(event.k) ?? [])
+      .filter(([first]) => event.t - first.t <= within)
+      .flatMap((taken) => (wanted[taken.length].where(event) ? [[...taken, event]] : strict ? [] : [taken]));
+    if (wanted[0].where(event)) candidates.push([event]);
+    const complete = candidates.find((taken) => taken.length === wanted.length);
+    byKey.set(event.k, complete ? [] : candidates);
+    if (!complete) continue;
+    const stages = pattern.map((stage) => [stage.as, complete.filter((_, at) => wanted[at] === stage)]);
+    out.push({ k: event.k, ...Object.fromEntries(stages) });
+    times.push(event.t);
+  }
+  return { out, times, late };
 }

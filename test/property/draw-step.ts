@@ -26,7 +26,7 @@ function pairing(random: Random): string {
     "{ left: 'a', right: 'b' }",
     "{ left: ['a', 'b'], right: ['b', 'a'] }",
   ]);
-  return `on: ${on}, combine: (l, r) => ${risky(random, '({ a: l.a, b: r?.b, v: digest(l, r) })', 'l, r')}`;
+  return `on: ${on}, combine: (l, r) => ${risky(random, '({ a: l?.a, b: r?.b, v: digest(l, r) })', 'l, r')}`;
 }
 
 export const STEPS: Record<string, (random: Random) => Drawn> = {
@@ -118,11 +118,35 @@ export const STEPS: Record<string, (random: Random) => Drawn> = {
   },
 
   join(random) {
-    const args = `{ within: ${ms(random, 0, 3, 10)}, ${pairing(random)} }`;
+    const between = random.pick([
+      [0, 8],
+      [-3, 10],
+      [-9, -2],
+      [4, 12],
+      [0, 0],
+    ]);
+    const range = random.chance(0.5) ? `within: ${ms(random, 0, 3, 10)}` : `between: ${json(between)}`;
+    const type = maybe(random, 0.65, `type: '${random.pick(['left', 'right', 'full'])}', `);
+    const args = `{ ${type}${range}, ${pairing(random)} }`;
     return { args, arity: 2, hasLate: true, needsTime: true, growth: 6 };
   },
 
-  lookup: (random) => ({ args: `{ ${pairing(random)} }`, arity: 2, hasLate: true, needsTime: true }),
+  lookup: (random) => ({ args: `{ ${ttl(random)}${pairing(random)} }`, arity: 2, hasLate: true, needsTime: true }),
+
+  reorder(random) {
+    const { key, isGlobal, option } = keyed(random);
+    return { args: `{ ${option}}`, isGlobal, keyedBy: key, hasLate: true, needsTime: true };
+  },
+
+  match(random) {
+    const { key, isGlobal, option } = keyed(random);
+    const stages = Array.from({ length: random.pick([1, 2, 2, 3]) }, (_, at) => {
+      const where = risky(random, `digest(r, ${at}) % ${random.int(2, 5)} > 0`);
+      return `{ as: '${['x', 'y', 'z'][at]}', where: (r) => ${where}${maybe(random, 0.25, ', times: 2')} }`;
+    });
+    const args = `{ ${option}${maybe(random, 0.3, 'strict: true, ')}within: ${ms(random, 0, 10, 40, 200)}, pattern: [${stages}] }`;
+    return { args, isGlobal, keyedBy: key, hasLate: true, needsTime: true, growth: 0.5 };
+  },
 
   sink: () => ({ args: '', ports: [], isGlobal: true }),
 

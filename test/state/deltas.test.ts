@@ -14,6 +14,8 @@ const pair = { on: 'k', combine: (a, b) => [a.v, b?.v] };
 test.concurrent.each([
   ['session', (s) => s.aggregate('s', { partitionBy: 'k', window: session(5), fields: (a) => ({ v: a.sum('v') }) })],
   ['join', (s) => ((it) => it.even.join('s', it.odd, { ...pair, within: 1 }))(sides(s))],
+  ['outer join', (s) => ((it) => it.even.join('s', it.odd, { ...pair, type: 'left', within: 1 }))(sides(s))],
+  ['reorder', (s) => s.reorder('s', { partitionBy: 'k' })],
   ['lookup', (s) => ((it) => it.even.lookup('s', it.odd, pair))(sides(s))],
   ['batch', (s) => s.batch('s', { size: 2 * HELD })],
 ])('one more record in a large %s is saved as a small delta', async (_, steps) => {

@@ -1,0 +1,165 @@
+import { hasNullField, type KeyId } from '../base/keys.js';
+import { byOrder, type Order } from '../base/order.js';
+import type { Origin } from '../base/origin.js';
+import type { Entry, Part } from './part.js';
+import { Queue } from './queue.js';
+import { TimeList } from './time-list.js';
+
+/** A record of either side of a join, which is held until the clock has passed `due`. */
+export class Joinable {
+  // `declare` keeps the fields from first being set to undefined, which matters with one of these for every record.
+  declare readonly key: KeyId;
+  declare readonly slot: number;
+  declare readonly time: number;
+  declare readonly due: number;
+  declare readonly order: Order;
+  declare readonly value: unknown;
+  declare readonly origin: Origin;
+  declare hasPartner: boolean;
+  /** The rest is the buffer's own. A record with a null in its key has no bucket. */
+  declare bucket: Bucket | undefined;
+  declare isSaved: boolean;
+
+  constructor(key: KeyId, slot: number, time: number, due: number, order: Order, value: unknown, origin: Origin) {
+    this.key = key;
+    this.slot = slot;
+    this.time = time;
+    this.due = due;
+    this.order = order;
+    this.value = value;
+    this.origin = origin;
+    this.hasPartner = false;
+    this.bucket = undefined;
+    this.isSaved = false;
+  }
+}
+
+/** Most keys have one record on each side, and a list for each would be most of their cost. */
+type Side = Joinable | TimeList<[time: number, record: Joinable]> | undefined;
+
+/** The records of one key. */
+interface Bucket {
+  left: Side;
+  right: Side;
+}
+
+type SavedRecord = [KeyId, number, number, number, Order, unknown, Origin, hasPartner: boolean];
+/** Says that the key's records of this slot and time, which earlier saves hold, have found a partner. */
+type SavedPairing = [key: KeyId, tag: 'paired', slot: number, time: number];
+
+const NONE: readonly Joinable[] = [];
+
+/**
+ * Both sides of an outer join. Records are found by key and time, know whether they have had a partner, and leave by
+ * due time and then arrival. A delta holds what a `Queue`'s does, and the first pairings of records that were saved before.
+ */
+export class JoinBuffer implements Part {
+  readonly #buckets = new Map<KeyId, Bucket>();
+  readonly #queue = new Queue<Joinable>({
+    toEntry(record): SavedRecord {
+      const { key, slot, time, due, order, value, origin, hasPartner } = record;
+      record.isSaved = true;
+      return [key, slot, time, due, order, value, origin, hasPartner];
+    },
+    fromEntry: (entry) => {
+      const [key, slot, time, due, order, value, origin, hasPartner] = entry as SavedRecord;
+      const record = new Joinable(key, slot, time, due, order, value, origin);
+      record.hasPartner = hasPartner;
+      record.isSaved = true;
+      this.#index(record, this.#buckets.get(key));
+      return record;
+    },
+  });
+  #paired: Joinable[] = [];
+
+  /**
+   * Returns the record's partners in arrival order: those of its key on the other side, from `beforeMs` before its time
+   * to `afterMs` after it. The record is then held, unless the clock has passed its due time already.
+   */
+  pair(record: Joinable, beforeMs: number, afterMs: number, clock: number): readonly Joinable[] {
+    const bucket = this.#buckets.get(record.key);
+    const partners = bucket ? around(sideOf(bucket, 1 - record.slot), record.time, beforeMs, afterMs) : NONE;
+    record.hasPartner = partners.length > 0;
+    let notedTime = Number.NaN;
+    for (const partner of partners) {
+      if (partner.isSaved && !partner.hasPartner && partner.time !== notedTime) {
+        this.#paired.push(partner);
+        notedTime = partner.time;
+      }
+      partner.hasPartner = true;
+    }
+    if (record.due >= clock) {
+      this.#queue.add(record);
+      this.#index(record, bucket);
+    }
+    return partners.length > 1 ? partners.toSorted(byOrder) : partners;
+  }
+
+  /** Removes the first record and returns it, if the clock has passed its due time. The caller must take them all. */
+  takeDue(clock: number): Joinable | undefined {
+    return this.#forget(this.#queue.takeDue(clock, 'passed'));
+  }
+
+  *entries(all: boolean): Iterable<Entry> {
+    // These come first, because a record that was added since may have the same time and no partner.
+    if (!all) for (const { key, slot, time } of this.#queue.stillHeld(this.#paired)) yield [key, 'paired', slot, time];
+    yield* this.#queue.entries(all);
+  }
+
+  markSaved(): void {
+    this.#queue.markSaved();
+    this.#paired = [];
+  }
+
+  restore(entry: Entry): void {
+    if (entry[0] === undefined) while (this.#forget(this.#queue.takeDue(entry[1] as number, 'reached')));
+    else if (entry[1] !== 'paired') this.#queue.restore(entry);
+    else {
+      const [key, , slot, time] = entry as SavedPairing;
+      const bucket = this.#buckets.get(key);
+      for (const record of around(bucket && sideOf(bucket, slot), time, 0, 0)) record.hasPartner = true;
+    }
+  }
+
+  #index(record: Joinable, known: Bucket | undefined): void {
+    if (!known && hasNullField(record.key)) return;
+    const bucket = known ?? { left: undefined, right: undefined };
+    if (!known) this.#buckets.set(record.key, bucket);
+    record.bucket = bucket;
+    if (record.slot === 0) bucket.left = withRecord(bucket.left, record);
+    else bucket.right = withRecord(bucket.right, record);
+  }
+
+  #forget(record: Joinable | undefined): Joinable | undefined {
+    if (!record?.bucket) return record;
+    const { bucket } = record;
+    if (record.slot === 0) bucket.left = withoutDue(bucket.left, record.due);
+    else bucket.right = withoutDue(bucket.right, record.due);
+    if (!bucket.left && !bucket.right) this.#buckets.delete(record.key);
+    return record;
+  }
+}
+
+const sideOf = (bucket: Bucket, slot: number): Side => (slot === 0 ? bucket.left : bucket.right);
+
+/** By time. */
+function around(side: Side, time: number, beforeMs: number, afterMs: number): readonly Joinable[] {
+  if (!side) return NONE;
+  if (side instanceof Joinable) return time - side.time > beforeMs || side.time - time > afterMs ? NONE : [side];
+  return side.around(time, beforeMs, afterMs).map((item) => item[1]);
+}
+
+function withRecord(side: Side, record: Joinable): Side {
+  if (!side) return record;
+  const list = side instanceof Joinable ? new TimeList<[number, Joinable]>() : side;
+  if (side instanceof Joinable) list.insert([side.time, side]);
+  list.insert([record.time, record]);
+  return list;
+}
+
+/** Records that are due together leave their side together, when the first of them is taken. */
+function withoutDue(side: Side, due: number): Side {
+  if (!side || side instanceof Joinable) return undefined;
+  side.removeWhile((item) => item[1].due <= due);
+  return side.size > 0 ? side : undefined;
+}
