@@ -13,8 +13,13 @@ import { parseConfig } from '../../planner/config/parse.js';
 import { notesOf } from '../../planner/views/notes.js';
 import { findNamed } from '../run/names.js';
 import { CheckedRun } from '../verify/checked-run.js';
+import { type ByName, checkStreams, type Records, type Streams } from './typed-streams.js';
 
-export interface TestOptions {
+export interface TestOptions<In extends ByName = ByName, Out extends ByName = ByName> {
+  /** The stream of each source, by the source's name. The inputs then have their types. */
+  sources?: Streams<In>;
+  /** The stream that each sink reads, by the sink's name. The outputs then have their types. */
+  sinks?: Streams<Out>;
   /** A config file, or an object shaped like one. Only `on_error` and `delivery` can change a test's result. */
   config?: string | object;
   /**
@@ -24,9 +29,9 @@ export interface TestOptions {
   repeat?: boolean;
 }
 
-export interface TestResult {
+export interface TestResult<Out extends ByName = ByName> {
   /** The records that reached each sink, by its name. */
-  readonly outputs: Readonly<Record<string, readonly unknown[]>>;
+  readonly outputs: Records<Out>;
   /** An origin's `file` is the source's name, and its `line` counts the source's records from 1. */
   readonly deadLetters: readonly DeadLetter[];
   readonly counts: Counts;
@@ -35,13 +40,13 @@ export interface TestResult {
 }
 
 /** A test in progress. Its results grow with each call, and a call rejects if a check or the run fails. */
-export interface TestRun extends TestResult {
+export interface TestRun<In extends ByName = ByName, Out extends ByName = ByName> extends TestResult<Out> {
   /** The values go through the source's `parse`, `schema` and `eventTime`, and move its clock as usual. */
-  send(source: string, ...records: unknown[]): Promise<void>;
+  send<Name extends keyof In & string>(source: Name, ...records: In[Name][]): Promise<void>;
   /** Moves the clock of one source, or of all, to `time`. Records without an event time then arrive at that time. */
-  advanceTo(time: number | Date, source?: string): Promise<void>;
+  advanceTo(time: number | Date, source?: keyof In & string): Promise<void>;
   /** Ends one source, or all, which makes its clock infinite. */
-  end(source?: string): Promise<void>;
+  end(source?: keyof In & string): Promise<void>;
 }
 
 const UNREPEATABLE =
@@ -63,7 +68,8 @@ class Driver implements TestRun {
   /** Calls that are not awaited still run in order, and none runs after a failure. */
   #done = Promise.resolve();
 
-  constructor(graph: Graph, { config, repeat = true }: TestOptions) {
+  constructor(graph: Graph, { config, repeat = true, sources, sinks }: TestOptions) {
+    checkStreams(graph, sources, sinks);
     const found = findConfig(undefined, config);
     const settings = found ? parseConfig(found.text, { file: found.file, graph, env: process.env }) : DEFAULT_CONFIG;
     this.#graph = graph;
@@ -113,9 +119,9 @@ class Driver implements TestRun {
   }
 
   /** Reads the arrays as `run` reads files, to their ends. */
-  async readAll(arrays: Readonly<Record<string, readonly unknown[]>>): Promise<void> {
+  async readAll(arrays: Partial<Records<ByName>>): Promise<void> {
     const inputs = this.#graph.sources.map(({ name }, source) => ({ source, path: name, records: [] as unknown[] }));
-    for (const [name, records] of Object.entries(arrays)) {
+    for (const [name, records = []] of Object.entries(arrays)) {
       inputs[this.#open(name)[0]].records = records.map((record) => copyOfRecord(name, record));
     }
     for await (const { chunks } of readInputs(this.#graph, inputs, { chunkBytes: Infinity })) await this.#feed(chunks);
@@ -136,17 +142,21 @@ class Driver implements TestRun {
 }
 
 /** Starts a test that is driven by a script of records and clock moves, as a live stream would drive it. */
-export function startTest(pipeline: Pipeline, options: TestOptions = {}): TestRun {
-  return new Driver(graphOf(pipeline, { live: true }), options);
+export function startTest<In extends ByName = ByName, Out extends ByName = ByName>(
+  pipeline: Pipeline,
+  options: TestOptions<In, Out> = {},
+): TestRun<In, Out> {
+  return new Driver(graphOf(pipeline, { live: true }), options as TestOptions) as TestRun as TestRun<In, Out>;
 }
 
 /** Runs the pipeline over each source's records to the end of input. A source that is left out is empty. */
-export async function runTest(
+export async function runTest<In extends ByName = ByName, Out extends ByName = ByName>(
   pipeline: Pipeline,
-  inputs: Readonly<Record<string, readonly unknown[]>>,
-  options: TestOptions = {},
-): Promise<TestResult> {
-  const driver = new Driver(graphOf(pipeline), options);
+  inputs: NoInfer<Partial<Records<In>>>,
+  options: TestOptions<In, Out> = {},
+): Promise<TestResult<Out>> {
+  const driver = new Driver(graphOf(pipeline), options as TestOptions);
   await driver.readAll(inputs);
-  return { outputs: driver.outputs, deadLetters: driver.deadLetters, counts: driver.counts, notes: driver.notes };
+  const { outputs, deadLetters, counts, notes } = driver as TestResult as TestResult<Out>;
+  return { outputs, deadLetters, counts, notes };
 }
