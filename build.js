@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { chmodSync, cpSync, readFileSync, rmSync } from 'node:fs';
+import { chmodSync, cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { buildSync } from 'esbuild';
 import { compileScanner } from './formats/scan/compile.js';
@@ -12,6 +12,19 @@ const tsc = spawnSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p'
 if (tsc.status !== 0) process.exit(1);
 cpSync('local/ui/page', 'dist/local/ui/page', { recursive: true });
 chmodSync('dist/cli/main.js', 0o755);
+
+// The package carries its own time zone rules, so that they change only with a release. See pipeline/zones.ts.
+const tz = JSON.parse(readFileSync('node_modules/moment-timezone/data/packed/latest.json', 'utf8'));
+const columnsOf = (lines) => lines.map((line) => line.split('|'));
+writeFileSync(
+  'dist/pipeline/zones.json',
+  JSON.stringify({
+    notice: `The IANA time zone database, as packed by moment-timezone.\n${readFileSync('node_modules/moment-timezone/LICENSE', 'utf8')}`,
+    release: tz.version,
+    zones: Object.fromEntries(columnsOf(tz.zones).map(([name, , ...rules]) => [name, rules.slice(0, 3).join('|')])),
+    links: Object.fromEntries(columnsOf(tz.links).map(([name, alias]) => [alias, name])),
+  }),
+);
 
 // Node takes a millisecond to load a module and a local run needs about two hundred, so its entries are bundled in
 // place. A module stays outside the bundles if it must exist only once in a process, or if it uses its own path.

@@ -18,7 +18,8 @@ type OrNull<R, V> = [Extract<V, null | undefined>] extends [never] ? R : R | nul
 
 /** The `a` of `fields: (a) => ({ ... })`. A selector is a field name or a function of the record. */
 export interface Aggregators<T> {
-  count(): Aggregator<number>;
+  /** The number of records, or of those for which `where` holds. */
+  count(where?: (record: T) => unknown): Aggregator<number>;
   sum<S extends NumericSelector<T>>(of: S): Aggregator<Total<Selected<T, S>>>;
   min<S extends NumericSelector<T>>(of: S): Aggregator<OrNull<Total<Selected<T, S>>, Selected<T, S>>>;
   max<S extends NumericSelector<T>>(of: S): Aggregator<OrNull<Total<Selected<T, S>>, Selected<T, S>>>;
@@ -27,13 +28,19 @@ export interface Aggregators<T> {
   last<S extends Selector<T>>(of: S): Aggregator<Kept<Selected<T, S>>>;
   collect<S extends Selector<T>>(of: S): Aggregator<Kept<Selected<T, S>>[]>;
   countDistinct(of: Selector<T>): Aggregator<number>;
+  /** An estimate of `countDistinct` without `null`, in bounded memory. Its standard error is 0.8%. */
+  approxDistinct(of: Selector<T>): Aggregator<number>;
+  /** Within 1% of the nearest-rank value, in bounded memory. `p` is from 0 to 100. */
+  percentile<S extends NumericSelector<T>>(of: S, p: number): Aggregator<OrNull<number, Selected<T, S>>>;
+  /** The `n` records with the greatest value, greatest first, ties by arrival. */
+  top(n: number, of: NumericSelector<T>): Aggregator<T[]>;
   fold<A, R>(fold: { init: () => A; add: (total: A, record: T) => A; result: (total: A) => R }): Aggregator<R>;
   fold<A>(fold: { init: () => A; add: (total: A, record: T) => A }): Aggregator<NoInfer<A>>;
 }
 
 export type Results<F> = { -readonly [K in keyof F]: F[K] extends Aggregator<infer R> ? R : never };
 
-const SELECTING = ['sum', 'min', 'max', 'mean', 'first', 'last', 'collect', 'countDistinct'] as const;
+const SELECTING = ['sum', 'min', 'max', 'mean', 'first', 'last', 'collect', 'countDistinct', 'approxDistinct'] as const;
 
 export interface Fold {
   init: () => unknown;
@@ -41,14 +48,22 @@ export interface Fold {
   result?: (total: unknown) => unknown;
 }
 
+type Of = string | ((record: unknown) => unknown);
+
 /** What an `Aggregator` is at run time. */
 export type FieldSpec =
   | { kind: 'count' }
-  | { kind: (typeof SELECTING)[number]; of: string | ((record: unknown) => unknown) }
+  | { kind: 'countWhere'; where: (record: unknown) => unknown }
+  | { kind: (typeof SELECTING)[number]; of: Of }
+  | { kind: 'percentile'; of: Of; p: number }
+  | { kind: 'top'; of: Of; n: number }
   | ({ kind: 'fold' } & Fold);
 
 export const aggregators = {
-  count: (): FieldSpec => ({ kind: 'count' }),
+  count: (where?: () => unknown): FieldSpec =>
+    where === undefined ? { kind: 'count' } : { kind: 'countWhere', where },
+  percentile: (of: Of, p: number): FieldSpec => ({ kind: 'percentile', of, p }),
+  top: (n: number, of: Of): FieldSpec => ({ kind: 'top', of, n }),
   fold: (fold: Fold): FieldSpec => ({ ...fold, kind: 'fold' }),
   ...Object.fromEntries(SELECTING.map((kind) => [kind, (of: string): FieldSpec => ({ kind, of })])),
 } as unknown as Aggregators<unknown>;

@@ -23,3 +23,11 @@ export function durationMs(duration: unknown, what: string, leastMs = 1): number
   if (ms < leastMs) throw new PipelineError([`${what} must be longer than zero.`]);
   return ms;
 }
+
+/** As `durationMs`, for a duration that may be zero or negative, like `'-5m'`. */
+export function signedDurationMs(duration: unknown, what: string): number {
+  const length =
+    typeof duration === 'number' ? Math.abs(duration) : typeof duration === 'string' && duration.replace(/^-/, '');
+  const ms = parseDuration(length) ?? durationMs(duration, what);
+  return String(duration).startsWith('-') ? 0 - ms : ms;
+}

@@ -6,4 +6,13 @@ export type { Override } from './pipeline.js';
 export { Pipeline } from './pipeline.js';
 export type { Stream, StreamWithLate } from './stream.js';
 export type { StepInfo, Visitor } from './traverse.js';
-export { type CountWindow, countWindow, session, sliding, type TimeWindow, tumbling, type Window } from './windows.js';
+export {
+  type CountWindow,
+  calendar,
+  countWindow,
+  session,
+  sliding,
+  type TimeWindow,
+  tumbling,
+  type Window,
+} from './windows.js';

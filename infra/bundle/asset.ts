@@ -3,6 +3,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { build, type Plugin } from 'esbuild';
 import { UsageError } from '../../base/errors.js';
 import { describeBuildFailure } from '../../pipeline/module/compile.js';
+import { ZONES_FILE, zonesUsed } from '../../pipeline/zones.js';
 import type { Plan } from '../../planner/plan.js';
 import { LAMBDA_MODULE, runtimeCode } from './runtime.js';
 
@@ -20,7 +21,10 @@ export interface AssetOptions {
   sourceRoot?: string;
 }
 
-/** Writes the Lambda asset. The same sources and plan give the same bytes, wherever they lie. */
+/**
+ * Writes the Lambda asset. The same sources and plan give the same bytes, wherever they lie. This thread must have loaded
+ * the pipeline, which is how the time zones that it needs are known.
+ */
 export async function writeAsset({ entry, plan, outDir, sourceRoot }: AssetOptions): Promise<void> {
   const [runtime, pipeline] = await Promise.all([runtimeCode(), buildPipeline(resolve(entry), sourceRoot)]);
   const index = [
@@ -28,10 +32,12 @@ export async function writeAsset({ entry, plan, outDir, sourceRoot }: AssetOptio
     `const plan = JSON.parse(${JSON.stringify(JSON.stringify(plan))});`,
     "export const handler = await createHandler(plan, new URL('./pipeline.mjs', import.meta.url));",
   ];
+  const zones = zonesUsed();
   await mkdir(outDir, { recursive: true });
   await Promise.all([
     writeFile(join(outDir, 'index.mjs'), `${index.join('\n')}\n`),
     writeFile(join(outDir, RUNTIME), runtime),
+    zones && writeFile(join(outDir, ZONES_FILE), JSON.stringify(zones)),
     ...pipeline.map(({ path, contents }) => writeFile(join(outDir, basename(path)), contents)),
   ]);
 }

@@ -1,6 +1,7 @@
 import type { Edge, Graph } from '../../pipeline/graph.js';
 import { isStateful, keyFieldsOf, type Step } from '../../pipeline/step.js';
 import { LATE } from '../../pipeline/steps/kind.js';
+import type { TimeWindow } from '../../pipeline/windows.js';
 import { sum } from './platform.js';
 
 /** What the planner cannot tell from the pipeline. Keys are taken to be equally busy. */
@@ -21,6 +22,7 @@ export const DEFAULT_WORKLOAD = { recordBytes: 135, recordsPerPut: 100, keys: 10
 export const DEFAULT_CPU_US = 1;
 
 const ROW_BYTES = { bounds: 56, field: 12 };
+const CALENDAR_DAYS = { day: 1, week: 7, month: 30 };
 
 export interface Flow {
   perS: number;
@@ -81,10 +83,24 @@ export class Flows {
     if (step.kind !== 'aggregate') return into;
 
     const { window } = step;
-    const recordBytes = ROW_BYTES.bounds + ROW_BYTES.field * (step.partitionBy.length + step.fields.length);
+    const fieldBytes = step.fields.map((field) =>
+      field.kind === 'top' ? field.n * into.recordBytes : ROW_BYTES.field,
+    );
+    const recordBytes = ROW_BYTES.bounds + ROW_BYTES.field * step.partitionBy.length + sum(fieldBytes);
     if (window.kind === 'count') return { ...into, perS: into.perS / window.size, recordBytes };
-    const [sizeMs, everyMs] = window.kind === 'fixed' ? [window.sizeMs, window.everyMs] : [window.gapMs, window.gapMs];
-    const rows = keysAmong((into.perS * sizeMs) / 1000, step, this.workload);
-    return { perS: rows / (everyMs / 1000), recordBytes, everyS: window.kind === 'fixed' ? everyMs / 1000 : 0 };
+    const [sizeMs, everyMs] = spanOf(window);
+    const rowsEach = (ms: number) => keysAmong((into.perS * ms) / 1000, step, this.workload);
+    if (window.kind === 'session') return { perS: rowsEach(sizeMs) / (everyMs / 1000), recordBytes, everyS: 0 };
+    // At each multiple of `early`, a key that has had a record since the last gives a row for each of its windows.
+    const { earlyMs = Infinity } = step;
+    const earlyPerS = earlyMs < sizeMs ? (rowsEach(earlyMs) * (sizeMs / everyMs)) / (earlyMs / 1000) : 0;
+    const perS = rowsEach(sizeMs) / (everyMs / 1000) + earlyPerS;
+    return { perS, recordBytes, everyS: Math.min(everyMs, earlyMs) / 1000 };
   }
+}
+
+function spanOf(window: TimeWindow): [sizeMs: number, everyMs: number] {
+  if (window.kind === 'fixed') return [window.sizeMs, window.everyMs];
+  const ms = window.kind === 'session' ? window.gapMs : CALENDAR_DAYS[window.unit] * 86_400_000;
+  return [ms, ms];
 }

@@ -1,20 +1,28 @@
+import type { Order } from '../../../base/order.js';
 import type { FieldSpec } from '../../aggregators.js';
+import type { Accumulator } from './accumulator.js';
+import { approxDistinct } from './approx-distinct.js';
+import { percentile } from './percentile.js';
 import { type Numeric, plus, type Sum, totalOf } from './sum.js';
+import { top } from './top.js';
 
-/** One kind of aggregate. A built-in `add` cannot throw, because what it could not take has been refused before. */
-export interface Accumulator<Total = never, Input = never> {
-  init(): unknown;
-  add(total: Total, input: Input): unknown;
-  result?(total: Total): unknown;
+/** `stamp` gives that of the record that is being added. */
+export function accumulatorOf(spec: FieldSpec, stamp: () => Order): Accumulator {
+  if (spec.kind === 'fold') return spec;
+  if (spec.kind === 'percentile') return percentile(spec.p);
+  return spec.kind === 'top' ? top(spec.n, stamp) : ACCUMULATORS[spec.kind];
 }
+
+const addCounts = (one: number, other: number) => one + other;
 
 const extreme = (beats: (a: Numeric, b: Numeric) => boolean): Accumulator<Numeric | null, Numeric | null> => ({
   init: () => null,
   add: (best, input) => (input !== null && (best === null || Number.isNaN(input) || beats(input, best)) ? input : best),
 });
 
-export const ACCUMULATORS: Record<Exclude<FieldSpec['kind'], 'fold'>, Accumulator> = {
-  count: { init: () => 0, add: (count: number) => count + 1 },
+const ACCUMULATORS: Record<Exclude<FieldSpec['kind'], 'fold' | 'percentile' | 'top'>, Accumulator> = {
+  count: { init: () => 0, add: (count: number) => count + 1, merge: addCounts },
+  countWhere: { init: () => 0, add: (count: number, holds: boolean) => (holds ? count + 1 : count), merge: addCounts },
   sum: {
     init: () => 0,
     add: (sum: Sum, input: Numeric | null) => (input === null ? sum : plus(sum, input)),
@@ -45,4 +53,5 @@ export const ACCUMULATORS: Record<Exclude<FieldSpec['kind'], 'fold'>, Accumulato
     add: (seen: Set<unknown>, input: unknown) => seen.add(input),
     result: (seen: Set<unknown>) => seen.size,
   },
+  approxDistinct,
 };

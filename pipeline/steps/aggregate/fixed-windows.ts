@@ -2,18 +2,15 @@ import { compareOrders, type Order } from '../../../base/order.js';
 import type { Cells } from '../../../state/cells.js';
 import type { KeyedStore } from '../../../state/store.js';
 import type { Operator, Outlet } from '../kind.js';
+import type { Grid } from './grid.js';
 import type { Totals } from './totals.js';
 
 /** A window's totals for one key, then the stamp of its first record. In one array, a record costs one cache miss. */
 type Cell = unknown[];
 
-/** Tumbling and sliding windows. */
-export function fixedWindows(
-  { sizeMs, everyMs }: { sizeMs: number; everyMs: number },
-  fields: Totals,
-  outlet: Outlet,
-  store: KeyedStore,
-): Operator {
+/** Tumbling, sliding and calendar windows that give one row. Ends, times and clocks here are places on the grid. */
+export function fixedWindows(grid: Grid, fields: Totals, outlet: Outlet, store: KeyedStore): Operator {
+  const { size, every } = grid;
   const windows = store.windows<Cell>('windows', (cell, moves) => fields.migrate(cell, moves));
   const orderOf = (cell: Cell) => cell.slice(fields.count) as Order;
 
@@ -25,12 +22,14 @@ export function fixedWindows(
   return {
     onRecord(item) {
       const key = outlet.keyOf(item.value);
-      const lastEnd = Math.floor(item.time / everyMs) * everyMs + sizeMs;
-      if (lastEnd <= outlet.clock) return outlet.late(item);
+      const time = grid.placeOf(item.time);
+      const clock = grid.placeOf(outlet.clock);
+      const lastEnd = Math.floor(time / every) * every + size;
+      if (lastEnd <= clock) return outlet.late(item);
       const inputs = fields.inputsOf(item.value);
       if (lastEnd !== recent.lastEnd) recent = { lastEnd, covering: [] };
       const { covering } = recent;
-      for (let end = lastEnd, at = 0; end > item.time && end > outlet.clock; end -= everyMs, at++) {
+      for (let end = lastEnd, at = 0; end > time && end > clock; end -= every, at++) {
         if (at === covering.length) covering.push(windows.open(end).cells);
         const held = covering[at].getForUpdate(key);
         const cell = held ?? fields.start(outlet.stamp());
@@ -38,14 +37,16 @@ export function fixedWindows(
         if (!held) covering[at].put(key, cell);
       }
     },
-    onCombined({ value, time }, count, partials) {
-      const key = outlet.keyOf(value);
-      const lastEnd = Math.floor(time / everyMs) * everyMs + sizeMs;
-      if (lastEnd <= outlet.clock) return false;
+    onCombined(first, count, partials) {
+      const key = outlet.keyOf(first.value);
+      const time = grid.placeOf(first.time);
+      const clock = grid.placeOf(outlet.clock);
+      const lastEnd = Math.floor(time / every) * every + size;
+      if (lastEnd <= clock) return false;
       if (lastEnd !== recent.lastEnd) recent = { lastEnd, covering: [] };
       const { covering } = recent;
       let open = 0;
-      for (let end = lastEnd; end > time && end > outlet.clock; end -= everyMs, open++) {
+      for (let end = lastEnd; end > time && end > clock; end -= every, open++) {
         if (open === covering.length) covering.push(windows.open(end).cells);
         const cell = covering[open].getForUpdate(key);
         if (cell && !fields.canAddCombined(cell)) return false;
@@ -60,14 +61,16 @@ export function fixedWindows(
     },
     advance() {
       recent.lastEnd = Number.NaN;
-      for (let window = windows.takeDue(outlet.clock); window; window = windows.takeDue(outlet.clock)) {
+      const clock = grid.placeOf(outlet.clock);
+      for (let window = windows.takeDue(clock); window; window = windows.takeDue(clock)) {
         const { due: end, cells, wasRestored } = window;
+        const [startMs, endMs] = [grid.timeOf(end - size), grid.timeOf(end)];
         const inOrder = wasRestored
           ? new Map([...cells.all].sort(([, a], [, b]) => compareOrders(orderOf(a), orderOf(b))))
           : cells.all;
         inOrder.forEach((cell, key) => {
-          outlet.firing(end, orderOf(cell));
-          fields.emit(key, cell, end - 1, end - sizeMs, end);
+          outlet.firing(endMs, orderOf(cell));
+          fields.emit(key, cell, endMs - 1, startMs, endMs);
         });
       }
     },

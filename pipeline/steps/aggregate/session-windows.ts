@@ -19,8 +19,9 @@ const inputsInArrivalOrder = (log: Logged[]) => log.sort((a, b) => compareOrders
 
 /**
  * Aggregates take records in arrival order, and the totals of two sessions cannot simply be added when a record bridges
- * them. So records are logged, and most fields are worked out from the log once, when their session closes. Counts need
- * no log. A fold is kept up to date, because what it throws is held against the record that is arriving.
+ * them. So records are logged, and most fields are worked out from the log once, when their session closes. Counts,
+ * sketches and tops merge, and need no log. A fold is kept up to date, because what it throws is held against the record
+ * that is arriving.
  */
 export function sessionWindows(gapMs: number, fields: Totals, outlet: Outlet, store: KeyedStore): Operator {
   /** Each key's open sessions, by start. */
@@ -46,19 +47,20 @@ export function sessionWindows(gapMs: number, fields: Totals, outlet: Outlet, st
   /** One session of several and the record that bridges them. If a fold throws, they are left as they were. */
   function bridged(key: KeyId, parts: Session[], inputs: readonly unknown[]): Session {
     const [oldest, ...younger] = parts.toSorted(byOrder);
-    const totals = fields.mergeCounts(parts.map((part) => part.totals));
+    const totals = fields.start();
     // Usually a long session is joined by one that began after its last record, and its folds can simply go on.
     const last = foldedUpTo.get(oldest);
     const goesOn = last !== undefined && compareOrders(last, younger[0].order) < 0;
     try {
       const unfolded = fields.hasFolds ? (goesOn ? younger : parts).flatMap((part) => logOf(key, part)) : [];
       fields.fold(totals, inputsInArrivalOrder(unfolded), goesOn ? oldest.totals : undefined);
-      fields.addToCountsAndFolds(totals, inputs);
+      fields.addToSession(totals, inputs);
     } catch (thrown) {
       // A fold may have changed the oldest session's total in place.
       if (goesOn) fields.fold(oldest.totals, inputsInArrivalOrder(logOf(key, oldest)), fields.start());
       throw thrown;
     }
+    for (const part of parts) fields.merge(totals, part.totals);
     return { start: parts[0].start, end: parts[parts.length - 1].end, order: oldest.order, totals };
   }
 
@@ -88,9 +90,9 @@ export function sessionWindows(gapMs: number, fields: Totals, outlet: Outlet, st
       const staysFolded = fields.hasFolds && (overlaps !== 1 || foldedUpTo.delete(session));
       if (overlaps === 0) session = { start: time, end: time, order: outlet.stamp(), totals: fields.start() };
       if (overlaps > 1) session = bridged(key, sessions.slice(from, from + overlaps), inputs);
-      else fields.addToCountsAndFolds(session.totals, inputs);
+      else fields.addToSession(session.totals, inputs);
       if (staysFolded) foldedUpTo.set(session, outlet.stamp());
-      if (!fields.onlyCounts) log.insert(key, [time, outlet.stamp(), inputs.slice()]);
+      if (!fields.allMerge) log.insert(key, [time, outlet.stamp(), fields.logged(inputs)]);
       session.start = Math.min(session.start, time);
       session.end = Math.max(session.end, time + gapMs);
       if (overlaps === 1) return;

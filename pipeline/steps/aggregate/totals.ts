@@ -1,51 +1,41 @@
-import { describeType, fieldOf, isRecord, type KeyId, keyValuesOf } from '../../../base/keys.js';
+import { type KeyId, keyValuesOf } from '../../../base/keys.js';
 import { copyValue } from '../../../base/values/check.js';
-import { encodeValue } from '../../../base/values/codec.js';
 import { objectMaker } from '../../../base/values/object-maker.js';
 import type { FieldMoves } from '../../../state/schema.js';
-import type { FieldSpec } from '../../aggregators.js';
 import { addMissing } from '../../counts.js';
 import type { Window } from '../../windows.js';
 import { settled } from '../checks.js';
 import type { Names, Outlet } from '../kind.js';
-import { ACCUMULATORS, type Accumulator } from './accumulators.js';
+import type { Accumulator } from './accumulator.js';
+import { accumulatorOf } from './accumulators.js';
+import type { Field } from './fields.js';
+import { inputOf } from './inputs.js';
 
-export type Field = FieldSpec & { name: string };
+export interface Revisions {
+  earlyMs: number | undefined;
+  allowLateMs: number | undefined;
+}
 
-export interface Aggregate {
+export const isRevised = ({ earlyMs, allowLateMs }: Revisions) => earlyMs !== undefined || allowLateMs !== undefined;
+
+export type Emitted = 'early' | 'onTime' | 'late';
+
+export interface Aggregate extends Revisions {
   partitionBy: Names;
   window: Window;
   fields: readonly Field[];
 }
 
 /** The fields of a row that come before the declared ones. */
-export const leadingFieldsOf = ({ partitionBy, window }: Aggregate): Names =>
-  window.kind === 'count' ? partitionBy : [...partitionBy, 'windowStart', 'windowEnd'];
+export const leadingFieldsOf = (step: Aggregate): Names => [
+  ...step.partitionBy,
+  ...(step.window.kind === 'count' ? [] : ['windowStart', 'windowEnd']),
+  ...(isRevised(step) ? ['emitted'] : []),
+];
 
 type Inputs = readonly unknown[];
 
 const NO_EXTRA: readonly number[] = [];
-const NUMERIC = new Set(['sum', 'min', 'max', 'mean']);
-
-/** Reads what one aggregate takes from a record. */
-function inputOf(field: Field, onMissing: () => void): (record: unknown) => unknown {
-  if (field.kind === 'count') return () => null;
-  if (field.kind === 'fold') return (record) => record;
-  const { of, kind, name } = field;
-  const isNumeric = NUMERIC.has(kind);
-  return (record) => {
-    const input =
-      (typeof of !== 'string' ? settled(of(record)) : isRecord(record) ? fieldOf(record, of) : null) ?? null;
-    if (typeof input === 'number' || typeof input === 'bigint') return input;
-    if (input === null) {
-      onMissing();
-      return null;
-    }
-    if (isNumeric) throw new TypeError(`field "${name}": ${kind} needs numbers, but was given ${describeType(input)}`);
-    // Encoded, so that equal objects are one entry in a Set and no string is mistaken for one.
-    return kind === 'countDistinct' ? encodeValue(input) : input;
-  };
-}
 
 /** A record's field is counted as missing once, however many aggregates read it and even if it is also a key. */
 function missingCounter({ partitionBy, fields }: Aggregate, field: Field, { counts }: Outlet): () => void {
@@ -66,13 +56,15 @@ export function movedInputs(stored: readonly unknown[], { from }: FieldMoves): u
 export class Totals {
   /** The number of fields. */
   readonly count: number;
-  readonly onlyCounts: boolean;
+  private readonly onlyCounts: boolean;
   readonly hasFolds: boolean;
+  /** Whether two sessions can be made one without their records. */
+  readonly allMerge: boolean;
   readonly #readers: ((record: unknown) => unknown)[];
   readonly #accumulators: Accumulator<unknown, unknown>[];
-  /** Places among the fields: of the folds, the counts, the rest, and all that are not folds. */
+  /** Places among the fields: of the folds, those that merge, the rest, and all that are not folds. */
   readonly #folds: number[];
-  readonly #counts: number[];
+  readonly #merging: number[];
   readonly #rest: number[];
   readonly #builtIn: number[];
   readonly #inputs: unknown[] = [];
@@ -85,20 +77,23 @@ export class Totals {
     private readonly step: Aggregate,
     private readonly outlet: Outlet,
   ) {
-    const placesOf = (isWanted: (kind: string) => boolean) =>
-      step.fields.flatMap(({ kind }, at) => (isWanted(kind) ? at : []));
+    this.#accumulators = step.fields.map((field) => accumulatorOf(field, () => outlet.stamp()));
+    const placesOf = (isWanted: (kind: string, merges: boolean) => boolean) =>
+      step.fields.flatMap(({ kind }, at) =>
+        isWanted(kind, kind !== 'fold' && !!this.#accumulators[at].merge) ? at : [],
+      );
     this.#folds = placesOf((kind) => kind === 'fold');
-    this.#counts = placesOf((kind) => kind === 'count');
-    this.#rest = placesOf((kind) => kind !== 'fold' && kind !== 'count');
+    this.#merging = placesOf((_, merges) => merges);
+    this.#rest = placesOf((kind, merges) => kind !== 'fold' && !merges);
     this.#builtIn = placesOf((kind) => kind !== 'fold');
     this.count = step.fields.length;
-    this.onlyCounts = this.#counts.length === this.count;
+    this.onlyCounts = step.fields.every(({ kind }) => kind === 'count');
+    this.allMerge = this.#merging.length === this.count;
     this.hasFolds = this.#folds.length > 0;
     const names = [...leadingFieldsOf(step), ...step.fields.map((field) => field.name)];
     this.#makeRow = objectMaker(names);
     this.#values = names.map(() => undefined);
     this.#readers = step.fields.map((field) => inputOf(field, missingCounter(step, field, outlet)));
-    this.#accumulators = step.fields.map((field) => (field.kind === 'fold' ? field : ACCUMULATORS[field.kind]));
   }
 
   /** Throws before any total has changed, so that a window takes a record whole or not at all. Reuses its array. */
@@ -155,17 +150,22 @@ export class Totals {
     }
   }
 
-  // The next four serve sessions, which keep only their counts and folds up to date.
+  // The next five serve sessions, which keep up to date only their folds and the fields that merge.
 
-  addToCountsAndFolds(totals: unknown[], inputs: Inputs): void {
-    this.add(totals, inputs, this.#counts);
+  addToSession(totals: unknown[], inputs: Inputs): void {
+    this.add(totals, inputs, this.#merging);
   }
 
-  /** Fresh totals, with the counts of several sessions. */
-  mergeCounts(parts: readonly unknown[][]): unknown[] {
-    const merged = this.start();
-    for (const at of this.#counts) merged[at] = parts.reduce((count, part) => count + (part[at] as number), 0);
-    return merged;
+  /** Takes over those of another session's totals that merge. */
+  merge(totals: unknown[], other: readonly unknown[]): void {
+    for (const at of this.#merging) totals[at] = this.#accumulators[at].merge?.(totals[at], other[at]);
+  }
+
+  /** What a session's log must keep of a record's inputs. */
+  logged(inputs: Inputs): Inputs {
+    const kept = inputs.slice();
+    for (const at of this.#merging) kept[at] = null;
+    return kept;
   }
 
   /** Folds a log into the totals, having first taken the folds of `from` over. */
@@ -174,7 +174,7 @@ export class Totals {
     this.#replay(totals, log, this.#folds);
   }
 
-  /** Works out the fields that are neither counts nor folds, from a session's whole log. */
+  /** Works out the fields that are not folds and do not merge, from a session's whole log. */
   addUpTheRest(totals: unknown[], log: readonly Inputs[]): void {
     for (const at of this.#rest) totals[at] = this.#accumulators[at].init();
     this.#replay(totals, log, this.#rest);
@@ -193,8 +193,8 @@ export class Totals {
     return totals.concat(stored.slice(storedCount));
   }
 
-  /** Emits a window's row. `start` and `end` are left out for a count window. */
-  emit(id: KeyId, totals: readonly unknown[], time: number, start?: number, end?: number): void {
+  /** Emits a window's row. `start` and `end` are left out for a count window, and `emitted` if it is the only row. */
+  emit(id: KeyId, totals: readonly unknown[], time: number, start?: number, end?: number, emitted?: Emitted): void {
     const values = this.#values;
     const key = keyValuesOf(id);
     let filled = 0;
@@ -203,10 +203,13 @@ export class Totals {
       values[filled++] = start;
       values[filled++] = end;
     }
+    if (emitted) values[filled++] = emitted;
     try {
       for (let at = 0; at < this.#accumulators.length; at++, filled++) {
         const { result } = this.#accumulators[at];
-        values[filled] = copyValue(result ? settled(result(totals[at])) : totals[at]);
+        // A fold's `result` may change its total, which a window that gives several rows still needs.
+        const total = emitted && result && this.#folds.includes(at) ? copyValue(totals[at]) : totals[at];
+        values[filled] = copyValue(result ? settled(result(total)) : total);
       }
       this.outlet.emit(this.#makeRow(values), time, null);
     } catch (thrown) {
