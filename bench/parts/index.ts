@@ -1,7 +1,9 @@
 import type { Part } from '../harness/part.js';
 import { bundle } from './bundle.js';
+import { emulate } from './emulate.js';
 import { firstOutput } from './first-output.js';
 import { growth } from './growth.js';
+import { handlers } from './handlers.js';
 import { inputs } from './inputs.js';
 import { jobs } from './jobs.js';
 import { keys } from './keys.js';
@@ -14,6 +16,8 @@ import { saves } from './saves.js';
 export const PARTS: readonly Part[] = [
   inputs,
   jobs,
+  handlers,
+  emulate,
   firstOutput,
   memory,
   options,
