@@ -1,6 +1,8 @@
 import type { Slots } from '../formats/projection.js';
 import { FIRST_REF, REF_FALSE, REF_TRUE } from '../formats/scan/layout.js';
-import type { Combining } from '../pipeline/steps/kind.js';
+import type { Graph } from '../pipeline/graph.js';
+import { keyFieldsOf, type Step } from '../pipeline/step.js';
+import { type Combining, LATE } from '../pipeline/steps/kind.js';
 import { FIELDS_FROM, type Groups, PARTIALS_FROM, type PackedRows } from './packed-rows.js';
 
 /** With rows and addends this small, no partial sum comes near to being rounded. */
@@ -12,7 +14,17 @@ const MIN_ROWS = 8;
 const MAX_REST = 256;
 const HOW = { count: 0, sum: 1, min: 2, max: 3, first: 4, last: 5 };
 
-/** Combines an edge's rows in the lane that sends them, which also takes work off the lane of a hot key. */
+/** Undefined if the step cannot take groups. Rows that leave by `late` must stay in their order. */
+export function combinerFor(step: Step, graph: Graph): Combiner | undefined {
+  const { combines } = step.traits;
+  const isSafe = step.inputs.length === 1 && graph.edgesFrom(step, LATE).length === 0;
+  return combines && isSafe ? new Combiner(keyFieldsOf(step), combines) : undefined;
+}
+
+/**
+ * Combines an edge's rows. Between threads the sender does it, which also takes work off the lane of a hot key. On
+ * Lambda the receiver does, because the groups would only add to what is stored.
+ */
 export class Combiner {
   readonly #how: Uint8Array;
   /** How many lists to pass over, because the last was not worth combining. It doubles while that goes on. */

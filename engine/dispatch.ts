@@ -1,9 +1,8 @@
 import { Fatal } from '../base/rejection.js';
 import { notAValueProblem, whyNotValue } from '../base/values/check.js';
 import type { Edge } from '../pipeline/graph.js';
-import { keyFieldsOf, passesOn, type Step } from '../pipeline/step.js';
-import { LATE } from '../pipeline/steps/kind.js';
-import { Combiner } from './combiner.js';
+import { passesOn, type Step } from '../pipeline/step.js';
+import { type Combiner, combinerFor } from './combiner.js';
 import type { EpochBuffer } from './epoch-buffer.js';
 import { LineCollector } from './line-collector.js';
 import { PackedRows } from './packed-rows.js';
@@ -125,12 +124,10 @@ export class Dispatcher {
     return { edge, consumer, combiner: this.#combinerFor(edge), chain };
   }
 
-  /** Only the split has all of an epoch's rows for a step. Rows that leave by `late` must stay in their order. */
+  /** Only the split has all of an epoch's rows for a step. */
   #combinerFor({ to }: Edge): Combiner | undefined {
     const { graph, plan } = this.topology;
-    const { combines } = to.traits;
-    const isSafe = this.#stage.role === 'split' && to.inputs.length === 1 && graph.edgesFrom(to, LATE).length === 0;
-    return combines && isSafe && plan.target === 'threads' ? new Combiner(keyFieldsOf(to), combines) : undefined;
+    return this.#stage.role === 'split' && plan.target === 'threads' ? combinerFor(to, graph) : undefined;
   }
 }
 

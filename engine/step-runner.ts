@@ -10,6 +10,7 @@ import { createOperator, isStateful, keyFieldsOf, type Step } from '../pipeline/
 import type { Operator } from '../pipeline/steps/kind.js';
 import { KeyedStore } from '../state/store.js';
 import type { Moves } from './clocks.js';
+import { type Combiner, combinerFor } from './combiner.js';
 import type { EpochBuffer } from './epoch-buffer.js';
 import { HotKeyFinder } from './hot-keys.js';
 import type { RowList } from './merged-rows.js';
@@ -44,6 +45,7 @@ export class StepRunner {
   /** For each field of a step that takes combined rows. */
   readonly #isSum: boolean[];
   readonly #partials: unknown[];
+  readonly #combiner: Combiner | undefined;
 
   constructor(
     readonly step: Step,
@@ -60,13 +62,14 @@ export class StepRunner {
     this.hotKeys = keyFieldsOf(step).length > 0 ? new HotKeyFinder(step) : undefined;
     this.#isSum = step.traits.combines?.fields.map(({ how }) => how === 'sum') ?? [];
     this.#partials = this.#isSum.map(() => undefined);
+    this.#combiner = combinerFor(step, graph);
   }
 
   /** For steps with an operator, and `mapAsync`. */
   async run(buffer: EpochBuffer, moves: Moves): Promise<void> {
     if (this.step.kind !== 'mapAsync' && !this.beforeCall) {
       const rows = this.#counted(buffer.takeAsTheyAre(this.inputs));
-      const groups = rows instanceof PackedRows && !this.needsWhole && rows.groups;
+      const groups = rows instanceof PackedRows && !this.needsWhole && this.#groupsOf(rows, buffer);
       this.#advance(moves, groups ? this.#feedGroups(rows, groups, moves) : this.#feed(rows, moves, 0), Infinity);
       this.outlet.flush();
       return;
@@ -133,6 +136,10 @@ export class StepRunner {
       this.#call(row);
     }
     return moved;
+  }
+
+  #groupsOf(rows: PackedRows, { input, marks }: EpochBuffer): Groups | undefined {
+    return input.stored ? this.#combiner?.combine(rows, marks?.indexes ?? []) : rows.groups;
   }
 
   #feedGroups(rows: PackedRows, { partials, links }: Groups, moves: Moves): number {

@@ -25,7 +25,9 @@ export function packSlots(numbers: Float64Array, width: number): Uint8Array {
   const halves = new Int32Array(numbers.buffer, numbers.byteOffset, 2 * numbers.length);
   const bytes = Buffer.allocUnsafeSlow(SLOT_BYTES * numbers.length);
   const last = new Float64Array(width);
-  let [at, index, place] = [0, 0, 0];
+  let at = 0;
+  let index = 0;
+  let place = 0;
   for (let start = 0; start < numbers.length; start += width) {
     at = write(bytes, at, zigzag(halves[2 * start] - index));
     at = write(bytes, at, zigzag(halves[2 * start + 1] - place));
@@ -47,28 +49,41 @@ export function packSlots(numbers: Float64Array, width: number): Uint8Array {
   return bytes.subarray(0, at);
 }
 
+class VarintReader {
+  at = 0;
+
+  constructor(private readonly bytes: Buffer) {}
+
+  read(): number {
+    const { bytes } = this;
+    let { at } = this;
+    let byte = bytes[at++];
+    let varint = byte & 0x7f;
+    for (let shift = 7; byte > 0x7f; shift += 7) {
+      byte = bytes[at++];
+      varint |= (byte & 0x7f) << shift;
+    }
+    this.at = at;
+    return varint;
+  }
+}
+
 export function unpackSlots(bytes: Buffer, rows: number, width: number): Float64Array {
   const numbers = new Float64Array(Buffer.allocUnsafeSlow(8 * rows * width).buffer);
   const halves = new Int32Array(numbers.buffer);
   const last = new Float64Array(width);
-  let [at, index, place] = [0, 0, 0];
-  const read = () => {
-    let varint = 0;
-    for (let shift = 0, byte = 0x80; byte > 0x7f; shift += 7) {
-      byte = bytes[at++];
-      varint |= (byte & 0x7f) << shift;
-    }
-    return varint;
-  };
+  const reader = new VarintReader(bytes);
+  let index = 0;
+  let place = 0;
   for (let start = 0; start < numbers.length; start += width) {
-    halves[2 * start] = index += unzigzag(read());
-    halves[2 * start + 1] = place += unzigzag(read());
+    halves[2 * start] = index += unzigzag(reader.read());
+    halves[2 * start + 1] = place += unzigzag(reader.read());
     for (let column = 1; column < width; column++) {
-      const varint = read();
+      const varint = reader.read();
       if ((varint & 1) === 0) numbers[start + column] = last[column] += unzigzag(varint >>> 1);
       else if (varint === RAW) {
-        numbers[start + column] = last[column] = bytes.readDoubleLE(at);
-        at += 8;
+        numbers[start + column] = last[column] = bytes.readDoubleLE(reader.at);
+        reader.at += 8;
       } else {
         halves[2 * (start + column)] = (varint >>> 1) - 1;
         halves[2 * (start + column) + 1] = NAN_BITS;
