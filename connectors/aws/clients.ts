@@ -47,12 +47,7 @@ export function makeClients(connection: Connection = {}): Clients {
       return dynamodb;
     },
     get s3() {
-      s3 ??= new S3Client({
-        ...settingsOf(connection, 'S3'),
-        forcePathStyle: isEmulated(connection, 'S3'),
-        // A range of an object has no checksum to check.
-        responseChecksumValidation: 'WHEN_REQUIRED',
-      });
+      s3 ??= s3ClientOf(connection);
       return s3;
     },
     get lambda() {
@@ -60,6 +55,22 @@ export function makeClients(connection: Connection = {}): Clients {
       return lambda;
     },
   };
+}
+
+function s3ClientOf(connection: Connection): S3Client {
+  // A range of an object has no checksum to check.
+  const settings = { ...settingsOf(connection, 'S3'), responseChecksumValidation: 'WHEN_REQUIRED' as const };
+  if (!isEmulated(connection, 'S3')) return new S3Client(settings);
+  // Hashing a body twice takes longer than handing it to an emulator, which checks neither hash.
+  const client = new S3Client({ ...settings, forcePathStyle: true, requestChecksumCalculation: 'WHEN_REQUIRED' });
+  client.middlewareStack.add(
+    (next) => (args) => {
+      (args.request as { headers: Record<string, string> }).headers['x-amz-content-sha256'] = 'UNSIGNED-PAYLOAD';
+      return next(args);
+    },
+    { step: 'build' },
+  );
+  return client;
 }
 
 function endpointOf({ endpoint }: Connection, service: string): string | undefined {

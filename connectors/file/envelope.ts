@@ -2,21 +2,22 @@ import { pack, unpack } from '../../base/container.js';
 import { decodeValue, encodeValue } from '../../base/values/codec.js';
 import type { Chunk, LinesChunk } from '../../pipeline/input.js';
 import type { DecodeContext } from '../connector.js';
-import type { BlobRange, Blobs } from '../s3/blobs.js';
+import type { BlobRange } from '../s3/blobs.js';
 
 /** Many chunks share a context, so each holds only its place in `contexts`. Version 1 has neither. */
 type StoredLines = Omit<LinesChunk, 'context'> & { context?: number };
 
-/** Lines stay bytes; other chunks are encoded as values. An envelope too big for a record points to a blob. */
+/** Lines stay bytes; other chunks are encoded as values. A large envelope points to a blob. */
 type Envelope = { chunks: (StoredLines | string)[]; contexts?: object[] } | { spilled: BlobRange };
 
-const MAX_RECORD_BYTES = 1_000_000;
+/** A stream holds a record in base64 and JSON, so beyond this it is much cheaper to send a pointer. */
+const MAX_INLINE_BYTES = 64 * 1024;
 
-/** Carries a piece of a file, or its end, through the input stream with its origins intact. */
-export async function encodeEnvelope(
-  chunks: Chunk[],
-  ports: { blobs: Blobs; clock: { nonce(): string } },
-): Promise<Uint8Array> {
+/**
+ * Carries a piece of a file, or its end, through the input stream with its origins intact. If it is large, `data` only
+ * points to the blob named `spillTo`, which must be stored first.
+ */
+export function encodeEnvelope(chunks: Chunk[], spillTo: string): { data: Uint8Array; blob?: Uint8Array } {
   const contexts = [...new Set(chunks.flatMap((chunk) => (chunk.kind === 'lines' && chunk.context) || []))];
   const stored = (chunk: LinesChunk): StoredLines => ({
     ...chunk,
@@ -26,10 +27,8 @@ export async function encodeEnvelope(
     chunks: chunks.map((chunk) => (chunk.kind === 'lines' ? stored(chunk) : encodeValue(chunk))),
     contexts,
   });
-  if (data.length <= MAX_RECORD_BYTES) return data;
-  const blob = `input/${ports.clock.nonce()}`;
-  await ports.blobs.put(blob, data);
-  return pack('envelope', { spilled: { blob, offset: 0, length: data.length } });
+  if (data.length <= MAX_INLINE_BYTES) return { data };
+  return { data: pack('envelope', { spilled: { blob: spillTo, offset: 0, length: data.length } }), blob: data };
 }
 
 export async function decodeEnvelope(data: Uint8Array, blobs: DecodeContext['blobs']): Promise<Chunk[]> {

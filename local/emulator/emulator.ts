@@ -1,4 +1,6 @@
+import { bufferOf } from '../../base/bytes.js';
 import { debug } from '../../base/debug.js';
+import { RunError } from '../../base/errors.js';
 import { type Clients, makeClients } from '../../connectors/aws/clients.js';
 import type { Deployment } from '../../connectors/aws/deployment.js';
 import { EMULATOR_CREDENTIALS, EMULATOR_REGION } from '../../connectors/aws/endpoints.js';
@@ -12,6 +14,7 @@ import type { FunctionGroup } from './function-group.js';
 import { openGateway } from './gateway.js';
 import { Notifier } from './notifier.js';
 import { Outputs } from './outputs.js';
+import { Pace } from './pace.js';
 import { emulatedPlan } from './plan.js';
 import { proxyOf } from './proxy.js';
 import { emulatedDeployment, Resources } from './resources.js';
@@ -53,6 +56,7 @@ export class Emulator {
   readonly service: Service;
   /** Notified whenever the run may have made progress. */
   readonly notifier = new Notifier();
+  readonly pace: Pace;
   readonly stalls = new StallPolicy(
     (message) => this.options.warn(message),
     (error) => this.fail(error),
@@ -71,6 +75,7 @@ export class Emulator {
     const { folder, endpoint, env, files } = options;
     const { state, save } = folder;
     this.deployment = emulatedDeployment(state.name);
+    this.pace = new Pace(options.timeoutMs);
     this.#backend =
       endpoint !== undefined
         ? remoteBackend(endpoint, env)
@@ -110,6 +115,14 @@ export class Emulator {
 
   get stores() {
     return storePorts(this.clients, this.deployment);
+  }
+
+  /** As `stores.blobs.put`, but the embedded bucket gets the bytes without a socket in between. */
+  async putBlob(name: string, bytes: Uint8Array): Promise<void> {
+    if (this.options.endpoint !== undefined) return this.stores.blobs.put(name, bytes);
+    const url = `/${this.deployment.bucket}/${name}`;
+    const { status, body } = await this.#backend.service({ method: 'PUT', url, headers: {}, body: bufferOf(bytes) });
+    if (status !== 200) throw this.failure ?? new RunError(`cannot store ${name}: ${body}`);
   }
 
   portsFor(plan: Plan): Ports {
@@ -155,8 +168,11 @@ export class Emulator {
         chaos,
         checkpoints: folder.state.checkpoints,
         ready: () => this.#outputs.written(),
-        onLog: (line) =>
-          line.level === 'warn' ? warn(line.message) : debug(JSON.stringify({ ...line, _aws: undefined })),
+        onLog: (line) => {
+          this.pace.see(line);
+          if (line.level === 'warn') warn(line.message);
+          else debug(JSON.stringify({ ...line, _aws: undefined }));
+        },
         onStall: (stall) => this.stalls.see(stall),
         onProgress: () => this.notifier.notify(),
         onFailure: failureHandler({

@@ -6,7 +6,7 @@ import { readLayout } from '../../functions/protocol/control.js';
 import { readStatus, type Status } from '../../operations/status.js';
 import type { Build } from './deployer.js';
 import type { Emulator } from './emulator.js';
-import { feedFiles } from './file-feed.js';
+import { feedFiles, removeTakenBlobs } from './file-feed.js';
 import { Semaphore } from './semaphore.js';
 
 const STATUS_EVERY_MS = 250;
@@ -83,11 +83,13 @@ export class Supervisor {
       batchSize: segment.batchSize,
       service: emulator.service,
       ports: emulator.stores,
+      putBlob: (name, bytes) => emulator.putBlob(name, bytes),
       stream,
       progress,
       save: folder.save,
       taken,
       notifier: emulator.notifier,
+      isFast: () => emulator.pace.isFast(emulator.functions.layout),
       signal: this.#stopping.signal,
       onRead: (bytesRead, bytesTotal) => Object.assign(this.progress, { bytesRead, bytesTotal }),
       warn,
@@ -100,6 +102,7 @@ export class Supervisor {
       () => fed !== undefined && taken() === progress.sequence && emulator.functions.caughtUp,
       (status) => status?.drained ?? true,
     );
+    await removeTakenBlobs({ progress, ports: emulator.stores, taken });
     // What was read before a fault in a file still counts.
     if (fed?.status === 'rejected') throw fed.reason;
   }

@@ -2,6 +2,7 @@ import { Pipeline } from 'shardline';
 import { describe, expect, test } from 'vitest';
 import { fileOrigin } from '../../dist/base/origin.js';
 import { encodeEnvelope } from '../../dist/connectors/file/envelope.js';
+import type { Chunk } from '../../dist/pipeline/input.js';
 import { numberedLines } from '../simulator/delivered.js';
 import { noise } from '../simulator/dice.js';
 import * as the from '../simulator/pipelines.js';
@@ -204,15 +205,13 @@ describe('sinks', () => {
 describe('files sent as envelopes', () => {
   async function feed(simulation: Simulation, lines: string[]) {
     const bytes = Buffer.from(lines.join('\n'));
-    const ports = {
-      blobs: simulation.world.aws.blobs,
-      clock: { nowMs: () => 0, sleep: async () => {}, nonce: () => 'x' },
+    const put = (chunk: Chunk) => {
+      const { data, blob } = encodeEnvelope([chunk], 'input/x');
+      if (blob) simulation.world.aws.blobs.objects.set('input/x', blob);
+      simulation.put('in', data);
     };
-    simulation.put(
-      'in',
-      await encodeEnvelope([{ kind: 'lines', source: 0, format: 'jsonl', origin: fileOrigin(0, 1), bytes }], ports),
-    );
-    simulation.put('in', await encodeEnvelope([{ kind: 'signal', source: 0, signal: { kind: 'end' } }], ports));
+    put({ kind: 'lines', source: 0, format: 'jsonl', origin: fileOrigin(0, 1), bytes });
+    put({ kind: 'signal', source: 0, signal: { kind: 'end' } });
     await simulation.drain();
   }
 

@@ -64,8 +64,12 @@ async function read(file: string, range: unknown): Promise<Response> {
     const { size } = await handle.stat();
     const [start, end] = [Number(from), Math.min(size, to === '' ? size : Number(to) + 1)];
     if (start >= end) return s3Error(416, 'InvalidRange', 'The range is not in the object.');
-    const { buffer } = await handle.read(Buffer.alloc(end - start), { position: start });
-    return { status: 206, headers: { 'content-range': `bytes ${start}-${end - 1}/${size}` }, body: buffer };
+    const { buffer, bytesRead } = await handle.read(Buffer.allocUnsafeSlow(end - start), { position: start });
+    return {
+      status: 206,
+      headers: { 'content-range': `bytes ${start}-${end - 1}/${size}` },
+      body: buffer.subarray(0, bytesRead),
+    };
   } finally {
     await handle.close();
   }

@@ -15,5 +15,5 @@ test('a stored envelope of version 2 opens, and its CSV rows are read under thei
     { line: 1, json: '{"n":1}' },
     { end: 0 },
   ]);
-  expect(await decodeEnvelope(await encodeEnvelope(chunks, noBlobs), noBlobs)).toEqual(chunks);
+  expect(await decodeEnvelope(encodeEnvelope(chunks, 'unused').data, noBlobs)).toEqual(chunks);
 });

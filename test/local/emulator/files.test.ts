@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { apiOf, call, jsonError, type Service } from '../../../dist/local/emulator/services/service.js';
@@ -28,6 +28,21 @@ async function outcome(args: string[], cwd: string, files: string[], options: { 
   const written = ['dead.jsonl', ...files].map((name) => readFileSync(join(cwd, name), 'utf8'));
   return { result: { code, stdout, written }, stderr };
 }
+
+it('sends large epochs through the bucket under chaos, with whole dead letters, and removes their blobs', async () => {
+  const padded = Array.from({ length: 9000 }, (_, n) => ({ ts: n % 1500 ? n : 0, k: n % 7, n, pad: 'x'.repeat(50) }));
+  const sums = `pipeline.source('in', { eventTime: 'ts' })
+    .aggregate('sums', { partitionBy: 'k', window: tumbling('1s'), fields: (a) => ({ sum: a.sum('n') }) }).sink('out');`;
+  const cwd = project({ 'p.ts': pipelineOf(sums), 'in.jsonl': jsonl(padded) });
+  const args = ['p.ts', '--input', 'in.jsonl', '--output', 'out.jsonl'];
+  const sequential = await outcome(['run', ...args, '--sequential'], cwd, ['out.jsonl']);
+  const emulated = await outcome(['emulate', ...args, '--chaos', '1', '--state-dir', 'state'], cwd, ['out.jsonl']);
+  expect(emulated.result).toEqual(sequential.result);
+  expect(emulated.result.written[0].match(/"pad"/g)).toHaveLength(5);
+  const blobs = readdirSync(join(cwd, 'state/s3/shardline-p-blobs'));
+  expect(blobs.filter((name) => name.startsWith('_input'))).toEqual([]);
+  expect(blobs.filter((name) => name.startsWith('_lanes'))).not.toEqual([]);
+});
 
 describe('a shuffle with bad and late records', async () => {
   const cwd = project({ 'p.ts': SHUFFLE, 'in.jsonl': INPUT });
