@@ -1,7 +1,7 @@
 import { Pipeline, tumbling } from 'shardline';
 import type { Item } from '../../dist/functions/ports.js';
 import { noise } from './dice.js';
-import { type Event, pause, send, simulate, summed } from './pipelines.js';
+import { type Event, pause, pipelineWith, send, simulate, summed } from './pipelines.js';
 import type { Simulation } from './simulation.js';
 
 /** A deployment stopped in mid-flight. Bytes are base64. */
@@ -57,6 +57,26 @@ export async function runUntilFrozenWide(simulation: Simulation): Promise<void> 
     else send(simulation, { key: 'a', n: 1, t: epoch });
     await simulation.run(3000);
   }
+}
+
+/** As `fixtureDeployment`, for projected rows. */
+export function projectedDeployment(): Simulation {
+  const pipeline = pipelineWith(
+    (input) =>
+      input.aggregate('totals', { partitionBy: 'key', window: tumbling('10s'), fields: (a) => ({ sum: a.sum('n') }) }),
+    't',
+  );
+  return simulate(pipeline, { parallelism: 2, runner_idle_time: -1 }, {}, { minProjectedBytes: 0 });
+}
+
+export const LATE_EVENT = { key: 'a', n: 4, t: 3, text: 'only in the stored input' };
+
+/** Leaves projected rows on their way to the workers. The last is late. */
+export async function runUntilFrozenProjected(simulation: Simulation): Promise<void> {
+  pause(simulation, 'totals', 0, 1);
+  const events = [{ key: 'a', n: 1.5, t: 1 }, { key: 7, n: -2, t: 2 }, { key: 'a', n: 3, t: 10_000 }, LATE_EVENT];
+  for (const event of events) simulation.put('in', JSON.stringify(event));
+  await simulation.run(5000);
 }
 
 const base64 = (bytes: Uint8Array) => Buffer.from(bytes).toString('base64');

@@ -51,6 +51,10 @@ export const BREAKS: Record<string, Patch[]> = {
     ),
   ],
   'blob collected while its frame is in flight': [edit('collect', 'after <= done ?', 'true ?')],
+  'dead letter made from a projected row': [
+    { file: 'engine/outlet.ts', find: 'return new StoredRecord(place);', put: 'return value;' },
+  ],
+  'stored input not named by a worker': [edit('outbox', 'produced.input ? stored : undefined', 'undefined')],
   'shard with a backlog taken for idle': [edit('tick', '(_, index) => answers[index]', '() => true')],
   'tallies not counted': [edit('outbox', 'this.#series(sink).count += lines;', ';')],
   'a transaction covers two turns': [edit('turns', 'turnOf(epoch) < second', 'true')],

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { messageOf } from '../../dist/base/errors.js';
+import { Topology } from '../../dist/engine/topology.js';
 import { LANE_BLOBS, ownerOf } from '../../dist/functions/protocol/blobs.js';
 import { blobsOf, headOf } from '../../dist/functions/protocol/head.js';
 import { Random } from '../../examples/random.js';
@@ -8,7 +9,7 @@ import { ServiceError } from './limits.js';
 import { checkIdleness, checkOutput, checkSequencing } from './oracle.js';
 import { mappingOf, pause } from './pipelines.js';
 import { Interrupted, Simulation, START_MS } from './simulation.js';
-import { diceWorkload, randomWorkload, type Workload } from './workloads.js';
+import { diceWorkload, projectedWorkload, randomWorkload, type Workload } from './workloads.js';
 
 const USUAL_RATES: Record<Fault, number> = {
   'crash before a call': 0.01,
@@ -43,7 +44,8 @@ export interface Outcome {
 /** One seed: a workload under faults, reshards and upgrades; then no more faults, and every check. */
 export async function runSeed(seed: number): Promise<Outcome> {
   const random = new Random(seed ^ 0x5eed0000);
-  const workload = random.chance(0.5) ? diceWorkload(seed, random, () => simulation) : randomWorkload(seed, random);
+  const draw = seed % 10 === 2 ? projectedWorkload : random.chance(0.5) ? diceWorkload : randomWorkload;
+  const workload = draw(seed, random, () => simulation);
   const simulation: Simulation = new Simulation(workload.topology(random.pick([1, 2, 2, 3])), {
     seed,
     // Each seed leaves some faults out, so that the others get further.
@@ -67,6 +69,7 @@ async function simulate(simulation: Simulation, random: Random, workload: Worklo
   const isWide = simulation.topology.stages.at(-1)?.routing === 'turns';
   const inputMs = random.chance(0.1) || isWide ? 12_000 : 3000;
   const reshards = scheduleInput(simulation, random, workload, inputMs);
+  if (random.chance(0.25)) redeployInPlace(simulation, random.int(0, inputMs));
   if (isWide) holdUpWideMerge(simulation, inputMs + 3000);
 
   const upgrades = random.pick([0, 0, 0, 1, 2]);
@@ -118,6 +121,15 @@ function scheduleInput(simulation: Simulation, random: Random, { lines }: Worklo
     }
   }
   return reshards;
+}
+
+/** Code that reads whole records takes over, and meets the projected rows that are in flight. */
+function redeployInPlace(simulation: Simulation, atMs: number): void {
+  simulation.world.scheduler.after(atMs, () => {
+    const { graph, plan } = simulation.topology;
+    const sources = plan.sources.map(({ projection: _projection, ...source }) => source);
+    simulation.deploy(new Topology(graph, { ...plan, sources }));
+  });
 }
 
 /** Its first lane starts late, and so finds several of its turns waiting. */

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { Pipeline, tumbling } from 'shardline';
 import type { Topology } from '../../dist/engine/topology.js';
 import type { Graph } from '../../dist/pipeline/graph.js';
 import { graphOf } from '../../dist/pipeline/pipeline.js';
@@ -122,5 +123,32 @@ export function diceWorkload(seed: number, random: Random, running: () => Simula
         ),
       );
     },
+  };
+}
+
+/** Two keyed steps that read only some fields, so rows stay projected across a shuffle. Some are late or refused. */
+export function projectedWorkload(seed: number, random: Random): Workload {
+  const pipeline = new Pipeline('projected');
+  pipeline
+    .source<{ id: number; key: number; n: number; t: number }>('in', { eventTime: 't' })
+    .distinct('once', { partitionBy: 'id' })
+    .aggregate('sums', { partitionBy: 'key', window: tumbling('1s'), fields: (a) => ({ sum: a.sum('n') }) })
+    .sink('out');
+  const settings = drawSettings(seed, random);
+  const steps = { in: { parallelism: random.pick([1, 2]) }, out: { type: random.pick(SINK_TYPES) } };
+  const lines = Array.from({ length: 40 }, (_, at) =>
+    JSON.stringify({
+      id: random.int(0, 99),
+      unread: { at },
+      key: random.int(0, 4),
+      n: random.chance(0.1) ? 'no number' : at,
+      t: START_MS + at * 100 - random.pick([0, 0, 0, 1500]),
+    }),
+  );
+  return {
+    description: `projected\n${JSON.stringify({ ...settings(1), parallelism: undefined, steps })}`,
+    lines: { in: lines },
+    topology: (lanes) => topologyOf(pipeline, settings(lanes), steps),
+    oracle: () => graphOf(pipeline),
   };
 }

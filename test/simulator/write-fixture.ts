@@ -1,19 +1,28 @@
 import { writeFileSync } from 'node:fs';
 import { encodeEnvelope } from '../../dist/connectors/file/envelope.js';
-import { fixtureDeployment, freeze, runUntilFrozen, runUntilFrozenWide } from './fixture.js';
+import {
+  fixtureDeployment,
+  freeze,
+  projectedDeployment,
+  runUntilFrozen,
+  runUntilFrozenProjected,
+  runUntilFrozenWide,
+} from './fixture.js';
 
 // npx tsx test/simulator/write-fixture.ts test/fixtures/cloud/v2.json
 // npx tsx test/simulator/write-fixture.ts test/fixtures/wide-merge/v2.json --wide
+// npx tsx test/simulator/write-fixture.ts test/fixtures/projected/v2.json --projected
 // Run it when a format gets a new version. It never replaces a fixture: the old ones must go on opening.
 const isWide = process.argv[3] === '--wide';
-const simulation = fixtureDeployment(isWide ? 2 : 1);
-await (isWide ? runUntilFrozenWide : runUntilFrozen)(simulation);
-const envelope = await encodeEnvelope(
+const isProjected = process.argv[3] === '--projected';
+const simulation = isProjected ? projectedDeployment() : fixtureDeployment(isWide ? 2 : 1);
+await (isProjected ? runUntilFrozenProjected : isWide ? runUntilFrozenWide : runUntilFrozen)(simulation);
+const { data: envelope } = encodeEnvelope(
   [
     { kind: 'lines', source: 0, format: 'jsonl', origin: 1, bytes: Buffer.from('{"n":1}\n') },
     { kind: 'signal', source: 0, signal: { kind: 'end' } },
   ],
-  { blobs: simulation.world.aws.blobs, clock: { nowMs: Date.now, sleep: async () => {}, nonce: () => 'fixture' } },
+  'unused',
 );
 const fixture = { ...freeze(simulation), envelope: Buffer.from(envelope).toString('base64') };
 writeFileSync(process.argv[2], `${JSON.stringify(fixture, null, 1)}\n`, { flag: 'wx' });
