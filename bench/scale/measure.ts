@@ -14,10 +14,12 @@ const PUTS_PER_S = 5;
 const BYTES = { packed: 27, line: 48 };
 
 const networkUs = (bytes: number) => (1000 * bytes) / NETWORK_BYTES_PER_MS;
-const SPLIT_US = CPU_US.recordIn + CPU_US.recordOut + networkUs(BYTES.packed);
+/** To take a record in and send it on. That is more than the handlers were measured to need for a projected one. */
+const HOP_US = 5;
+const SPLIT_US = HOP_US + networkUs(BYTES.packed);
 const WORKER_US = SPLIT_US + networkUs(BYTES.packed);
 /** A line is written twice: with the commit, and to the sink. */
-const OUTPUT_US = CPU_US.merged + networkUs(BYTES.packed + 2 * BYTES.line);
+const OUTPUT_US = CPU_US.merged.s3 + networkUs(BYTES.packed + 2 * BYTES.line);
 
 /** More than a lane could take if it did nothing but the job. */
 export const SATURATING_RATE = 1e6 / HEAVY_US;

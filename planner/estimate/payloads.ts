@@ -1,8 +1,7 @@
-import { DEFAULT_FORMAT, FORMATS } from '../../formats/registry.js';
-import { isStateful, passesOn, type Step } from '../../pipeline/step.js';
+import { isStateful } from '../../pipeline/step.js';
 import type { Plan } from '../plan.js';
 import { KIB, QUOTAS, sum, units } from './platform.js';
-import { feeds, isSplit, type Sized, takesTurns } from './sizing.js';
+import { feeds, isAsRead, isSplit, type Sized, takesTurns } from './sizing.js';
 import { type Flow, type Flows, keysAmong, type Workload } from './workload.js';
 
 // These mirror the Lambda handlers. A test compares the request counts that follow from them with the simulator's.
@@ -15,7 +14,6 @@ const ALLOCATION_BYTES = 34;
 const MAX_DEFLATE_BYTES = 64 * KIB;
 const MAX_DEFLATED_FRAMES_BYTES = 256 * KIB;
 const FAN_IN_TO_DEFLATE = 4;
-const MIN_SHARE_SENT = 1 / 8;
 const COMPRESSION = 5;
 /** The origin of a Kinesis record's records, which hardly compresses. */
 const ORIGIN_BYTES = 15;
@@ -53,10 +51,6 @@ function burst(flow: Flow, lanes: number, periodS: number): { share: number; rec
   return { share: Math.min(1, periodS / flow.everyS) * (1 - Math.exp(-records)), records };
 }
 
-/** Whether what leaves by this port is a source's record, unchanged. */
-const isAsRead = (step: Step, port: string): boolean =>
-  step.kind === 'source' || (passesOn(step, port) && step.inputs.every((it) => isAsRead(it.step, it.port)));
-
 /** What one invocation of a lane sends and stores, when it is invoked every `periodS`. */
 export class Payloads {
   constructor(
@@ -75,7 +69,8 @@ export class Payloads {
     const fields = this.#projectedFields(from, periodS);
     const rowBytes = fields === undefined ? flow.recordBytes + BYTES.whole : BYTES.projected + fields * BYTES.field;
     const deflates =
-      (fields === undefined && records * rowBytes <= MAX_DEFLATED_FRAMES_BYTES) || from.lanes >= FAN_IN_TO_DEFLATE * to.lanes;
+      (fields === undefined && records * rowBytes <= MAX_DEFLATED_FRAMES_BYTES) ||
+      from.lanes >= FAN_IN_TO_DEFLATE * to.lanes;
     const recordBytes = rowBytes / (deflates ? COMPRESSION : 1) + ORIGIN_BYTES / this.workload.recordsPerPut;
     const frameBytes = FRAME_BYTES + (records * recordBytes) / filled;
     const spilled = shareAbove(SHARD_BUDGET_BYTES / senders, frameBytes);
@@ -103,16 +98,9 @@ export class Payloads {
 
   /** How many fields a projected row has, if that is what this segment sends. */
   #projectedFields(from: Sized, periodS: number): number | undefined {
-    const [source] = from.steps;
-    if (!isSplit(from) || source.kind !== 'source' || source.parse || source.schema) return undefined;
-    const projection = this.plan.sources.find(({ name }) => name === source.name)?.projection;
-    const isOwn = (name: string) => from.segment.steps.includes(name);
-    if (!projection?.wholeAt.every(isOwn) || !FORMATS[source.format ?? DEFAULT_FORMAT].holdsJson) return undefined;
-    const sent = this.flows.along(from.edgesOut.filter((edge) => isAsRead(edge.from, edge.port)));
-    const isWorthIt =
-      sent.perS >= MIN_SHARE_SENT * this.flows.into(source).perS &&
-      burst(sent, from.lanes, periodS).records * sent.recordBytes >= MAX_DEFLATE_BYTES;
-    return isWorthIt ? projection.paths.length : undefined;
+    const sent = this.flows.along(from.edgesOut.filter(isAsRead));
+    const isLarge = burst(sent, from.lanes, periodS).records * sent.recordBytes >= MAX_DEFLATE_BYTES;
+    return isLarge ? from.projectedFields : undefined;
   }
 
   outputs({ steps, lanes }: Sized, periodS: number): (Payload & { type?: string; puts: number; textBytes: number })[] {

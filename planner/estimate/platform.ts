@@ -1,4 +1,4 @@
-// What an estimate assumes about AWS and about the engine. The simulated scale figures use the same numbers.
+// What an estimate assumes about AWS and about the engine.
 
 export const KIB = 1024;
 export const MIB = 1024 * KIB;
@@ -45,13 +45,18 @@ export const QUOTAS = {
 export const LATENCY_MS = { poll: 1000, invoke: 10, table: 8, kinesis: 25, blobGet: 25, blobPut: 50 };
 export const NETWORK_BYTES_PER_MS = 75_000;
 
-/** Microseconds of one vCPU. */
+/** Microseconds of one vCPU. Those for records are rounded from `npm run bench -- handlers`. */
 export const CPU_US = {
-  /** Per record: unpacking or parsing it on the way in, and packing and compressing it on the way out. */
-  recordIn: 2,
+  /** Per Kinesis record of the input. Most of it is Lambda's own parsing of the event. */
+  put: 6,
+  /** Per record that a split reads and sends on unchanged. */
+  read: { projected: 1.3, whole: 2.6 },
+  /** Per record that a later lane takes in, with its share of saving state. */
+  recordIn: { projected: 0.6, whole: 3 },
+  /** Per record that a lane has to encode. */
   recordOut: 3,
-  /** Per record that the merge only passes on. */
-  merged: 0.6,
+  /** Per line that the merge passes on. Those for S3 go as they are, which is assumed and not measured. */
+  merged: { s3: 0.6, other: 1.5 },
   /** Per parcel, to pack or to unpack. */
   parcel: 25,
   /** Per request, in the SDK. */
