@@ -16,13 +16,16 @@ interface Case {
   input(scale: number): Input;
 }
 
+/** A stream has no end, so even the smallest input must be long enough to close a window. */
+const scaled = (records: number, scale: number, least = 60_000) => Math.max(least, records * scale);
+
 const CASES = {
-  lines: { job: 'flat', packing: 'lines', input: (scale) => logs(2e6 * scale) },
-  kpl: { job: 'flat', packing: 'kpl', input: (scale) => logs(2e6 * scale) },
-  single: { job: 'flat', packing: 'single', input: (scale) => logs(2e6 * scale) },
-  nested: { job: 'nested', packing: 'lines', input: (scale) => visits(1e6 * scale) },
-  filtered: { job: 'filtered', packing: 'lines', input: (scale) => metrics(25e4 * scale) },
-  spread: { job: 'spread', packing: 'lines', input: (scale) => logs(1e6 * scale) },
+  lines: { job: 'flat', packing: 'lines', input: (scale) => logs(scaled(2e6, scale)) },
+  kpl: { job: 'flat', packing: 'kpl', input: (scale) => logs(scaled(2e6, scale)) },
+  single: { job: 'flat', packing: 'single', input: (scale) => logs(scaled(6e5, scale)) },
+  nested: { job: 'nested', packing: 'lines', input: (scale) => visits(scaled(1e6, scale)) },
+  filtered: { job: 'filtered', packing: 'lines', input: (scale) => metrics(scaled(25e4, scale, 12_000)) },
+  spread: { job: 'spread', packing: 'lines', input: (scale) => logs(scaled(1e6, scale)) },
 } satisfies Record<string, Case>;
 
 type Name = keyof typeof CASES;
@@ -50,7 +53,7 @@ function runRound({ job, packing }: Case, input: string, isTimed: boolean): Samp
     if (isTimed) loopS = measure(command, join(dir, 'usage')).cpuS;
     else execute(command);
     const expected = withoutLastWindow(readFileSync(output, 'utf8'));
-    if (expected === '') throw new Error('No window closes in this input. Use a larger --scale.');
+    if (expected === '') throw new Error(`No window of ${job} closes in this input.`);
     const printed = execute([process.execPath, ...INVOKE, pipelineFile(`jobs/${job}`), packing, input, output]);
     if (readFileSync(output, 'utf8') !== expected) throw new Error(`The handlers' output of ${job} is not the loop's.`);
     return { loop: loopS, ...JSON.parse(printed) };
