@@ -10,10 +10,42 @@ const ENCODED = '\0';
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
-/** A field's value; what a record only inherits from `Object`, like `constructor`, is missing. */
+/**
+ * A field's value, or else the value at a path such as `card.id`. What a record only inherits from `Object`, like
+ * `constructor`, is missing.
+ */
 export function fieldOf(record: Record<string, unknown>, field: string): unknown {
   const value = record[field];
+  if (value === undefined) return isPath(field) ? valueBelow(record, field) : undefined;
   return typeof value === 'function' && !Object.hasOwn(record, field) ? undefined : value;
+}
+
+export const isPath = (field: string): boolean => field.includes('.');
+
+/** Each path's first name and the rest. They come from a pipeline's code, so there are few. */
+const splitPaths = new Map<string, [string, string]>();
+
+function splitPath(path: string): [string, string] {
+  let parts = splitPaths.get(path);
+  if (!parts) {
+    const dot = path.indexOf('.');
+    parts = [path.slice(0, dot), path.slice(dot + 1)];
+    splitPaths.set(path, parts);
+  }
+  return parts;
+}
+
+function valueBelow(record: Record<string, unknown>, path: string): unknown {
+  const parts = splitPath(path);
+  const inner = record[parts[0]];
+  return typeof inner === 'object' && inner !== null ? fieldOf(inner as Record<string, unknown>, parts[1]) : undefined;
+}
+
+/** Each place where `fieldOf` looks for a field, in order, as the names that lead to it. */
+export function placesOf(field: string): string[][] {
+  if (!isPath(field)) return [[field]];
+  const [first, rest] = splitPath(field);
+  return [[field], ...placesOf(rest).map((names) => [first, ...names])];
 }
 
 /** Throws a `Rejection` when the record can have no key. With no fields, every record has the key null. */

@@ -47,7 +47,7 @@ export class EpochInput {
     row.place = NO_PLACE;
     row.asRead = undefined;
     // A `parse` that depends on the time of day may not give a record again. The projection is then all there is.
-    if (reading && 'value' in reading) row.value = reading.value;
+    if ('value' in reading) row.value = reading.value;
     return row;
   }
 

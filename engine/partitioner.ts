@@ -1,4 +1,5 @@
 import { groupOfHash, hashed, keyGroupOf, laneOfGroup, NO_FIELDS_HASH } from '../base/key-groups.js';
+import { isPath } from '../base/keys.js';
 import type { Origin } from '../base/origin.js';
 import { isFlatObject } from '../base/values/check.js';
 import { type Projection, projectionOf } from '../formats/projection.js';
@@ -27,6 +28,8 @@ export class Partitioner {
   #rows: Row[][];
   readonly #packings = new Map<Projection, Packing>();
   #last: Packing | undefined;
+  /** A path's value can be in one of several slots. */
+  readonly #hasPaths: boolean;
   /** Projections that each have all of some flat records that a step made. */
   readonly #shapes: Projection[] = [];
 
@@ -41,6 +44,7 @@ export class Partitioner {
     private readonly packsValues: boolean,
   ) {
     this.#rows = Array.from({ length: lanes }, noRows);
+    this.#hasPaths = partitionBy.some(isPath);
   }
 
   push(row: Row): void {
@@ -55,14 +59,10 @@ export class Partitioner {
   /** As `push`, for the scanned line whose slots are at `start`. It is packed without making a row or a record. */
   add(index: number, place: number, time: number, origin: Origin, scanned: Scanned, start: number): void {
     const { keys, byLane } = this.#packingOf(scanned.projection);
-    let hash = NO_FIELDS_HASH;
-    for (let at = 0; at < keys.length; at++) {
-      const slot = start + keys[at];
-      if (slot < start) hash = hashed(hash, null);
-      else if (Number.isNaN(scanned.numbers[slot])) hash = hashed(hash, scanned.others[scanned.refs[2 * slot]]);
-      else hash = hashed(hash, scanned.numbers[slot]);
-    }
-    byLane[laneOfGroup(groupOfHash(hash), this.lanes)].addScanned(index, place, time, origin, scanned, start);
+    const group = this.#hasPaths
+      ? keyGroupOf(scanned.projection.unpack(scanned, start), this.partitionBy)
+      : groupOfSlots(scanned, start, keys);
+    byLane[laneOfGroup(group, this.lanes)].addScanned(index, place, time, origin, scanned, start);
   }
 
   /** For each lane, its lists since the last call. Each is in order. */
@@ -102,4 +102,15 @@ export class Partitioner {
     this.#packings.set(projection, this.#last);
     return this.#last;
   }
+}
+
+function groupOfSlots({ numbers, refs, others }: Scanned, start: number, keys: Int32Array): number {
+  let hash = NO_FIELDS_HASH;
+  for (let at = 0; at < keys.length; at++) {
+    const slot = start + keys[at];
+    if (slot < start) hash = hashed(hash, null);
+    else if (Number.isNaN(numbers[slot])) hash = hashed(hash, others[refs[2 * slot]]);
+    else hash = hashed(hash, numbers[slot]);
+  }
+  return groupOfHash(hash);
 }

@@ -7,7 +7,15 @@ import type { Scanned, Scanner } from '../formats/scan/scanner.js';
 import { ChunkScanners } from '../pipeline/chunk-scanners.js';
 import type { EntriesChunk, Entry, LinesChunk, StreamRecords } from '../pipeline/input.js';
 import type { Rules } from '../pipeline/rules.js';
-import { arrivedIn, clockTimeOf, entriesOf, type Reading, SourceReader } from '../pipeline/source.js';
+import {
+  arrivedIn,
+  clockTimeOf,
+  entriesOf,
+  isList,
+  type Reading,
+  type Readings,
+  SourceReader,
+} from '../pipeline/source.js';
 import type { Step } from '../pipeline/step.js';
 import type { ProjectionPlan } from '../planner/plan.js';
 import type { Follower, MarkWriter } from './marks.js';
@@ -54,7 +62,7 @@ export class SourceRunner {
 
   /** `isSentAway` says that rows go to lanes which cannot see the epoch's input. */
   constructor(
-    private readonly step: Step<'source'>,
+    step: Step<'source'>,
     private readonly runner: StepRunner,
     rules: Rules,
     projected: ProjectionPlan | undefined,
@@ -70,7 +78,7 @@ export class SourceRunner {
     this.#scanners = new ChunkScanners({
       projection: reshapes ? undefined : this.#projection,
       mayNeedWhole: projected?.wholeAt.length !== 0,
-      timeField: !reshapes && typeof step.eventTime === 'string' ? step.eventTime : undefined,
+      timeField: this.#reader.scannedTimeField,
     });
   }
 
@@ -177,7 +185,7 @@ export class SourceRunner {
 
   #timeOf(scanned: Scanned, start: number): number {
     const reader = this.#reader;
-    if (typeof this.step.eventTime !== 'string') return reader.timeIfValid(scanned.projection.unpack(scanned, start));
+    if (reader.scannedTimeField === undefined) return reader.timeIfValid(scanned.projection.unpack(scanned, start));
     return reader.scannedTime(scanned, start);
   }
 
@@ -203,22 +211,29 @@ export class SourceRunner {
     const index = this.#marks.nextIndex();
     const reading = this.runner.isGuarded ? this.#readGuarded(entry, index) : this.#reader.read(entry);
     if (reading instanceof Promise) return this.#acceptLater(entry, index, reading);
-    this.#accept(entry, index, reading, place);
+    this.#acceptAll(entry, index, reading, place);
     return undefined;
   }
 
-  async #readGuarded(entry: Entry, index: number): Promise<Reading> {
+  async #readGuarded(entry: Entry, index: number): Promise<Readings> {
     if (await this.runner.admits({ index, path: NO_PATH })) return this.#reader.read(entry);
     return { thrown: CRASH, record: rawOf(entry), origin: entry.origin };
   }
 
   /** Such a record is not projected, because a step could not wait for it to be read again. */
-  async #acceptLater(entry: Entry, index: number, reading: Promise<Reading>): Promise<void> {
-    this.#accept(entry, index, await reading, NO_PLACE);
+  async #acceptLater(entry: Entry, index: number, reading: Promise<Readings>): Promise<void> {
+    this.#acceptAll(entry, index, await reading, NO_PLACE);
+  }
+
+  /** Each record has an index of its own, because the clock can move between two of them. */
+  #acceptAll(entry: Entry, first: number, readings: Readings, place: number): void {
+    if (!isList(readings)) this.#accept(entry, first, readings, place);
+    else
+      for (const [at, it] of readings.entries())
+        this.#accept(entry, at === 0 ? first : this.#marks.nextIndex(), it, NO_PLACE);
   }
 
   #accept(entry: Entry, index: number, reading: Reading, place: number): void {
-    if (!reading) return;
     if ('thrown' in reading) {
       this.runner.reject(new Row(index, NO_PATH, reading.record, 0, reading.origin), reading.thrown);
       return;

@@ -46,6 +46,8 @@ export class InputFinder {
   repeaterOf({ step: name, code, origin }: DeadLetter): Step | undefined {
     const step = this.graph.step(name);
     if (!step || code === 'late' || origin === null) return undefined;
+    // The other records that `unpack` made of the value have gone on.
+    if (step.kind === 'source' && step.unpack) return step;
     return this.#before(step).find((it) => it !== step && hasOtherEffects(this.graph, it));
   }
 

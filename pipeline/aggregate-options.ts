@@ -1,5 +1,6 @@
 import type { Aggregators, Results } from './aggregators.js';
-import type { Fields, Flat, KeyOf, StepOptions } from './options.js';
+import type { Fields, KeyOf } from './fields.js';
+import type { Flat, StepOptions } from './options.js';
 import type { CountWindow, TimeWindow } from './windows.js';
 
 export interface AggregateOptions<T, F, W, K, Early, AllowLate> extends StepOptions {

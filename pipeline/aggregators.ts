@@ -1,3 +1,5 @@
+import type { Kept, Path, ValueAt } from './fields.js';
+
 declare const result: unique symbol;
 
 /** One field of a window's row, whose value will be an `R`. */
@@ -9,14 +11,20 @@ type Numeric = number | bigint | null | undefined;
 type NumericField<T> = {
   [K in keyof T & string]-?: unknown extends T[K] ? K : T[K] extends Numeric ? K : never;
 }[keyof T & string];
-type Selector<T> = (keyof T & string) | ((record: T) => unknown);
-type NumericSelector<T> = NumericField<T> | ((record: T) => Numeric);
-type Selected<T, S> = S extends (record: T) => infer V ? V : S extends keyof T ? T[S] : never;
-type Kept<V> = undefined extends V ? Exclude<V, undefined> | null : V;
+type NumericPath<T, P = Path<T>> = P extends string
+  ? unknown extends ValueAt<T, P>
+    ? P
+    : ValueAt<T, P> extends Numeric
+      ? P
+      : never
+  : never;
+type Selector<T> = (keyof T & string) | Path<T> | ((record: T) => unknown);
+type NumericSelector<T> = NumericField<T> | NumericPath<T> | ((record: T) => Numeric);
+type Selected<T, S> = S extends (record: T) => infer V ? V : ValueAt<T, S>;
 type Total<V> = [Extract<V, bigint>] extends [never] ? number : number | bigint;
 type OrNull<R, V> = [Extract<V, null | undefined>] extends [never] ? R : R | null;
 
-/** The `a` of `fields: (a) => ({ ... })`. A selector is a field name or a function of the record. */
+/** The `a` of `fields: (a) => ({ ... })`. A selector is a field name, a path, or a function of the record. */
 export interface Aggregators<T> {
   /** The number of records, or of those for which `where` holds. */
   count(where?: (record: T) => unknown): Aggregator<number>;

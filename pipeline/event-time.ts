@@ -1,6 +1,9 @@
 import { describeType } from '../base/keys.js';
 import { Rejection } from '../base/rejection.js';
 
+export type TimeUnit = 's' | 'ms' | 'us' | 'ns';
+export type TimePrecision = 'ms' | 'us';
+
 const MAX_DATE_MS = 8.64e15;
 const MONTHS = 'january february march april may june july august september october november december'.split(' ');
 
@@ -26,9 +29,9 @@ const COMMONEST =
 const DATE_IN_DIGITS = /^(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\d{6})?$/;
 
 /** Epoch milliseconds. Throws a `Rejection` for anything that is not clearly one time. */
-export function eventTimeMs(value: unknown, unit: 'ms' | 's'): number {
-  if (typeof value === 'number' || typeof value === 'bigint') return fromNumber(Number(value), unit);
-  if (typeof value === 'string') return fromText(value.trim(), unit);
+export function eventTimeMs(value: unknown, unit: TimeUnit, precision: TimePrecision = 'ms'): number {
+  if (typeof value === 'number' || typeof value === 'bigint') return fromNumber(value, unit, precision);
+  if (typeof value === 'string') return fromText(value.trim(), unit, precision);
   if (!(value instanceof Date)) {
     throw new Rejection('time', `the event time is ${value === undefined ? 'missing' : describeType(value)}`);
   }
@@ -36,26 +39,37 @@ export function eventTimeMs(value: unknown, unit: 'ms' | 's'): number {
   return value.getTime();
 }
 
-function fromNumber(number: number, unit: 'ms' | 's'): number {
-  // Rounded to microseconds, or 1.001 s would be 1000.9999999999999 ms.
-  const ms = unit === 'ms' ? number : Number.isInteger(number) ? number * 1000 : Math.round(number * 1e6) / 1000;
+function fromNumber(given: number | bigint, unit: TimeUnit, precision: TimePrecision): number {
+  const ms =
+    unit === 'ms' ? Number(given) : unit === 's' ? fromSeconds(Number(given)) : fromFiner(given, unit, precision);
   if (Math.abs(ms) <= MAX_DATE_MS) return ms + 0;
-  throw new Rejection(
-    'time',
-    `the event time ${number} is out of range; convert it to milliseconds in an eventTime function`,
-  );
+  throw new Rejection('time', `the event time ${given} is out of range; set timeUnit to 's', 'ms', 'us' or 'ns'`);
 }
 
-function fromText(text: string, unit: 'ms' | 's'): number {
+/** Rounded to microseconds, or 1.001 s would be 1000.9999999999999 ms. */
+const fromSeconds = (seconds: number) =>
+  Number.isInteger(seconds) ? seconds * 1000 : Math.round(seconds * 1e6) / 1000;
+
+/** Cut down to the precision. Nanoseconds are beyond 2^53, where only a bigint can be divided exactly. */
+function fromFiner(given: number | bigint, unit: 'us' | 'ns', precision: TimePrecision): number {
+  if (!Number.isFinite(Number(given))) return Number.NaN;
+  const whole = typeof given === 'bigint' ? given : BigInt(Math.floor(given));
+  const divisor = (unit === 'ns' ? 1000n : 1n) * (precision === 'ms' ? 1000n : 1n);
+  const floored = Number(whole / divisor - (whole % divisor < 0n ? 1n : 0n));
+  return precision === 'ms' ? floored : floored / 1000;
+}
+
+function fromText(text: string, unit: TimeUnit, precision: TimePrecision): number {
   const iso = COMMONEST.test(text) ? Date.parse(text) : Number.NaN;
   if (!Number.isNaN(iso)) return iso;
   for (const spelling of SPELLINGS) {
     const parts = spelling.exec(text)?.groups;
-    if (parts) return fromParts(parts) ?? refuse(text, 'is not a date on the calendar');
+    if (parts) return fromParts(parts, precision) ?? refuse(text, 'is not a date on the calendar');
   }
   if (DATE_IN_DIGITS.test(text))
     refuse(text, 'could be a date or an epoch number; convert it in an eventTime function');
-  if (/^-?\d+(\.\d+)?(e\+?\d+)?$/i.test(text)) return fromNumber(Number(text), unit);
+  if (/^-?\d{16,30}$/.test(text)) return fromNumber(BigInt(text), unit, precision);
+  if (/^-?\d+(\.\d+)?(e\+?\d+)?$/i.test(text)) return fromNumber(Number(text), unit, precision);
   if (/^\d\d?[-/.]\d\d?[-/.]\d\d/.test(text)) {
     refuse(text, 'could be day-first or month-first, which is never guessed; convert it in an eventTime function');
   }
@@ -66,7 +80,7 @@ function refuse(text: string, why: string): never {
   throw new Rejection('time', `the event time ${JSON.stringify(text.slice(0, 80))} ${why}`);
 }
 
-function fromParts(parts: Record<string, string | undefined>): number | undefined {
+function fromParts(parts: Record<string, string | undefined>, precision: TimePrecision): number | undefined {
   const number = (name: string) => Number(parts[name] ?? 0);
   const month = Number.isNaN(number('month'))
     ? MONTHS.findIndex((name) => name.startsWith(String(parts.month).toLowerCase()))
@@ -80,18 +94,29 @@ function fromParts(parts: Record<string, string | undefined>): number | undefine
   if (date.getUTCMonth() !== month || !isOnClock || number('zoneHour') > 23 || number('zoneMinute') > 59)
     return undefined;
   const zoneSeconds = (parts.sign === '-' ? -60 : 60) * (number('zoneHour') * 60 + number('zoneMinute'));
-  return date.getTime() + (seconds - zoneSeconds) * 1000 + Number((parts.fraction ?? '').padEnd(3, '0').slice(0, 3));
+  const wholeMs = date.getTime() + (seconds - zoneSeconds) * 1000;
+  const fraction = (parts.fraction ?? '').padEnd(6, '0');
+  const micros = precision === 'us' ? Number(fraction.slice(3, 6)) : 0;
+  const ms = wholeMs + Number(fraction.slice(0, 3));
+  // By way of microseconds, so that a text and a number for the same instant give the same time.
+  return micros === 0 ? ms : (1000 * ms + micros) / 1000;
 }
 
+const MS_IN = { s: 1000, ms: 1, us: 1e-3, ns: 1e-6 };
+const NAMES = { s: 'seconds', ms: 'milliseconds', us: 'microseconds', ns: 'nanoseconds' };
+const UNITS = Object.keys(MS_IN) as TimeUnit[];
+
 /** Advice when a numeric time looks to be in the wrong unit. Such a time is still used as given. */
-export function unitHint(ms: number, unit: 'ms' | 's'): string | undefined {
+export function unitHint(ms: number, unit: TimeUnit): string | undefined {
   // A whole number in this range is more likely a time in a test than a spreadsheet's date at midnight.
   if (unit === 'ms' && ms > 30_000 && ms < 60_000 && !Number.isInteger(ms)) {
     return `has event times like ${ms}. If they are a spreadsheet's dates, use (days - 25569) * 86400000 in an eventTime function.`;
   }
-  const inSeconds = unit === 'ms' && ms >= 5e8 && ms < 5e9;
-  if (!inSeconds && ms < 5e14) return undefined;
+  const isLow = unit !== 's' && ms >= (unit === 'ms' ? 5e8 : 500) && ms < 5e9;
+  if (!isLow && ms < 5e14) return undefined;
+  // The unit in which the number would be a time between 1985 and 2128.
+  const likely = UNITS.find((it) => (ms / MS_IN[unit]) * MS_IN[it] >= 5e11 && (ms / MS_IN[unit]) * MS_IN[it] < 5e12);
   const seen = `has event times in the year ${new Date(ms).getUTCFullYear()}.`;
-  if (inSeconds) return `${seen} If they are seconds, set timeUnit: 's'.`;
-  return `${seen} If they are ${unit === 's' ? "milliseconds, remove timeUnit: 's'" : 'microseconds, divide them in an eventTime function'}.`;
+  if (!likely) return `${seen} Check its timeUnit.`;
+  return `${seen} If they are ${NAMES[likely]}, ${likely === 'ms' ? `remove timeUnit: '${unit}'` : `set timeUnit: '${likely}'`}.`;
 }

@@ -1,5 +1,6 @@
 import type { Duration } from './duration.js';
-import type { Field, Fields, StepOptions } from './options.js';
+import type { Field, Fields } from './fields.js';
+import type { StepOptions } from './options.js';
 
 /** The key fields of two streams: names that they share, or each side's own. */
 export type On<L, R> = Fields<Field<L> & Field<R>> | { left: Fields<Field<L>>; right: Fields<Field<R>> };

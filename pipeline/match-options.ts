@@ -1,5 +1,6 @@
 import type { Duration } from './duration.js';
-import type { Fields, Flat, KeyOf, StepOptions } from './options.js';
+import type { Fields, KeyOf } from './fields.js';
+import type { Flat, StepOptions } from './options.js';
 
 export interface PatternStage<T> {
   /** The field of the row that holds this stage's records. */

@@ -10,11 +10,12 @@ export function hintsOf(source: Step<'source'>, graph?: Graph): SourceHints {
 function namedFields(source: Step<'source'>, graph?: Graph): NamedFields {
   const required = new Set(Object.keys(source.columns ?? {}));
   let others: string[] = [];
-  // Later steps see the result of `parse` or the schema, so their names say nothing about the raw record.
-  if (!source.parse && source.schema) {
+  // Later steps see the result of `parse`, `unpack` or the schema, so their names say nothing about the raw record.
+  const isRaw = !source.parse && !source.unpack;
+  if (isRaw && source.schema) {
     const { shape, entries } = source.schema as { shape?: object; entries?: object };
     others = Object.keys(shape ?? entries ?? {});
-  } else if (!source.parse) {
+  } else if (isRaw) {
     if (typeof source.eventTime === 'string') required.add(source.eventTime);
     if (graph) others = namedAfter(source, graph);
   }

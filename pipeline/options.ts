@@ -2,23 +2,8 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { ColumnType } from '../formats/format.js';
 import type { FormatName } from '../formats/registry.js';
 import type { Duration } from './duration.js';
-
-/** The name of one of `T`'s fields. */
-export type Field<T> = unknown extends T ? string : keyof T & string;
-/** One field name or a list of them. */
-export type Fields<K> = K | readonly K[] | NotAFunction;
-
-/** No value has this type. It is the one that the compiler compares a function with, so its error gives the advice. */
-interface NotAFunction {
-  // biome-ignore lint/suspicious/noExplicitAny: any other type would add errors about the function's body.
-  (record: any): unknown;
-  'a key is a field name, not a function: compute it in a map first, and name that field': never;
-}
-
-/** The key fields of a record, as an object. A missing one is `null`. */
-export type KeyOf<T, K extends string> = {
-  [F in K]: F extends keyof T ? (undefined extends T[F] ? Exclude<T[F], undefined> | null : T[F]) : unknown;
-};
+import type { TimePrecision, TimeUnit } from './event-time.js';
+import type { Field } from './fields.js';
 
 /** An intersection, shown as one object type. */
 export type Flat<T> = { [K in keyof T]: T[K] } & unknown;
@@ -44,9 +29,18 @@ export interface SourceOptions<T, Raw = string> extends StepOptions {
   schema?: StandardSchemaV1<unknown, T>;
   eventTime?: NoInfer<Field<T>> | ((record: NoInfer<T>) => number | bigint | string | Date);
   /** The unit of numeric event times. Default `'ms'`. */
-  timeUnit?: 'ms' | 's';
+  timeUnit?: TimeUnit;
+  /** `'us'` keeps microseconds, as a fraction of a millisecond. Default `'ms'`. */
+  timePrecision?: TimePrecision;
   /** How far the clock trails the highest event time. Default 0. */
   lateness?: Duration;
+}
+
+/** `Value` is what `parse` gives, or else the raw value. `Given` is what `unpack` makes of it. */
+export interface UnpackOptions<T, Raw, Value, Given = T> extends Omit<SourceOptions<T>, 'parse'> {
+  parse?(raw: Raw): Value | undefined;
+  /** Turns one value into any number of records, each with its own event time. */
+  unpack(value: Value): Iterable<Given>;
 }
 
 /** What a `process` step can see and do for the current key. */

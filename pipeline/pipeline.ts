@@ -1,6 +1,6 @@
 import { PipelineError } from '../base/errors.js';
 import type { Graph } from './graph.js';
-import type { SourceOptions } from './options.js';
+import type { SourceOptions, UnpackOptions } from './options.js';
 import { copyOverridden, type OverrideOf } from './override.js';
 import { Scope } from './scope.js';
 import { Stream } from './stream.js';
@@ -13,7 +13,9 @@ const scopeOf = (pipeline: unknown) => (pipeline as { [SCOPE]?: Scope } | null |
 
 export interface Override<In = unknown> extends OverrideOf<Pipeline, In> {}
 
-type Validated<T, Raw> = Omit<SourceOptions<T>, 'parse'> & { schema: object; parse(raw: Raw): unknown };
+type Text = { format: 'text' };
+type WithSchema = { schema: object };
+type Validated<T, Raw> = Omit<SourceOptions<T>, 'parse'> & WithSchema & { parse(raw: Raw): unknown };
 
 /** What is computed, written as if one thread did it. Where and how wide it runs is the config's business. */
 export class Pipeline {
@@ -26,13 +28,17 @@ export class Pipeline {
     Object.defineProperty(this, SCOPE, { value: this.#scope });
   }
 
-  /** With a schema, `parse` may return anything: the schema's output is the record. */
-  source<T>(name: string, options: Validated<T, string> & { format: 'text' }): Stream<T>;
+  /** With a schema, `unpack` and `parse` may give anything: the schema's output is the record. */
+  source<T, V = string>(name: string, options: UnpackOptions<T, string, V, unknown> & WithSchema & Text): Stream<T>;
+  source<T, V = unknown>(name: string, options: UnpackOptions<T, unknown, V, unknown> & WithSchema): Stream<T>;
+  source<T, V = string>(name: string, options: UnpackOptions<T, string, V> & Text): Stream<T>;
+  source<T, V = unknown>(name: string, options: UnpackOptions<T, unknown, V>): Stream<T>;
+  source<T>(name: string, options: Validated<T, string> & Text): Stream<T>;
   source<T>(name: string, options: Validated<T, unknown>): Stream<T>;
   /** Lines of text, each a string unless `parse` turns it into something else. */
-  source<T = string>(name: string, options: SourceOptions<T, string> & { format: 'text' }): Stream<T>;
+  source<T = string>(name: string, options: SourceOptions<T, string> & Text): Stream<T>;
   source<T = Record<string, unknown>>(name: string, options?: SourceOptions<T, unknown>): Stream<T>;
-  source<T>(name: string, options?: SourceOptions<T, never>): Stream<T> {
+  source<T>(name: string, options?: object): Stream<T> {
     return new Stream(this.#scope, this.#scope.add('source', name, [], options));
   }
 

@@ -12,7 +12,7 @@ import type { Edge, Graph } from './graph.js';
 import type { Chunk } from './input.js';
 import { BaseOutlet } from './outlet.js';
 import type { Rules } from './rules.js';
-import { clockTimeOf, entriesOf, SourceReader } from './source.js';
+import { clockTimeOf, entriesOf, isList, SourceReader } from './source.js';
 import { createOperator, type Step } from './step.js';
 import type { Item, Operator } from './steps/kind.js';
 
@@ -96,16 +96,14 @@ export class SequentialRun {
       const reader = new SourceReader(source, this.options.rules, node.outlet.counts);
       const shard = ('shard' in chunk && chunk.shard) || '';
       for (const entry of entriesOf(chunk)) {
-        const reading = await reader.read(entry);
-        if (!reading) continue;
-        if ('thrown' in reading) node.outlet.reject(reading.thrown, reading.record, reading.origin);
-        else node.outlet.emit(reading.value, reading.time, reading.origin);
-        await this.#passOn(node);
-        if ('time' in reading && reader.hasTime(entry)) {
-          const time = clockTimeOf(entry, reading.time);
-          const disorder = this.#clocks[chunk.source].observe(spanOf(shard, time, reading.origin));
-          if (disorder) for (const { outlet } of this.#nodes.values()) outlet.noteDisorder(source, disorder);
-          await this.#signal(chunk.source, { kind: 'time', shard, time });
+        const readings = await reader.read(entry);
+        for (const reading of isList(readings) ? readings : [readings]) {
+          if ('thrown' in reading) node.outlet.reject(reading.thrown, reading.record, reading.origin);
+          else node.outlet.emit(reading.value, reading.time, reading.origin);
+          await this.#passOn(node);
+          if ('time' in reading && reader.hasTime(entry)) {
+            await this.#follow(chunk.source, shard, clockTimeOf(entry, reading.time), reading.origin);
+          }
         }
       }
     }
@@ -116,6 +114,13 @@ export class SequentialRun {
     for (const [step, { store }] of this.#nodes) {
       for (const part of store.parts.values()) for (const state of part.entries(true)) yield { step, state };
     }
+  }
+
+  #follow(source: number, shard: string, time: number, origin: Origin): Promise<void> {
+    const disorder = this.#clocks[source].observe(spanOf(shard, time, origin));
+    if (disorder)
+      for (const { outlet } of this.#nodes.values()) outlet.noteDisorder(this.graph.sources[source], disorder);
+    return this.#signal(source, { kind: 'time', shard, time });
   }
 
   async #signal(source: number, signal: Signal): Promise<void> {

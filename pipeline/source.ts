@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { bufferOf } from '../base/bytes.js';
 import { messageOf } from '../base/errors.js';
-import { fieldOf } from '../base/keys.js';
+import { describeType, fieldOf } from '../base/keys.js';
 import { Rejection } from '../base/rejection.js';
 import { parseJson } from '../formats/json/parse.js';
 import { valueAt } from '../formats/projection.js';
@@ -14,10 +14,17 @@ import { eventTimeMs, unitHint } from './event-time.js';
 import type { EntriesChunk, Entry, LinesChunk, StreamRecords } from './input.js';
 import type { Rules } from './rules.js';
 import type { Step } from './step.js';
+import { settled } from './steps/checks.js';
 import type { Item } from './steps/kind.js';
+import { reshapes, scannedTimeField } from './steps/source.js';
 
-/** What became of an entry: a record, trouble, or nothing because `parse` skipped it. */
-export type Reading = Item | Trouble | undefined;
+export type Reading = Item | Trouble;
+/** What became of an entry. It is a list if `parse` skipped the entry, or `unpack` took it apart. */
+export type Readings = Reading | readonly Reading[];
+
+const SKIPPED: readonly Reading[] = [];
+
+export const isList = (readings: Readings): readings is readonly Reading[] => Array.isArray(readings);
 
 export function entriesOf(chunk: LinesChunk | EntriesChunk): Entry[] {
   if (chunk.kind === 'entries') return chunk.entries;
@@ -41,24 +48,25 @@ export function arrivedIn({ origins, arrivalsMs }: StreamRecords, at: number, en
 /** How far a record moves the clock. Never past its arrival, or one producer's fast clock would make all others late. */
 export const clockTimeOf = ({ arrivalMs = Infinity }: Entry, time: number): number => Math.min(time, arrivalMs);
 
-/** Turns a source's raw entries into records: JSON, then `parse`, `schema` and `eventTime`. */
+/** Turns a source's raw entries into records: JSON, then `parse`, `unpack`, `schema` and `eventTime`. */
 export class SourceReader {
   /** Undefined for a source that calls none of the user's functions. */
   readonly #tracker: CallTracker | undefined;
-  /** Whether a record is what `parse` or the schema makes of an entry, and not the entry's own value. */
   readonly reshapes: boolean;
+  readonly scannedTimeField: string | undefined;
 
   constructor(
     private readonly step: Step<'source'>,
     private readonly rules: Rules,
     private readonly counts: StepCounts = noCounts(),
   ) {
-    this.reshapes = Boolean(step.parse || step.schema);
+    this.reshapes = reshapes(step);
+    this.scannedTimeField = scannedTimeField(step);
     if (this.reshapes || typeof step.eventTime === 'function') this.#tracker = trackerOf(step);
   }
 
   /** A promise only when the schema is asynchronous. */
-  read(entry: Entry): Reading | Promise<Reading> {
+  read(entry: Entry): Readings | Promise<Readings> {
     const tracker = this.#tracker;
     if (!tracker) return this.#read(entry);
     const outer = tracker.enter();
@@ -69,9 +77,9 @@ export class SourceReader {
     return reading.finally(() => tracker.endWait());
   }
 
-  #read(entry: Entry): Reading | Promise<Reading> {
+  #read(entry: Entry): Readings | Promise<Readings> {
     const { origin } = entry;
-    const { parse, schema } = this.step;
+    const { parse, unpack } = this.step;
     let record: unknown;
     this.counts.in++;
     if ('json' in entry) {
@@ -86,14 +94,35 @@ export class SourceReader {
     try {
       if (parse) {
         record = parse(record);
-        if (record === undefined) {
-          this.counts.skipped++;
-          return undefined;
-        }
+        if (record === undefined) return this.#skip();
       }
-      return schema ? this.#validated(schema, record, entry) : this.#timed(record, entry);
+      return unpack ? this.#unpacked(unpack(record), entry) : this.#checked(record, entry);
     } catch (thrown) {
       return { thrown, record, origin };
+    }
+  }
+
+  #skip(): Readings {
+    this.counts.skipped++;
+    return SKIPPED;
+  }
+
+  /** If a generator throws, none of its records is used. The dead letter has the whole value, which can be sent again. */
+  #unpacked(result: unknown, entry: Entry): Readings | Promise<Readings> {
+    if (typeof settled(result) !== 'object' || !(Symbol.iterator in Object(result))) {
+      throw new TypeError(`unpack returned ${describeType(result)} instead of an array`);
+    }
+    const readings = [...(result as Iterable<unknown>)].map((record) => this.#checked(record, entry));
+    if (readings.length === 0) return this.#skip();
+    return readings.some((reading) => reading instanceof Promise) ? Promise.all(readings) : (readings as Reading[]);
+  }
+
+  #checked(record: unknown, entry: Entry): Reading | Promise<Reading> {
+    const { schema } = this.step;
+    try {
+      return schema ? this.#validated(schema, record, entry) : this.#timed(record, entry);
+    } catch (thrown) {
+      return { thrown, record, origin: entry.origin };
     }
   }
 
@@ -161,8 +190,8 @@ export class SourceReader {
   }
 
   #milliseconds(value: unknown): number {
-    const { timeUnit } = this.step;
-    const time = eventTimeMs(value, timeUnit);
+    const { timeUnit, timePrecision } = this.step;
+    const time = eventTimeMs(value, timeUnit, timePrecision);
     if (!isLikelyMs(time)) this.counts.hint ??= unitHint(time, timeUnit);
     return time;
   }

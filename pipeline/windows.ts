@@ -38,7 +38,11 @@ interface Alignment {
 }
 
 /** Back-to-back windows, aligned to the Unix epoch. */
-export function tumbling(size: Duration, alignment?: Alignment): TimeWindow {
+export function tumbling(size: Duration, alignment?: Alignment): TimeWindow;
+/** As it is called by `sizes.map(tumbling)`. */
+export function tumbling(size: Duration, index: number, sizes: readonly Duration[]): TimeWindow;
+export function tumbling(size: Duration, second?: Alignment | number, sizes?: readonly Duration[]): TimeWindow {
+  const alignment = sizes ? undefined : (second as Alignment | undefined);
   const sizeMs = durationMs(size, 'The size of a tumbling window');
   return { kind: 'fixed', sizeMs, everyMs: sizeMs, ...offsetOf('tumbling', sizeMs, alignment) };
 }

@@ -1,5 +1,6 @@
 import { debug } from '../base/debug.js';
 import { UsageError } from '../base/errors.js';
+import { isPath } from '../base/keys.js';
 import { quoted } from '../base/words.js';
 import type { Graph } from '../pipeline/graph.js';
 import { mapSteps } from '../pipeline/map-steps.js';
@@ -58,7 +59,10 @@ function evidentFields(graph: Graph, step: Step): string[] {
   if (!('forwards' in step)) return [];
   const later = [...graph.downstream(step)].filter((other) => other !== step);
   const keys = new Set(later.flatMap((other) => keyFieldsOf(other)));
-  return [...keys].filter((field) => !step.forwards.includes(field) && evidentlyForwards(step, field));
+  // The code is searched for top-level fields only.
+  return [...keys].filter(
+    (field) => !isPath(field) && !step.forwards.includes(field) && evidentlyForwards(step, field),
+  );
 }
 
 function evidentlyForwards(step: Step, field: string): boolean {

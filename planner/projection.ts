@@ -1,7 +1,8 @@
 import type { Graph } from '../pipeline/graph.js';
 import { isOutput, keyFieldsOf, passesOn, type Step } from '../pipeline/step.js';
 import { readOf, WHOLE_RECORD } from '../pipeline/steps/kind.js';
-import { type Access, fieldAccess } from './code/accesses.js';
+import { scannedTimeField } from '../pipeline/steps/source.js';
+import { type Access, fieldAccesses } from './code/accesses.js';
 import type { Plan } from './plan.js';
 import { accessesIn, isWhole } from './reads.js';
 
@@ -16,9 +17,10 @@ export interface WholeUse {
 
 /** `isRepeatable` says that the source's functions are known to keep no hidden state. */
 export function projectionOf(graph: Graph, plan: Plan, source: Step<'source'>, isRepeatable: boolean): Projection {
+  if (source.unpack) return { whyNot: 'a record that `unpack` gives has no line of its own' };
   const { accesses, whole, keys, writer } = usesAfter(graph, plan, source);
   const { parse, schema, eventTime } = source;
-  const inheritedKey = keys.find((key) => isWhole(fieldAccess(key)));
+  const inheritedKey = keys.find((key) => fieldAccesses(key).some(isWhole));
   if (inheritedKey) return { whyNot: `the key field \`${inheritedKey}\` has a name that every object inherits` };
 
   if (parse || schema) {
@@ -40,7 +42,7 @@ export function projectionOf(graph: Graph, plan: Plan, source: Step<'source'>, i
   if (changer && whole.length > 0) {
     return { whyNot: `"${changer.name}" changes the record, and "${whole[0].step.name}" needs all of it` };
   }
-  return { paths: pathsOf(typeof eventTime === 'function' ? [...timed, ...accesses] : accesses), whole };
+  return { paths: pathsOf(scannedTimeField(source) === undefined ? [...timed, ...accesses] : accesses), whole };
 }
 
 const isWrite = ({ need }: Access) => need === 'write';
@@ -59,7 +61,7 @@ function usesAfter(graph: Graph, plan: Plan, source: Step) {
       const hop = plan.hops.find((it) => it.to === to.name && it.slot === slot);
       const routing = [...keyFieldsOf(to, slot), ...(hop?.partitionBy ?? [])];
       keys.push(...routing);
-      accesses.push(...routing.map(fieldAccess));
+      accesses.push(...routing.flatMap(fieldAccesses));
       if (!reached.has(to)) enter(to);
     }
   };
@@ -81,7 +83,9 @@ function usesAfter(graph: Graph, plan: Plan, source: Step) {
 function whyWhole(step: Step, { why }: Access): string {
   if (isOutput(step)) return `it is a ${step.kind}`;
   if (step.traits.reads.includes(WHOLE_RECORD)) return 'it keeps records in its state';
-  const isNamed = step.traits.reads.some((read) => typeof read === 'string' && fieldAccess(read).why === why);
+  const isNamed = step.traits.reads.some(
+    (read) => typeof read === 'string' && fieldAccesses(read).some((it) => it.why === why),
+  );
   return `${isNamed ? 'it' : 'its function'} ${why}`;
 }
 

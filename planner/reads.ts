@@ -1,7 +1,7 @@
 import type { Graph } from '../pipeline/graph.js';
 import { keyFieldsOf, passesOn, type Step } from '../pipeline/step.js';
 import { type Read, WHOLE_RECORD } from '../pipeline/steps/kind.js';
-import { type Access, accessesOf, fieldAccess } from './code/accesses.js';
+import { type Access, accessesOf, fieldAccesses } from './code/accesses.js';
 
 /** Every field that anything uses of a source's records, so that no others need be parsed; undefined when unsure. */
 export function readsOf(graph: Graph, source: Step<'source'>): string[] | undefined {
@@ -23,7 +23,7 @@ export function readsOf(graph: Graph, source: Step<'source'>): string[] | undefi
 
 export function accessesIn(read: Read): Access[] {
   if (read === WHOLE_RECORD) return [{ path: [], need: 'value' }];
-  return typeof read === 'string' ? [fieldAccess(read)] : accessesOf(read.fn, read.parameter);
+  return typeof read === 'string' ? fieldAccesses(read) : accessesOf(read.fn, read.parameter);
 }
 
 export const isWhole = ({ path }: Access): boolean => path.length === 0;

@@ -7,7 +7,7 @@ import type { Scanned } from '../../formats/scan/scanner.js';
 import { ChunkScanners } from '../../pipeline/chunk-scanners.js';
 import type { Entry } from '../../pipeline/input.js';
 import { DEFAULT_RULES } from '../../pipeline/rules.js';
-import { SourceReader } from '../../pipeline/source.js';
+import { isList, type Readings, SourceReader } from '../../pipeline/source.js';
 import type { Step } from '../../pipeline/step.js';
 import type { SourceFeed } from './source-feed.js';
 
@@ -27,11 +27,11 @@ export class NextTimes {
   ) {
     const { eventTime } = step;
     this.#reader = new SourceReader(step, DEFAULT_RULES);
-    this.#isScanned = !this.#reader.reshapes && typeof eventTime !== 'function';
+    this.#isScanned = eventTime === undefined ? !this.#reader.reshapes : this.#reader.scannedTimeField !== undefined;
     this.#scanners = new ChunkScanners({
       projection: this.#isScanned ? projectionOf([]) : undefined,
       mayNeedWhole: false,
-      timeField: this.#isScanned ? (eventTime as string | undefined) : undefined,
+      timeField: this.#reader.scannedTimeField,
     });
   }
 
@@ -85,9 +85,12 @@ export class NextTimes {
     return entries;
   }
 
+  /** The records that `unpack` makes of one value stay together, and go by the first that has a time. */
   #timeOf(entry: Entry): number | Promise<number> {
-    const timeIn = (reading: Awaited<ReturnType<SourceReader['read']>>) =>
-      reading && 'time' in reading && this.#reader.hasTime(entry) ? reading.time : EARLIEST;
+    const timeIn = (readings: Readings) => {
+      const reading = isList(readings) ? readings.find((it) => 'time' in it) : readings;
+      return reading && 'time' in reading && this.#reader.hasTime(entry) ? reading.time : EARLIEST;
+    };
     const reading = this.#reader.read(entry);
     return reading instanceof Promise ? reading.then(timeIn) : timeIn(reading);
   }

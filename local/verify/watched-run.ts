@@ -19,7 +19,7 @@ export type Move = EntriesChunk | SignalChunk;
 export class WatchedRun {
   readonly #watcher: Watcher;
   readonly #run: SequentialRun;
-  /** One call that stands for the source's `parse` and `schema` together, on the entry being read. */
+  /** One call that stands for the source's `parse`, `unpack` and `schema` together, on the entry being read. */
   #reading: Call | undefined;
 
   constructor(

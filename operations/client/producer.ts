@@ -3,7 +3,7 @@ import { whyNotValue } from '../../base/values/check.js';
 import { type Connection, makeClients } from '../../connectors/aws/clients.js';
 import { toJson } from '../../formats/json/stringify.js';
 import { textLine } from '../../formats/text.js';
-import type { Field, Fields } from '../../pipeline/options.js';
+import type { Field, Fields } from '../../pipeline/fields.js';
 import { DEFAULT_LIMITS, LineWriter } from './line-writer.js';
 
 export interface ProducerOptions<T> extends Connection {

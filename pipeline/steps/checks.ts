@@ -1,7 +1,9 @@
+import { fieldOf } from '../../base/keys.js';
 import { Fatal } from '../../base/rejection.js';
 import { sameValue } from '../../base/values/equal.js';
 
-type Fields = Record<string, unknown> | null | undefined;
+const forwarded = (record: unknown, field: string) =>
+  record === null || record === undefined ? null : (fieldOf(record as Record<string, unknown>, field) ?? null);
 
 /** Returns what a user's function returned, unless that is a promise, which nothing would await. */
 export function settled<T>(result: T): T {
@@ -13,8 +15,8 @@ export function settled<T>(result: T): T {
 /** The planner skips a shuffle on the strength of `forwards`, so a false claim must stop every kind of run. */
 export function checkForwards(forwards: readonly string[], input: unknown, output: unknown): void {
   for (let at = 0; at < forwards.length; at++) {
-    const before = (input as Fields)?.[forwards[at]] ?? null;
-    const after = (output as Fields)?.[forwards[at]] ?? null;
+    const before = forwarded(input, forwards[at]);
+    const after = forwarded(output, forwards[at]);
     if (before === after || sameValue(before, after)) continue;
     throw new Fatal(
       `says that it forwards "${forwards[at]}", but changed it. Pass it on unchanged, or take it out of forwards.`,

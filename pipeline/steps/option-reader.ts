@@ -80,7 +80,14 @@ export class OptionReader {
   names(key: string): string[] {
     this.refuseFunction(key, this.options[key]);
     const given = this.optional(key, () => this.take<string[]>(key, 'a field name or a list of them', isNames));
-    return [...new Set([given ?? []].flat())];
+    return [...new Set([given ?? []].flat())].map((name) => this.field(key, name));
+  }
+
+  /** A field's own name can be any text, so only what is plainly a mistyped path is refused. */
+  field(key: string, name: string): string {
+    if (/^\w[\w.]*\.\.[\w.]*\w$/.test(name))
+      this.fail(`${key}: the path '${name}' has an empty name between two dots.`);
+    return name;
   }
 
   refuseOthers(): void {

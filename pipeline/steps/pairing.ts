@@ -16,6 +16,7 @@ export function definePairing(read: OptionReader): Pairing {
   if (!isNames(left) || !isNames(right) || left.length === 0 || left.length !== right.length) {
     read.fail('on must be field names, or { left, right } with equally many on each side.');
   }
+  for (const name of [...left, ...right]) read.field('on', name);
   return { on: [left, right], combine: read.fn('combine') };
 }
 

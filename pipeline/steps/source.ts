@@ -1,6 +1,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { isPath } from '../../base/keys.js';
 import type { ColumnType } from '../../formats/format.js';
 import { FORMAT_NAMES, type FormatName } from '../../formats/registry.js';
+import type { TimePrecision, TimeUnit } from '../event-time.js';
 import { OUT, type RecordFunction, readOf, STATELESS, type StepKind, WHOLE_RECORD } from './kind.js';
 import { isFunction, isObject } from './option-reader.js';
 
@@ -8,10 +10,22 @@ export interface Source {
   format?: FormatName;
   columns?: Readonly<Record<string, ColumnType>>;
   parse?: RecordFunction;
+  unpack?: RecordFunction;
   schema?: StandardSchemaV1;
   eventTime?: string | RecordFunction;
-  timeUnit: 'ms' | 's';
+  timeUnit: TimeUnit;
+  timePrecision: TimePrecision;
   latenessMs: number;
+}
+
+/** Whether its records are what the user's code makes of the input's values, and not those values themselves. */
+export const reshapes = ({ parse, unpack, schema }: Source): boolean => Boolean(parse || unpack || schema);
+
+/** The field from which a scanner can read the event time, without a record being built. */
+export function scannedTimeField(source: Source): string | undefined {
+  const { eventTime, timePrecision } = source;
+  const isPlain = typeof eventTime === 'string' && !isPath(eventTime) && timePrecision === 'ms';
+  return isPlain && !reshapes(source) ? eventTime : undefined;
 }
 
 const isColumns = (value: unknown) =>
@@ -22,20 +36,30 @@ export const source: StepKind<Source> = {
     format: read.oneOf('format', FORMAT_NAMES),
     columns: read.optional('columns', (key) => read.take(key, "like { mag: 'number', ok: 'boolean' }", isColumns)),
     parse: read.optional('parse', read.fn<RecordFunction>),
+    unpack: read.optional('unpack', read.fn<RecordFunction>),
     schema: read.optional('schema', (key) => read.take(key, 'a Standard Schema', (it) => '~standard' in Object(it))),
-    eventTime: read.optional('eventTime', (key) =>
-      read.take<string>(key, 'a field name or a function', (it) => typeof it === 'string' || isFunction(it)),
-    ),
-    timeUnit: read.oneOf('timeUnit', ['ms', 's']) ?? 'ms',
+    eventTime: read.optional('eventTime', (key) => {
+      const given = read.take<string | RecordFunction>(
+        key,
+        'a field name or a function',
+        (it) => typeof it === 'string' || isFunction(it),
+      );
+      return typeof given === 'string' ? read.field(key, given) : given;
+    }),
+    timeUnit: read.oneOf('timeUnit', ['s', 'ms', 'us', 'ns']) ?? 'ms',
+    timePrecision: read.oneOf('timePrecision', ['ms', 'us']) ?? 'ms',
     latenessMs: read.optional('lateness', (key) => read.duration(key, 0)) ?? 0,
   }),
-  traits: ({ parse, schema, eventTime }) => ({
-    ...STATELESS,
-    selectivity: parse ? 'at-most-one' : 'exactly-one',
-    reads: parse || schema ? [WHOLE_RECORD] : eventTime === undefined ? [] : [readOf(eventTime)],
-    passesOn: parse || schema ? [] : [OUT],
-  }),
-  // `parse` may change its raw value, so it and the schema are watched from outside, as one call.
+  traits(options) {
+    const { parse, unpack, eventTime } = options;
+    return {
+      ...STATELESS,
+      selectivity: unpack ? 'any' : parse ? 'at-most-one' : 'exactly-one',
+      reads: reshapes(options) ? [WHOLE_RECORD] : eventTime === undefined ? [] : [readOf(eventTime)],
+      passesOn: reshapes(options) ? [] : [OUT],
+    };
+  },
+  // `parse` may change its raw value, so it, `unpack` and the schema are watched from outside, as one call.
   instrument: ({ eventTime }, probe) =>
     typeof eventTime === 'function' ? { eventTime: probe.returning(eventTime) } : {},
   create: null,

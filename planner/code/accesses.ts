@@ -1,5 +1,6 @@
 import type { Variable } from 'eslint-scope';
 import type { Identifier, MemberExpression, Node, ObjectPattern, Pattern, VariableDeclaration } from 'estree';
+import { placesOf } from '../../base/keys.js';
 import { isCalled, isWritten } from './places.js';
 import { type Syntax, staticName, syntaxOf, type UserFunction } from './syntax.js';
 
@@ -36,11 +37,12 @@ export function accessesOf(fn: UserFunction, position: number): Access[] {
   return finder.accesses;
 }
 
-/** The access to one field by name. A projected record would inherit a name like `constructor`, and not lack it. */
-export function fieldAccess(field: string): Access {
-  return field in Object.prototype
-    ? { path: [], need: 'value', why: inherited(field) }
-    : { path: [field], need: 'value' };
+/** The accesses to a field by its name or path. A projected record would inherit a name like `constructor`, and not lack it. */
+export function fieldAccesses(field: string): Access[] {
+  return placesOf(field).map((path) => {
+    const at = path.findIndex((name) => name in Object.prototype);
+    return at < 0 ? { path, need: 'value' } : { path: path.slice(0, at), need: 'value', why: inherited(path[at]) };
+  });
 }
 
 const inherited = (name: string) => `reads \`${name}\`, which every object inherits`;

@@ -1,5 +1,6 @@
 import type { Graph } from '../../pipeline/graph.js';
 import type { Step } from '../../pipeline/step.js';
+import { scannedTimeField } from '../../pipeline/steps/source.js';
 import type { Plan } from '../plan.js';
 import { projectionOf } from '../projection.js';
 
@@ -10,11 +11,11 @@ export function readsText(plan: Plan, graph: Graph, source: Step<'source'>): { r
   const found = projectionOf(graph, plan, source, isProjected);
   if ('whyNot' in found) return { reads: `whole records: ${found.whyNot}.`, whole: [] };
 
-  const { parse, schema, eventTime } = source;
+  const { parse, schema } = source;
   const maker = schema ? 'schema' : parse && 'parse';
-  const time = !maker && typeof eventTime === 'string' ? [eventTime] : [];
+  const time = [scannedTimeField(source) ?? []].flat();
   const paths = [...time.map((field) => [field]), ...found.paths.filter(([field]) => !time.includes(field))];
-  const fields = paths.length > 0 ? `only ${paths.map(pathText).join(', ')}` : 'no fields';
+  const fields = paths.length > 0 ? `only ${[...new Set(paths.map(pathText))].join(', ')}` : 'no fields';
   return {
     reads: maker ? `${fields} of what \`${maker}\` gives` : fields,
     whole: found.whole.map(({ step, why }) => `"${step.name}" needs the whole record, because ${why}.`),
@@ -22,4 +23,7 @@ export function readsText(plan: Plan, graph: Graph, source: Step<'source'>): { r
 }
 
 const pathText = (path: string[]) =>
-  path.map((name) => (/^[\p{L}\d_$]+$/u.test(name) ? name : JSON.stringify(name))).join('.');
+  path
+    .flatMap((name) => (/^\w+(\.\w+)+$/.test(name) ? name.split('.') : name))
+    .map((name) => (/^[\p{L}\d_$]+$/u.test(name) ? name : JSON.stringify(name)))
+    .join('.');

@@ -3,7 +3,7 @@ import type { Random } from '../../examples/random.js';
 /** As JSON text; undefined leaves the field out. */
 const ODD_KEYS = [
   ...['"1"', '0', '-0', '1.5', 'true', 'null', '""', '"null"', '"é😀"', '"__proto__"', '"a\\u0000b"', '"a,b"'],
-  ...['9007199254740993', `"${'k'.repeat(300)}"`, '{"x":1}', '[1]', undefined],
+  ...['9007199254740993', `"${'k'.repeat(300)}"`, '{"x":1}', '{"y":1,"x":"é"}', '[1]', undefined],
 ];
 const BAD_LINES = ['{oops', '"text"', 'null', '7', '[]', '', '  ', '{"t":"soon","a":1,"v":1}', '{"a":1,"v":2}'];
 

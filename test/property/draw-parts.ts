@@ -15,7 +15,7 @@ export interface Drawn {
   keyedBy?: string[];
 }
 
-export const KEYS = [['a'], ['a'], ['a'], ['b'], ['b'], ['a', 'b'], ['b', 'a']];
+export const KEYS = [['a'], ['a'], ['a'], ['b'], ['b'], ['a', 'b'], ['b', 'a'], ['a.x', 'b']];
 export const json = JSON.stringify;
 export const ms = (random: Random, ...choices: number[]) => `'${random.pick(choices)}ms'`;
 export const maybe = (random: Random, probability: number, text: string) => (random.chance(probability) ? text : '');

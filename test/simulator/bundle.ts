@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { build } from 'esbuild';
 
@@ -15,6 +15,7 @@ const ROOT = resolve(import.meta.dirname, '../..');
 export async function bundlePatched(name: string, patches: Patch[]): Promise<string> {
   const outfile = resolve(ROOT, '.cache/breaks', `${name.replace(/\W+/g, '-')}.mjs`);
   mkdirSync(resolve(outfile, '..'), { recursive: true });
+  copyFileSync(resolve(ROOT, 'dist/pipeline/zones.json'), resolve(outfile, '../zones.json'));
   await build({
     entryPoints: [resolve(ROOT, 'test/simulator/soak.ts')],
     outfile,

@@ -13,6 +13,7 @@ export function defineFields(read: OptionReader): Field[] {
       read.fail(`field "${name}" is not an aggregate like a.count().`);
     const problem = problemWith(spec);
     if (problem) read.fail(`field "${name}": ${problem}.`);
+    if ('of' in spec && typeof spec.of === 'string') read.field(`field "${name}"`, spec.of);
     return { ...spec, name };
   });
 }
