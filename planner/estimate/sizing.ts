@@ -1,6 +1,7 @@
 import { DEFAULT_FORMAT, FORMATS } from '../../formats/registry.js';
 import type { Edge, Graph } from '../../pipeline/graph.js';
 import { passesOn, type Step } from '../../pipeline/step.js';
+import { reshapes } from '../../pipeline/steps/source.js';
 import { MAX_LANES } from '../config/config.js';
 import type { Plan, Segment } from '../plan.js';
 import { functionsOf } from '../traits.js';
@@ -48,7 +49,7 @@ export const isAsRead = ({ from, port }: Edge): boolean => givesAsRead(from, por
 const MIN_SHARE_SENT = 1 / 8;
 
 function projectedFieldsOf(plan: Plan, [source, ...steps]: Step[], edgesOut: Edge[], flows: Flows): number | undefined {
-  if (source.kind !== 'source' || source.parse || source.schema) return undefined;
+  if (source.kind !== 'source' || reshapes(source)) return undefined;
   const projection = plan.sources.find(({ name }) => name === source.name)?.projection;
   const isProjected =
     FORMATS[source.format ?? DEFAULT_FORMAT].holdsJson &&
