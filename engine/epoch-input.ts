@@ -51,6 +51,14 @@ export class EpochInput {
     return row;
   }
 
+  /** The JSON of a projected row's whole record. Undefined for any other row, and for a line that is not that JSON. */
+  jsonOf({ place }: Row): string | undefined {
+    if (place === NO_PLACE) return undefined;
+    const { chunk, bytes, start, end } = this.#lineAt(place);
+    const isRecord = FORMATS[chunk.format].holdsJson && !this.readers[chunk.source].reshapes;
+    return isRecord ? textOf(bytes, start, end) : undefined;
+  }
+
   /** Rows that are only fit to be sent: each has its line's JSON, but still the projection as its value. */
   asText(packed: PackedRows): Row[] {
     return unpacked(packed).map((row) => {

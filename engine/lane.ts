@@ -207,7 +207,8 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
 
   #runner(step: Step): StepRunner {
     const { graph, plan } = this.topology;
-    const needsWhole = () => plan.sources.some(({ projection }) => projection?.wholeAt.includes(step.name));
+    const needsWhole = () =>
+      plan.sources.some(({ projection: it }) => it?.wholeAt.includes(step.name) && !it.deferredAt?.includes(step.name));
     const runner =
       this.#runners.get(step) ?? new StepRunner(step, graph, this.#policy, this.options.beforeCall, needsWhole());
     this.#runners.set(step, runner);

@@ -125,6 +125,13 @@ export class LaneOutlet extends BaseOutlet {
     return this.#buffer.input.complete(row);
   }
 
+  override wholeJson(): string | undefined {
+    const row = this.#row as Row;
+    const json = this.#buffer.input.jsonOf(row);
+    if (json === undefined) this.complete(row);
+    return json;
+  }
+
   override reject(cause: unknown, record: unknown, origin: Origin): void {
     const row = this.#row;
     super.reject(cause, row && record === row.value ? this.#whole(row) : record, origin);

@@ -58,6 +58,10 @@ export abstract class BaseOutlet implements Outlet {
     this.send(port, value, time, origin);
   }
 
+  wholeJson(): string | undefined {
+    return undefined;
+  }
+
   snapshot(value: unknown): unknown {
     return copyValue(value);
   }

@@ -122,6 +122,8 @@ export interface ProjectionPlan {
   paths: string[][];
   /** The steps that need the whole record. It is decoded only for the rows that reach one of them. */
   wholeAt: string[];
+  /** Those among them that make do with `paths` and the record's JSON, and decode it only if they must. */
+  deferredAt?: string[];
 }
 
 /**

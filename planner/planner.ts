@@ -46,7 +46,9 @@ function withProjections(context: Context, plan: Plan, mayHaveHelperState: (step
     const isRepeatable = context.traits(step).state === 'none' && !mayHaveHelperState(step);
     const found = projectionOf(context.graph, plan, step, isRepeatable);
     if ('whyNot' in found) return plan.sources[number];
-    const projection = { paths: found.paths, wholeAt: found.whole.map((it) => it.step.name) };
+    const deferredAt = found.whole.filter((it) => it.isDeferred).map((it) => it.step.name);
+    const wholeAt = found.whole.map((it) => it.step.name);
+    const projection = { paths: found.paths, wholeAt, ...(deferredAt.length > 0 && { deferredAt }) };
     return { ...plan.sources[number], projection };
   });
   return { ...plan, sources };

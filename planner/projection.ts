@@ -13,6 +13,8 @@ export interface WholeUse {
   step: Step;
   /** A clause about the step, like "its function spreads the record". */
   why: string;
+  /** Whether it keeps the record's JSON, and decodes it only if it must; see `Traits.readsAtOnce`. */
+  isDeferred?: boolean;
 }
 
 /** `isRepeatable` says that the source's functions are known to keep no hidden state. */
@@ -35,7 +37,10 @@ export function projectionOf(graph: Graph, plan: Plan, source: Step<'source'>, i
   const timed = eventTime === undefined ? [] : accessesIn(readOf(eventTime));
   const unknownTime = timed.find(isWhole);
   if (unknownTime) return { whyNot: `its \`eventTime\` ${unknownTime.why}` };
-  const always = whole.find(({ step }) => getsEveryRecord(graph, source, step) && isDecodedInSplit(plan, source, step));
+  const always = whole.find(
+    ({ step, isDeferred }) =>
+      !isDeferred && getsEveryRecord(graph, source, step) && isDecodedInSplit(plan, source, step),
+  );
   if (always) return { whyNot: `"${always.step.name}" needs all of every record, because ${always.why}` };
   // The whole record is decoded afresh from the input, so it would lack the change.
   const changer = timed.some(isWrite) ? source : writer;
@@ -62,6 +67,7 @@ function usesAfter(graph: Graph, plan: Plan, source: Step) {
       const routing = [...keyFieldsOf(to, slot), ...(hop?.partitionBy ?? [])];
       keys.push(...routing);
       accesses.push(...routing.flatMap(fieldAccesses));
+      accesses.push(...(accessesAtOnce(to)?.[slot] ?? []));
       if (!reached.has(to)) enter(to);
     }
   };
@@ -69,8 +75,11 @@ function usesAfter(graph: Graph, plan: Plan, source: Step) {
     reached.add(step);
     const own = step.traits.reads.flatMap(accessesIn);
     const all = own.find(isWhole);
-    if (all) whole.push({ step, why: whyWhole(step, all) });
-    else {
+    if (all) {
+      const isDeferred = accessesAtOnce(step) !== undefined;
+      whole.push({ step, why: whyWhole(step, all), isDeferred });
+      if (isDeferred) leave(step);
+    } else {
       accesses.push(...own);
       if (own.some(isWrite)) writer ??= step;
       leave(step);
@@ -78,6 +87,14 @@ function usesAfter(graph: Graph, plan: Plan, source: Step) {
   };
   leave(source);
   return { accesses, whole, keys, writer };
+}
+
+/** By slot. Undefined unless the step can do with these until it needs a whole record. */
+function accessesAtOnce({ traits }: Step): Access[][] | undefined {
+  // A projected record is as present as the whole one.
+  const needsFields = (access: Access) => !isWhole(access) || access.need !== 'presence';
+  const bySlot = traits.readsAtOnce?.map((reads) => reads.flatMap(accessesIn).filter(needsFields));
+  return bySlot?.flat().some((access) => isWhole(access) || isWrite(access)) ? undefined : bySlot;
 }
 
 function whyWhole(step: Step, { why }: Access): string {

@@ -15,6 +15,8 @@ export class Joinable {
   declare readonly order: Order;
   declare readonly value: unknown;
   declare readonly origin: Origin;
+  /** The whole record, if `value` has only some of its fields. */
+  declare json: string | undefined;
   declare hasPartner: boolean;
   /** The rest is the buffer's own. A record with a null in its key has no bucket. */
   declare bucket: Bucket | undefined;
@@ -28,6 +30,7 @@ export class Joinable {
     this.order = order;
     this.value = value;
     this.origin = origin;
+    this.json = undefined;
     this.hasPartner = false;
     this.bucket = undefined;
     this.isSaved = false;
@@ -56,10 +59,10 @@ const NONE: readonly Joinable[] = [];
 export class JoinBuffer implements Part {
   readonly #buckets = new Map<KeyId, Bucket>();
   readonly #queue = new Queue<Joinable>({
-    toEntry(record): SavedRecord {
-      const { key, slot, time, due, order, value, origin, hasPartner } = record;
+    toEntry: (record): SavedRecord => {
+      const { key, slot, time, due, order, origin, hasPartner } = record;
       record.isSaved = true;
-      return [key, slot, time, due, order, value, origin, hasPartner];
+      return [key, slot, time, due, order, this.wholeOf(record), origin, hasPartner];
     },
     fromEntry: (entry) => {
       const [key, slot, time, due, order, value, origin, hasPartner] = entry as SavedRecord;
@@ -71,6 +74,9 @@ export class JoinBuffer implements Part {
     },
   });
   #paired: Joinable[] = [];
+
+  /** `wholeOf` gives the value that is saved for a record. */
+  constructor(private readonly wholeOf: (record: Joinable) => unknown) {}
 
   /**
    * Returns the record's partners in arrival order: those of its key on the other side, from `beforeMs` before its time

@@ -1,6 +1,6 @@
 import { type CellOptions, Cells } from './cells.js';
 import type { Due } from './due-queue.js';
-import { JoinBuffer } from './join-buffer.js';
+import { type Joinable, JoinBuffer } from './join-buffer.js';
 import { type ListOptions, Lists } from './lists.js';
 import type { Migrate, Part } from './part.js';
 import { Queue, type QueueOptions } from './queue.js';
@@ -36,8 +36,8 @@ export class KeyedStore {
     return this.#declare(name, new Queue(options));
   }
 
-  joinBuffer(name: string): JoinBuffer {
-    return this.#declare(name, new JoinBuffer());
+  joinBuffer(name: string, wholeOf: (record: Joinable) => unknown): JoinBuffer {
+    return this.#declare(name, new JoinBuffer(wholeOf));
   }
 
   #declare<P extends Part>(name: string, part: P): P {

@@ -40,6 +40,11 @@ export interface Traits {
    * `WHOLE_RECORD` stands for all of it. The fields that no step uses may be left unparsed.
    */
   reads: readonly Read[];
+  /**
+   * For a step that keeps whole records but seldom looks at all of one: what it reads of every record, for each input.
+   * A record may then come with only those fields, and the operator must keep what `Outlet.wholeJson` gives beside it.
+   */
+  readsAtOnce?: readonly (readonly Read[])[];
   /** Whether records or parts of them go into its state as they are. A restart then replaces them by copies. */
   storesRecords?: boolean;
   /** Its output ports, if they are not just `OUT`. A step that calls `Outlet.late` must have `LATE`. */
@@ -108,6 +113,11 @@ export interface Outlet {
   readonly counts: StepMetrics;
   /** The record's key. Throws if it cannot have one. */
   keyOf(record: unknown, slot?: number): KeyId;
+  /**
+   * For a step with `readsAtOnce`: the JSON of the current record, if its value has only some of its fields. Otherwise
+   * the value is whole once this has returned, so call it before reading the value.
+   */
+  wholeJson(): string | undefined;
   /** When the current record arrived. It compares rightly with this step's other stamps, in any lane and any run. */
   stamp(): Order;
   /**

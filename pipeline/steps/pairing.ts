@@ -1,4 +1,5 @@
 import { settled } from './checks.js';
+import { type Kept, wholeOf } from './kept.js';
 import { type Item, LATE, type Names, OUT, type Outlet, type Traits, WHOLE_RECORD } from './kind.js';
 import { isNames, type OptionReader } from './option-reader.js';
 
@@ -35,14 +36,15 @@ export const pairingTraits = ({ on }: Pairing): Traits => ({
 export function emitPair(
   outlet: Outlet,
   combine: Pairing['combine'],
-  { value, origin }: Pick<Item, 'value' | 'origin'>,
+  record: Kept & Pick<Item, 'origin'>,
   slot: number,
   partner: unknown,
   time: number,
 ): void {
+  const { value, origin } = record;
   try {
     outlet.emit(outlet.snapshot(settled(slot === 0 ? combine(value, partner) : combine(partner, value))), time, origin);
   } catch (thrown) {
-    outlet.reject(thrown, value, origin);
+    outlet.reject(thrown, wholeOf(record), origin);
   }
 }

@@ -2,19 +2,19 @@ import type { KeyId } from '../../base/keys.js';
 import type { Order } from '../../base/order.js';
 import type { Origin } from '../../base/origin.js';
 import type { KeyedStore } from '../../state/store.js';
+import { type Kept, wholeOf } from './kept.js';
 import { LATE, type Names, type Operator, OUT, type Outlet, type Traits, WHOLE_RECORD } from './kind.js';
 
 /** A record that waits for the clock to reach its time, which is `due`. */
-interface Held {
+interface Held extends Kept {
   key: KeyId;
   due: number;
   order: Order;
-  value: unknown;
   origin: Origin;
 }
 
 /** Takes a record whose turn has come, and gives at most one result. If it throws, the record follows `on_error`. */
-export type TakeInOrder = (value: unknown, time: number, origin: Origin, key: KeyId) => void;
+export type TakeInOrder = (record: Kept, time: number, origin: Origin, key: KeyId) => void;
 
 /** What `reorder` and `match` share. */
 export const timeOrderTraits = (partitionBy: Names): Traits => ({
@@ -35,17 +35,18 @@ export function inTimeOrder(
   take: TakeInOrder,
 ): Required<Omit<Operator, 'many' | 'onCombined'>> {
   const held = store.queue<Held>('held', {
-    toEntry: ({ key, due, order, value, origin }) => [key, due, order, value, origin],
-    fromEntry: ([key, due, order, value, origin]) => ({ key, due, order, value, origin }) as Held,
+    toEntry: (it) => [it.key, it.due, it.order, wholeOf(it), it.origin],
+    fromEntry: ([key, due, order, value, origin]) => ({ key, due, order, value, json: undefined, origin }) as Held,
   });
 
   return {
     onRecord(item) {
+      const json = outlet.wholeJson();
       const { value, time, origin } = item;
       const key = outlet.keyOf(value);
-      if (time > outlet.clock) held.add({ key, due: time, order: outlet.stamp(), value, origin });
+      if (time > outlet.clock) held.add({ key, due: time, order: outlet.stamp(), value, json, origin });
       // All that is held is later, and the clock may never move again.
-      else if (time === outlet.clock) take(value, time, origin, key);
+      else if (time === outlet.clock) take({ value, json }, time, origin, key);
       else outlet.late(item);
     },
     advance() {
@@ -53,9 +54,9 @@ export function inTimeOrder(
       for (let next = held.takeDue(clock, 'reached'); next; next = held.takeDue(clock, 'reached')) {
         outlet.firing(next.due, next.order);
         try {
-          take(next.value, next.due, next.origin, next.key);
+          take(next, next.due, next.origin, next.key);
         } catch (thrown) {
-          outlet.reject(thrown, next.value, next.origin);
+          outlet.reject(thrown, wholeOf(next), next.origin);
         }
       }
     },

@@ -101,7 +101,7 @@ class AccessFinder {
     else if (parent.type === 'VariableDeclarator' && parent.init === node) {
       if (isRecord && parent.id.type === 'Identifier') this.#note(path, 'value', 'gives the record another name');
       else this.bind(parent.id, path, this.syntax.parent(parent) as Node);
-    } else if (isRecord) this.#note(path, 'value', wholeUse(parent));
+    } else if (isRecord) this.#note(path, this.#isTested(node, parent) ? 'presence' : 'value', wholeUse(parent));
     else if (this.#isTested(node, parent)) this.#note(path, 'presence');
     else if (['ChainExpression', 'LogicalExpression', 'ConditionalExpression'].includes(parent.type)) {
       this.#note(path, 'presence');

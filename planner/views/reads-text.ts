@@ -18,7 +18,11 @@ export function readsText(plan: Plan, graph: Graph, source: Step<'source'>): { r
   const fields = paths.length > 0 ? `only ${[...new Set(paths.map(pathText))].join(', ')}` : 'no fields';
   return {
     reads: maker ? `${fields} of what \`${maker}\` gives` : fields,
-    whole: found.whole.map(({ step, why }) => `"${step.name}" needs the whole record, because ${why}.`),
+    whole: found.whole.map(({ step, why, isDeferred }) =>
+      isDeferred
+        ? `"${step.name}" keeps each record's JSON, and decodes the rest only when it must.`
+        : `"${step.name}" needs the whole record, because ${why}.`,
+    ),
   };
 }
 

@@ -26,7 +26,9 @@ function pairing(random: Random): string {
     "{ left: 'a', right: 'b' }",
     "{ left: ['a', 'b'], right: ['b', 'a'] }",
   ]);
-  return `on: ${on}, combine: (l, r) => ${risky(random, '({ a: l?.a, b: r?.b, v: digest(l, r) })', 'l, r')}`;
+  // Where it names the fields that it reads, an outer join leaves the rest undecoded.
+  const read = random.pick(['l, r', 'l?.v, r?.t']);
+  return `on: ${on}, combine: (l, r) => ${risky(random, `({ a: l?.a, b: r?.b, v: digest(${read}) })`, read)}`;
 }
 
 export const STEPS: Record<string, (random: Random) => Drawn> = {
@@ -140,8 +142,9 @@ export const STEPS: Record<string, (random: Random) => Drawn> = {
 
   match(random) {
     const { key, isGlobal, option } = keyed(random);
+    const read = random.pick(['r', 'r?.v']);
     const stages = Array.from({ length: random.pick([1, 2, 2, 3]) }, (_, at) => {
-      const where = risky(random, `digest(r, ${at}) % ${random.int(2, 5)} > 0`);
+      const where = risky(random, `digest(${read}, ${at}) % ${random.int(2, 5)} > 0`, read);
       return `{ as: '${['x', 'y', 'z'][at]}', where: (r) => ${where}${maybe(random, 0.25, ', times: 2')} }`;
     });
     const args = `{ ${option}${maybe(random, 0.3, 'strict: true, ')}within: ${ms(random, 0, 10, 40, 200)}, pattern: [${stages}] }`;

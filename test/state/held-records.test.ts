@@ -23,6 +23,7 @@ function laneOf(build, results: unknown[] = [], clock = -Infinity) {
     clock,
     keyOf: ({ k }) => k,
     stamp: () => [arrival],
+    wholeJson() {},
     firing() {},
     emit: (value, time) => results.push([value, time]),
     snapshot: (value) => value,

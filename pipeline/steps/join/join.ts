@@ -16,9 +16,14 @@ export interface Join extends Pairing {
 export const join: StepKind<Join> = {
   define: (read) => ({ ...definePairing(read), ...defineRange(read), type: read.oneOf('type', TYPES) ?? 'inner' }),
   traits(options) {
-    const { type, fromMs, toMs } = options;
-    // An outer join stores deadlines, and who has had a partner. Both would be wrong under another range.
-    return { ...pairingTraits(options), ...(type !== 'inner' && { schema: { options: { type, fromMs, toMs } } }) };
+    const { type, fromMs, toMs, combine } = options;
+    if (type === 'inner') return pairingTraits(options);
+    return {
+      ...pairingTraits(options),
+      readsAtOnce: [0, 1].map((parameter) => [{ fn: combine, parameter }]),
+      // Deadlines are stored, and who has had a partner. Both would be wrong under another range.
+      schema: { options: { type, fromMs, toMs } },
+    };
   },
   instrument: ({ combine }, probe) => ({ combine: probe.returning(combine) }),
   create({ type, fromMs, toMs, combine }, outlet, store) {

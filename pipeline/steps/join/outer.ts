@@ -1,6 +1,7 @@
 import { hasNullField } from '../../../base/keys.js';
 import { Joinable } from '../../../state/join-buffer.js';
 import type { KeyedStore } from '../../../state/store.js';
+import { wholeOf } from '../kept.js';
 import type { Operator, Outlet } from '../kind.js';
 import { emitPair, type Pairing } from '../pairing.js';
 
@@ -15,7 +16,7 @@ export function outerJoin(
   outlet: Outlet,
   store: KeyedStore,
 ): Operator {
-  const buffer = store.joinBuffer('records');
+  const buffer = store.joinBuffer('records', wholeOf);
   const isUnmatched = (record: Joinable) => !record.hasPartner && isOuter[record.slot];
   // The clock had not passed this time before its present move, so the result is not late for the next step.
   const emitAlone = (record: Joinable) =>
@@ -24,11 +25,13 @@ export function outerJoin(
   return {
     many: true,
     onRecord(item, slot) {
+      const json = outlet.wholeJson();
       const { value, time, origin } = item;
       const key = outlet.keyOf(value, slot);
       if (time < outlet.clock) return outlet.late(item);
       if (!isOuter[slot] && hasNullField(key)) return;
       const record = new Joinable(key, slot, time, time + reachMs[slot], outlet.stamp(), value, origin);
+      record.json = json;
       for (const partner of buffer.pair(record, reachMs[1 - slot], reachMs[slot], outlet.clock)) {
         emitPair(outlet, combine, record, slot, partner.value, Math.max(time, partner.time));
       }

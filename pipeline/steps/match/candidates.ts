@@ -3,6 +3,7 @@ import type { Cells } from '../../../state/cells.js';
 import type { Lists } from '../../../state/lists.js';
 import type { KeyedStore } from '../../../state/store.js';
 import { settled } from '../checks.js';
+import { type Kept, wholeOf } from '../kept.js';
 import type { RecordFunction } from '../kind.js';
 
 export interface Stage {
@@ -57,13 +58,14 @@ export class Candidates {
    * Takes a key's next record in order of time. If it completes a match, returns the records of each stage. When a
    * `where` throws, nothing has changed.
    */
-  offer(key: KeyId, record: unknown, time: number): unknown[][] | undefined {
+  offer(key: KeyId, kept: Kept, time: number): unknown[][] | undefined {
     const before = this.#starts.get(key);
-    const fits = this.#fitsOf(record, time, before);
+    const fits = this.#fitsOf(kept.value, time, before);
     if (fits === NO_STAGE) {
       if (before && this.rule.strict) this.#drop(key);
       return undefined;
     }
+    const record = wholeOf(kept);
     const starts = this.#moved(before ?? [], fits, time);
     if (starts.length === this.#ends[this.#ends.length - 1]) {
       return this.#firstMatch([...this.#drop(key), [time, fits, record]], time);

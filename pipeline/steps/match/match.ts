@@ -1,6 +1,6 @@
 import { keyValuesOf } from '../../../base/keys.js';
 import { objectMaker } from '../../../base/values/object-maker.js';
-import type { Names, RecordFunction, StepKind } from '../kind.js';
+import { type Names, type RecordFunction, readOf, type StepKind } from '../kind.js';
 import { isObject, type OptionReader } from '../option-reader.js';
 import { inTimeOrder, timeOrderTraits } from '../time-order.js';
 import { Candidates, type Rule, type Stage } from './candidates.js';
@@ -18,6 +18,7 @@ export const match: StepKind<Rule & { partitionBy: Names }> = {
   },
   traits: ({ partitionBy, withinMs, pattern, strict }) => ({
     ...timeOrderTraits(partitionBy),
+    readsAtOnce: [pattern.map(({ where }) => readOf(where))],
     forwards: partitionBy,
     schema: {
       options: {
@@ -34,8 +35,8 @@ export const match: StepKind<Rule & { partitionBy: Names }> = {
     const { partitionBy, pattern } = options;
     const candidates = new Candidates(options, store);
     const rowOf = objectMaker([...partitionBy, ...pattern.map((stage) => stage.as)]);
-    const ordered = inTimeOrder(outlet, store, (value, time, origin, key) => {
-      const stages = candidates.offer(key, value, time);
+    const ordered = inTimeOrder(outlet, store, (record, time, origin, key) => {
+      const stages = candidates.offer(key, record, time);
       if (stages) outlet.emit(rowOf([...keyValuesOf(key).slice(0, partitionBy.length), ...stages]), time, origin);
     });
     return {
