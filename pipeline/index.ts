@@ -1,6 +1,8 @@
 export { PipelineError, ShardlineError } from '../base/errors.js';
 export type { Aggregator, Aggregators } from './aggregators.js';
 export type { Duration } from './duration.js';
+export type { JoinType } from './join-options.js';
+export type { PatternStage } from './match-options.js';
 export type { Context, SourceOptions } from './options.js';
 export type { Override } from './pipeline.js';
 export { Pipeline } from './pipeline.js';

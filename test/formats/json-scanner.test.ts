@@ -111,7 +111,8 @@ test('a time that the scanner reads is the one that the source would read, and a
     if (Number.isNaN(time)) expect(valueAt(batch, batch.timeSlot)).toBe(text);
     else {
       expect(time).toBe(eventTimeMs(text, 'ms'));
-      if (/T.*[Z+]/.test(text)) expect(time).toBe(Date.parse(text));
+      // V8 drops the leading zeros of a fraction that has ten digits or more.
+      if (/T.*[Z+]/.test(text) && !/\.\d{10}/.test(text)) expect(time).toBe(Date.parse(text));
       read++;
     }
   };
