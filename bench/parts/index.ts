@@ -9,6 +9,7 @@ import { jobs } from './jobs.js';
 import { keys } from './keys.js';
 import { memory } from './memory.js';
 import { nexmark } from './nexmark.js';
+import { operators } from './operators.js';
 import { options } from './options.js';
 import { peers } from './peers.js';
 import { saves } from './saves.js';
@@ -16,6 +17,7 @@ import { saves } from './saves.js';
 export const PARTS: readonly Part[] = [
   inputs,
   jobs,
+  operators,
   handlers,
   emulate,
   firstOutput,
