@@ -1,6 +1,7 @@
 import { hasNullField, type KeyId } from '../base/keys.js';
 import { byOrder, type Order } from '../base/order.js';
 import type { Origin } from '../base/origin.js';
+import { hashOfKey, type Indexed, KeyIndex } from './key-index.js';
 import type { Entry, Part } from './part.js';
 import { Queue } from './queue.js';
 import { TimeList } from './time-list.js';
@@ -41,7 +42,7 @@ export class Joinable {
 type Side = Joinable | TimeList<[time: number, record: Joinable]> | undefined;
 
 /** The records of one key. */
-interface Bucket {
+interface Bucket extends Indexed {
   left: Side;
   right: Side;
 }
@@ -57,7 +58,7 @@ const NONE: readonly Joinable[] = [];
  * due time and then arrival. A delta holds what a `Queue`'s does, and the first pairings of records that were saved before.
  */
 export class JoinBuffer implements Part {
-  readonly #buckets = new Map<KeyId, Bucket>();
+  readonly #buckets = new KeyIndex<Bucket>();
   readonly #queue = new Queue<Joinable>({
     toEntry: (record): SavedRecord => {
       const { key, slot, time, due, order, origin, hasPartner } = record;
@@ -69,7 +70,8 @@ export class JoinBuffer implements Part {
       const record = new Joinable(key, slot, time, due, order, value, origin);
       record.hasPartner = hasPartner;
       record.isSaved = true;
-      this.#index(record, this.#buckets.get(key));
+      const hash = hashOfKey(key);
+      this.#index(record, hash, this.#buckets.get(key, hash));
       return record;
     },
   });
@@ -83,7 +85,8 @@ export class JoinBuffer implements Part {
    * to `afterMs` after it. The record is then held, unless the clock has passed its due time already.
    */
   pair(record: Joinable, beforeMs: number, afterMs: number, clock: number): readonly Joinable[] {
-    const bucket = this.#buckets.get(record.key);
+    const hash = hashOfKey(record.key);
+    const bucket = this.#buckets.get(record.key, hash);
     const partners = bucket ? around(sideOf(bucket, 1 - record.slot), record.time, beforeMs, afterMs) : NONE;
     record.hasPartner = partners.length > 0;
     let notedTime = Number.NaN;
@@ -96,7 +99,7 @@ export class JoinBuffer implements Part {
     }
     if (record.due >= clock) {
       this.#queue.add(record);
-      this.#index(record, bucket);
+      this.#index(record, hash, bucket);
     }
     return partners.length > 1 ? partners.toSorted(byOrder) : partners;
   }
@@ -122,15 +125,15 @@ export class JoinBuffer implements Part {
     else if (entry[1] !== 'paired') this.#queue.restore(entry);
     else {
       const [key, , slot, time] = entry as SavedPairing;
-      const bucket = this.#buckets.get(key);
+      const bucket = this.#buckets.get(key, hashOfKey(key));
       for (const record of around(bucket && sideOf(bucket, slot), time, 0, 0)) record.hasPartner = true;
     }
   }
 
-  #index(record: Joinable, known: Bucket | undefined): void {
+  #index(record: Joinable, hash: number, known: Bucket | undefined): void {
     if (!known && hasNullField(record.key)) return;
-    const bucket = known ?? { left: undefined, right: undefined };
-    if (!known) this.#buckets.set(record.key, bucket);
+    const bucket = known ?? { key: record.key, hash, left: undefined, right: undefined };
+    if (!known) this.#buckets.add(bucket);
     record.bucket = bucket;
     if (record.slot === 0) bucket.left = withRecord(bucket.left, record);
     else bucket.right = withRecord(bucket.right, record);
@@ -139,9 +142,11 @@ export class JoinBuffer implements Part {
   #forget(record: Joinable | undefined): Joinable | undefined {
     if (!record?.bucket) return record;
     const { bucket } = record;
+    // An earlier record that was due together with this one may have emptied it.
+    if (!bucket.left && !bucket.right) return record;
     if (record.slot === 0) bucket.left = withoutDue(bucket.left, record.due);
     else bucket.right = withoutDue(bucket.right, record.due);
-    if (!bucket.left && !bucket.right) this.#buckets.delete(record.key);
+    if (!bucket.left && !bucket.right) this.#buckets.delete(bucket);
     return record;
   }
 }
