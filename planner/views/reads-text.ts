@@ -15,7 +15,8 @@ export function readsText(plan: Plan, graph: Graph, source: Step<'source'>): { r
   const maker = schema ? 'schema' : parse && 'parse';
   const time = [scannedTimeField(source) ?? []].flat();
   const paths = [...time.map((field) => [field]), ...found.paths.filter(([field]) => !time.includes(field))];
-  const fields = paths.length > 0 ? `only ${[...new Set(paths.map(pathText))].join(', ')}` : 'no fields';
+  const shown = paths.filter((path) => !paths.some((other) => isSpellingOf(path, other)));
+  const fields = paths.length > 0 ? `only ${shown.map(pathText).join(', ')}` : 'no fields';
   return {
     reads: maker ? `${fields} of what \`${maker}\` gives` : fields,
     whole: found.whole.map(({ step, why, isDeferred }) =>
@@ -26,8 +27,11 @@ export function readsText(plan: Plan, graph: Graph, source: Step<'source'>): { r
   };
 }
 
+/** A field named by a path is also looked for under that very name. That is not worth showing beside the path. */
+function isSpellingOf(path: string[], other: string[]): boolean {
+  const names = path.flatMap((name) => name.split('.'));
+  return names.length > path.length && other.every((name, at) => name === names[at]);
+}
+
 const pathText = (path: string[]) =>
-  path
-    .flatMap((name) => (/^\w+(\.\w+)+$/.test(name) ? name.split('.') : name))
-    .map((name) => (/^[\p{L}\d_$]+$/u.test(name) ? name : JSON.stringify(name)))
-    .join('.');
+  path.map((name) => (/^[\p{L}\d_$]+$/u.test(name) ? name : JSON.stringify(name))).join('.');
