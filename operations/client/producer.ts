@@ -1,4 +1,5 @@
 import { UsageError } from '../../base/errors.js';
+import { fieldOf } from '../../base/keys.js';
 import { whyNotValue } from '../../base/values/check.js';
 import { type Connection, makeClients } from '../../connectors/aws/clients.js';
 import { toJson } from '../../formats/json/stringify.js';
@@ -59,7 +60,7 @@ export class Producer<T = unknown> {
 /** A lone string field is the partition key itself, so that other producers can reach the same shard. */
 export function orderKeyOf(record: unknown, fields: readonly string[]): string {
   if (fields.length === 0) return 'all';
-  const values = fields.map((field) => (record as Record<string, unknown> | null)?.[field] ?? null);
+  const values = fields.map((field) => fieldOf(Object(record), field) ?? null);
   return values.map((value) => (typeof value === 'string' ? value : toJson(value))).join('|');
 }
 
