@@ -4,7 +4,7 @@ import { RunError } from './errors.js';
 /** Each stored format's letter, and the newest version of it that this code knows. */
 const FORMATS = {
   control: { letter: 'C', version: 1 },
-  layout: { letter: 'L', version: 1 },
+  layout: { letter: 'L', version: 2 },
   head: { letter: 'H', version: 1 },
   frame: { letter: 'F', version: 1 },
   parcels: { letter: 'P', version: 2 },
@@ -47,9 +47,15 @@ export const hasFormat = (format: Format, bytes: Uint8Array): boolean =>
 
 /**
  * Stores JSON that may hold byte arrays, which follow the text as they are. It is deflated unless that would
- * cost more than it saves: when it is tiny, or longer than `maxDeflateBytes`.
+ * cost more than it saves: when it is tiny, or longer than `maxDeflateBytes`. `version` is for a value that an older
+ * version of the format can hold too.
  */
-export function pack(format: Format, value: unknown, maxDeflateBytes = MAX_DEFLATE_BYTES): Uint8Array {
+export function pack(
+  format: Format,
+  value: unknown,
+  maxDeflateBytes = MAX_DEFLATE_BYTES,
+  version: number = FORMATS[format].version,
+): Uint8Array {
   const attachments: Uint8Array[] = [];
   let attached = 0;
   const detach = (member: unknown): unknown => {
@@ -70,7 +76,7 @@ export function pack(format: Format, value: unknown, maxDeflateBytes = MAX_DEFLA
     Buffer.from(magicOf(format).padEnd(HEADER_BYTES), 'latin1'),
     ...(deflated ? [deflate(Buffer.concat(payload))] : payload),
   ]);
-  stored[VERSION_AT] = FORMATS[format].version;
+  stored[VERSION_AT] = version;
   stored[DEFLATED_AT] = Number(deflated);
   stored.writeUInt32BE(crc32(stored.subarray(DEFLATED_AT)), CHECKSUM_AT);
   return stored;

@@ -1,6 +1,6 @@
 /**
  * Where a record came from, in a form that is cheap to carry: a file's line as a number, a Kinesis record as
- * `shard:sequence`, and null for the result of a window or a timer.
+ * `shard:sequence`, a line of an S3 object on Lambda as `url:line`, and null for the result of a window or a timer.
  */
 export type Origin = number | string | null;
 
@@ -9,6 +9,7 @@ const LINES_PER_FILE = 2 ** 40;
 /** `file` is a place in the run's list of input files. Consecutive lines have consecutive origins. */
 export const fileOrigin = (file: number, line: number): number => file * LINES_PER_FILE + line;
 export const streamOrigin = (shard: string, sequence: string): string => `${shard}:${sequence}`;
+export const objectOrigin = (url: string, line: number): string => `${url}:${line}`;
 
 export type OriginInfo = { file: string; line: number } | { shard: string; sequence: string } | null;
 
@@ -18,6 +19,7 @@ export function describeOrigin(origin: Origin, files: readonly string[]): Origin
     return { file: files[Math.floor(origin / LINES_PER_FILE)], line: origin % LINES_PER_FILE };
   }
   const colon = origin.lastIndexOf(':');
+  if (origin.startsWith('s3://')) return { file: origin.slice(0, colon), line: Number(origin.slice(colon + 1)) };
   return { shard: origin.slice(0, colon), sequence: origin.slice(colon + 1) };
 }
 

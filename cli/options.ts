@@ -8,6 +8,7 @@ import type { Bindings } from '../local/run/destinations.js';
 import { findNamed } from '../local/run/names.js';
 import type { Graph } from '../pipeline/graph.js';
 import { InvalidArgumentError } from './commander.js';
+import { type ObjectAccess, objectInput } from './table-objects.js';
 
 export interface PlanFlags {
   config?: string;
@@ -78,14 +79,20 @@ function splitBinding(kind: 'source' | 'sink', text: string, steps: readonly { n
 
 const namesOf = (steps: readonly { name: string }[]) => steps.map((step) => step.name).join(', ');
 
-/** Standard input, when there is one source and no `--input`. */
-export function bindInputs({ sources }: Graph, flags: Pick<RunFlags, 'input'>): Input[] {
+/**
+ * Standard input, when there is one source and no `--input`. With `objects`, a table that is given no file is read from
+ * its S3 object, if the config names one.
+ */
+export function bindInputs({ sources }: Graph, flags: Pick<RunFlags, 'input'>, objects?: ObjectAccess): Input[] {
   const given = flags.input ?? (sources.length === 1 ? ['-'] : []);
   const inputs = given.map((text) => splitBinding('source', text, sources)).map(([source, path]) => ({ source, path }));
-  const unfed = sources.find((_, number) => !inputs.some((input) => input.source === number));
-  if (unfed)
-    throw new UsageError(`Source "${unfed.name}" has no input. Add --input ${unfed.name}=FILE; the file may be empty.`);
-  return inputs;
+  const fromObjects = sources.flatMap(({ name }, source) => {
+    if (inputs.some((input) => input.source === source)) return [];
+    const input = objects && objectInput(source, name, objects);
+    if (input) return input;
+    throw new UsageError(`Source "${name}" has no input. Add --input ${name}=FILE; the file may be empty.`);
+  });
+  return [...inputs, ...fromObjects];
 }
 
 function defaultDeadLetters(pipeline: string): string {

@@ -20,6 +20,19 @@ export interface SavedClocks {
   steps: Map<string, number>;
 }
 
+/** A step whose clock waits for `source`, while that of its source `ahead` is at `aheadMs`. Plain JSON. */
+export interface HeldClock {
+  step: string;
+  source: string;
+  /** Null if the source has shown no time yet. */
+  clockMs: number | null;
+  ahead: string;
+  aheadMs: number;
+}
+
+/** Two live sources are never quite level, so a smaller gap between their event times says nothing. */
+const NOTABLE_GAP_MS = 10_000;
+
 const noMoves = (): Moves => ({ indexes: [], clocks: [] });
 const NO_MOVES = noMoves();
 
@@ -59,6 +72,22 @@ export class Clocks {
 
   get isEmpty(): boolean {
     return this.#clocks.size === 0;
+  }
+
+  /** The first step that acts on time, and whose sources' clocks are far apart. */
+  held(): HeldClock | undefined {
+    for (const { step, sources } of this.#followers.filter((it) => it.step.traits.clockGrain !== Infinity)) {
+      const clocks = sources
+        .map((source) => ({ ...this.graph.sources[source], now: this.lowest([source]) }))
+        .filter(({ now }) => now < Infinity)
+        .sort((a, b) => (a.now < b.now ? -1 : Number(a.now > b.now)));
+      const [behind, ahead] = [clocks[0], clocks.at(-1)];
+      // A source's lateness keeps its clock back on purpose.
+      if (!ahead || !(ahead.now - behind.now - behind.latenessMs >= NOTABLE_GAP_MS)) continue;
+      const clockMs = behind.now > -Infinity ? behind.now : null;
+      return { step: step.name, source: behind.name, clockMs, ahead: ahead.name, aheadMs: ahead.now };
+    }
+    return undefined;
   }
 
   /** Applies an epoch's marks, and returns how to find each step's moves. */

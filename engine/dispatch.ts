@@ -1,7 +1,7 @@
 import { Fatal } from '../base/rejection.js';
 import { notAValueProblem, whyNotValue } from '../base/values/check.js';
 import type { Edge } from '../pipeline/graph.js';
-import { passesOn, type Step } from '../pipeline/step.js';
+import { isTable, passesOn, type Step } from '../pipeline/step.js';
 import { type Combiner, combinerFor } from './combiner.js';
 import type { EpochBuffer } from './epoch-buffer.js';
 import { LineCollector } from './line-collector.js';
@@ -9,6 +9,7 @@ import { PackedRows } from './packed-rows.js';
 import type { Parcel } from './parcel.js';
 import { Partitioner } from './partitioner.js';
 import type { Row, RowConsumer } from './position.js';
+import { TablePartitioner } from './table-partitioner.js';
 import type { Address, Stage, Topology } from './topology.js';
 import { inTurn } from './turns.js';
 
@@ -22,7 +23,7 @@ export interface Accounts {
 
 interface Exit {
   edge: Edge;
-  consumer: Partitioner | LineCollector;
+  consumer: Partitioner | TablePartitioner | LineCollector;
   combiner: Combiner | undefined;
   /**
    * The step that the edge leads to and, while that is a union with one reader, the steps after it. If the chain ends
@@ -65,10 +66,12 @@ export class Dispatcher {
     const marks = buffer.epoch % this.#stage.lanes === this.address.lane ? buffer.marks : undefined;
     const sends = this.#routes.map(({ stage, exits, takesMarks }) => {
       const parcels = Array.from(
-        { length: sharesOf(stage) },
+        { length: parcelsFor(stage) },
         (): Parcel => ({ rows: [], outputs: [], marks: takesMarks ? marks : undefined }),
       );
-      for (const exit of exits) this.#fill(parcels, exit, buffer);
+      // Every lane of a stage that copies a table gets its changes, and only one the epoch's records.
+      const forRecords = stage.copiesTable ? [parcels[buffer.epoch % stage.lanes]] : parcels;
+      for (const exit of exits) this.#fill(isTable(exit.edge.from) ? parcels : forRecords, exit, buffer);
       return { stage: stage.id, parcels };
     });
     if (withLetters) {
@@ -96,6 +99,9 @@ export class Dispatcher {
           only.groups = combiner?.combine(only, buffer.marks?.indexes ?? []);
         for (const rows of lists) parcels[lane].rows.push([edge.id, rows]);
       }
+    } else if (consumer instanceof TablePartitioner) {
+      for (const [lane, rows] of consumer.take().entries())
+        if (rows.length > 0) parcels[lane].rows.push([edge.id, rows]);
     } else if (consumer.length > 0) {
       for (const union of chain.slice(0, -1)) this.accounts.pass(union, consumer.length);
       parcels[0].outputs.push([chain[chain.length - 1].name, consumer.take()]);
@@ -112,6 +118,11 @@ export class Dispatcher {
   #exit(edge: Edge, stage: Stage): Exit {
     const hop = this.topology.hopOf(edge);
     const chain = [edge.to];
+    const isValue = (row: Row) => this.#isValue(edge, row);
+    if (isTable(edge.from)) {
+      const consumer = new TablePartitioner(hop?.partitionBy ?? [], parcelsFor(stage), isValue);
+      return { edge, consumer, combiner: undefined, chain };
+    }
     for (const step of chain) {
       const onward = step.kind === 'union' ? this.topology.graph.edgesFrom(step) : [];
       if (onward.length === 1) chain.push(onward[0].to);
@@ -120,7 +131,7 @@ export class Dispatcher {
     const consumer =
       stage.role === 'merge' && last.kind === 'sink'
         ? new LineCollector((row, thrown) => this.accounts.refuse(last, row, thrown), this.accounts.complete)
-        : new Partitioner(hop?.partitionBy ?? [], sharesOf(stage), (row) => this.#isValue(edge, row), this.packsValues);
+        : new Partitioner(hop?.partitionBy ?? [], sharesOf(stage), isValue, this.packsValues);
     return { edge, consumer, combiner: this.#combinerFor(edge), chain };
   }
 
@@ -133,6 +144,8 @@ export class Dispatcher {
 
 /** How many parcels an epoch's rows for a stage are divided into. Only hash routing divides an epoch among lanes. */
 const sharesOf = ({ routing, lanes }: Stage): number => (routing === 'hash' ? lanes : 1);
+
+const parcelsFor = (stage: Stage): number => (stage.copiesTable ? stage.lanes : sharesOf(stage));
 
 /** Whether the stage has a step that follows a clock, or must relay the marks to a later stage that has one. */
 function needsMarks(topology: Topology, stage: Stage): boolean {

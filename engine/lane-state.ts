@@ -1,5 +1,6 @@
 import { laneOfGroup } from '../base/key-groups.js';
-import { isStateful, schemaOf } from '../pipeline/step.js';
+import { isStateful, keyFieldsOf, schemaOf, tableOf } from '../pipeline/step.js';
+import type { Plan } from '../planner/plan.js';
 import { restoreState, type StatefulStep, saveState } from '../state/saved-state.js';
 import { Clocks, type SavedClocks } from './clocks.js';
 import type { StepRunner } from './step-runner.js';
@@ -14,6 +15,23 @@ interface LaneFacts {
   clocks: SavedClocks;
   /** The next number of each sink and `forEach`, and of the dead letters. */
   numbers: Map<string, number>;
+}
+
+/**
+ * A table's rows are saved under the table's name. So they stay when a step that reads it is added, renamed, or given
+ * another `on`.
+ */
+function stateOf({ step, store }: StepRunner, plan: Plan): StatefulStep | undefined {
+  const routedBy = plan.steps.find(({ name }) => name === step.name)?.routedBy ?? [];
+  const table = tableOf(step);
+  if (!table) return isStateful(step) ? { name: step.name, schema: schemaOf(step), routedBy, store } : undefined;
+  return {
+    name: table.name,
+    schema: schemaOf(table),
+    routedBy: routedBy.map((field) => keyFieldsOf(step, 1)[keyFieldsOf(step, 0).indexOf(field)]),
+    isCopied: step.traits.readsTable === 'whole',
+    store,
+  };
 }
 
 /** All that a lane remembers between epochs: its steps' stores, its clocks and its output numbers. */
@@ -36,12 +54,7 @@ export class LaneState {
     private readonly writesLetters: boolean,
   ) {
     this.clocks = new Clocks(topology.graph, topology.stages[address.stage].steps);
-    this.#steps = runners
-      .filter(({ step }) => isStateful(step))
-      .map(({ step, store }) => {
-        const routedBy = topology.plan.steps.find(({ name }) => name === step.name)?.routedBy ?? [];
-        return { name: step.name, schema: schemaOf(step), routedBy, store };
-      });
+    this.#steps = runners.flatMap((runner) => stateOf(runner, topology.plan) ?? []);
   }
 
   /** Takes `count` numbers of a sink, a `forEach` or the dead letters, and returns the first. */

@@ -5,6 +5,7 @@ import type { Edge } from '../pipeline/graph.js';
 import type { Chunk } from '../pipeline/input.js';
 import { SourceReader } from '../pipeline/source.js';
 import type { Step } from '../pipeline/step.js';
+import type { HeldClock } from './clocks.js';
 import { Dispatcher } from './dispatch.js';
 import { EpochBuffer } from './epoch-buffer.js';
 import { EpochInput } from './epoch-input.js';
@@ -203,6 +204,10 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
   /** The lowest of the clocks that its steps follow; null when they follow none. */
   get clockMs(): number | null {
     return this.#state.clocks.isEmpty ? null : this.#state.clocks.lowest();
+  }
+
+  get heldClock(): HeldClock | undefined {
+    return this.#state.clocks.held();
   }
 
   #runner(step: Step): StepRunner {

@@ -19,6 +19,7 @@ export interface Marks {
 /** For each source, the coarsest clock grain that serves all the steps after it; see `Traits.clockGrain`. */
 export function grainsOf(graph: Graph): (number | undefined)[] {
   return graph.sources.map((source) => {
+    if (source.table) return undefined;
     const grains = [...graph.downstream(source)].flatMap((step) => step.traits.clockGrain ?? []);
     return grains.length > 0 ? grains.reduce(commonGrain) : undefined;
   });

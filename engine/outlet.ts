@@ -109,6 +109,11 @@ export class LaneOutlet extends BaseOutlet {
     this.emit(row.value, row.time, row.origin);
   }
 
+  passUncounted(row: Row): void {
+    this.at(row);
+    this.send(OUT, row.value, row.time, row.origin);
+  }
+
   /** The copy guards against later changes to the value, so a flat object that is encoded at once needs none. */
   override snapshot(value: unknown): unknown {
     return this.#isEncodedAtOnce && isFlatObject(value) ? value : super.snapshot(value);

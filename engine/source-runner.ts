@@ -17,6 +17,7 @@ import {
   SourceReader,
 } from '../pipeline/source.js';
 import type { Step } from '../pipeline/step.js';
+import type { SnapshotSignal } from '../pipeline/table-change.js';
 import type { ProjectionPlan } from '../planner/plan.js';
 import type { Follower, MarkWriter } from './marks.js';
 import { Partitioner } from './partitioner.js';
@@ -93,6 +94,11 @@ export class SourceRunner {
     this.#partitioner = onlyConsumer instanceof Partitioner ? onlyConsumer : undefined;
     if (this.#chunk && (this.#next < this.#count || this.#lineStart < this.#bytes.length))
       this.#followShard(this.#chunk);
+  }
+
+  /** Sends the signal to the table's readers, among its rows. It is not counted as one. */
+  signalTable(signal: SnapshotSignal): void {
+    this.runner.outlet.passUncounted(new Row(this.#marks.nextIndex(), NO_PATH, signal, 0, null));
   }
 
   /** Whether anything is left of the chunks that it was given. Call it before each `readNext`. */

@@ -1,6 +1,7 @@
 import type { Graph } from '../pipeline/graph.js';
 import type { Chunk, EntriesChunk, LinesChunk } from '../pipeline/input.js';
 import type { Step } from '../pipeline/step.js';
+import { isSnapshotSignal } from '../pipeline/table-change.js';
 import { sourcesInTurn, takeTurns } from '../pipeline/turns.js';
 import type { Plan } from '../planner/plan.js';
 import type { EpochBuffer } from './epoch-buffer.js';
@@ -92,8 +93,9 @@ export class Split {
     this.#reading = undefined;
     while (!this.#reading && this.#nextChunk < this.#chunks.length) {
       const chunk = this.#chunks[this.#nextChunk++];
-      if (chunk.kind === 'signal') marks.signal(chunk.source, chunk.signal);
-      else this.#reading = this.#hand(chunk);
+      if (chunk.kind !== 'signal') this.#reading = this.#hand(chunk);
+      else if (isSnapshotSignal(chunk.signal)) this.#sources[chunk.source].signalTable(chunk.signal);
+      else marks.signal(chunk.source, chunk.signal);
     }
     if (!this.#reading) this.#chunks = [];
     return this.#reading;

@@ -8,6 +8,7 @@ import type { ErrorPolicy } from '../pipeline/dead-letter.js';
 import type { Edge, Graph } from '../pipeline/graph.js';
 import { createOperator, isStateful, keyFieldsOf, type Step } from '../pipeline/step.js';
 import type { Operator } from '../pipeline/steps/kind.js';
+import type { TableChange } from '../pipeline/table-change.js';
 import { KeyedStore } from '../state/store.js';
 import type { Moves } from './clocks.js';
 import { type Combiner, combinerFor } from './combiner.js';
@@ -67,6 +68,7 @@ export class StepRunner {
 
   /** For steps with an operator, and `mapAsync`. */
   async run(buffer: EpochBuffer, moves: Moves): Promise<void> {
+    if (this.step.traits.readsTable) return this.#runWithTable(buffer);
     if (this.step.kind !== 'mapAsync' && !this.beforeCall) {
       const rows = this.#counted(buffer.takeAsTheyAre(this.inputs));
       const groups = rows instanceof PackedRows && !this.needsWhole && this.#groupsOf(rows, buffer);
@@ -96,7 +98,7 @@ export class StepRunner {
 
   /** Whether it can take each row as the step before makes it: it has no state, and needs no clock. */
   get takesRowsSingly(): boolean {
-    return this.operator !== undefined && !isStateful(this.step);
+    return this.operator !== undefined && !isStateful(this.step) && !this.step.traits.readsTable;
   }
 
   push(row: Row): void {
@@ -136,6 +138,27 @@ export class StepRunner {
       this.#call(row);
     }
     return moved;
+  }
+
+  /** Each change of the table takes effect before the first record that follows it. Such a step has no clock. */
+  async #runWithTable(buffer: EpochBuffer): Promise<void> {
+    const rows = this.#counted(buffer.takeAsTheyAre(this.inputs.slice(0, 1)));
+    const changes = buffer.take(this.inputs.slice(1));
+    let changed = 0;
+    for (let at = 0; at < rows.length; at++) {
+      const row = rows.at(at) as Row;
+      while (changed < changes.length && changes[changed].index < row.index) this.#changeTable(changes[changed++]);
+      this.hotKeys?.see(row, 1);
+      if (!this.beforeCall || (await this.admits(row))) this.#call(row);
+      else this.reject(row, CRASH);
+    }
+    if (changed < changes.length) await this.beforeCall?.(NO_CALL);
+    while (changed < changes.length) this.#changeTable(changes[changed++]);
+  }
+
+  #changeTable(row: Row): void {
+    this.outlet.at(row);
+    this.operator?.onTableChange?.(row.value as TableChange);
   }
 
   #groupsOf(rows: PackedRows, { input, marks }: EpochBuffer): Groups | undefined {

@@ -12,12 +12,18 @@ export interface Stage {
   readonly routing: Segment['routing'];
   /** 1 for the split: each epoch starts in exactly one of its lanes, so receivers see them as one sender. */
   readonly lanes: number;
+  /** Set for a round-robin stage that has a copy of a table. All its lanes must then take part in every epoch. */
+  readonly copiesTable?: true;
   /** In the graph's order. */
   readonly steps: readonly Step[];
   /** Ids of the stages before and after it, ascending. A stage with no outputs is final. */
   readonly inputs: number[];
   readonly outputs: number[];
 }
+
+/** Whether each of the stage's lanes takes part only in the epochs whose records it gets. */
+export const skipsEpochs = ({ routing, copiesTable }: Pick<Stage, 'routing' | 'copiesTable'>): boolean =>
+  routing === 'round-robin' && !copiesTable;
 
 export interface Address {
   readonly stage: number;
@@ -42,6 +48,8 @@ export class Topology {
       role: segment.role,
       routing: segment.routing,
       lanes: segment.parallelism,
+      ...(segment.routing === 'round-robin' &&
+        plan.hops.some((hop) => hop.toAll && segment.steps.includes(hop.to)) && { copiesTable: true as const }),
       steps: graph.steps.filter((step) => segment.steps.includes(step.name)),
       inputs: [],
       outputs: [],
@@ -70,10 +78,10 @@ export class Topology {
     );
   }
 
-  /** The lanes of a stage that take part in an epoch: all of them, unless they take whole epochs in turn. */
+  /** The lanes of a stage that take part in an epoch: all of them, unless each hears only of its own epochs. */
   lanesIn(stage: number, epoch: number): number[] {
-    const { routing, lanes } = this.stages[stage];
-    return routing === 'round-robin' ? [epoch % lanes] : Array.from({ length: lanes }, (_, lane) => lane);
+    const { lanes } = this.stages[stage];
+    return skipsEpochs(this.stages[stage]) ? [epoch % lanes] : Array.from({ length: lanes }, (_, lane) => lane);
   }
 
   /** Everyone that a lane of `stage` must hear from before it can run the epoch. */

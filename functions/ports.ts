@@ -1,4 +1,5 @@
 import type { Batch, Partitions, Timer } from '../connectors/connector.js';
+import type { WholeInput } from '../connectors/file/whole-input.js';
 import type { StreamWriter } from '../connectors/kinesis/client.js';
 import type { SinkClients } from '../connectors/registry.js';
 import type { Blobs } from '../connectors/s3/blobs.js';
@@ -13,6 +14,8 @@ export interface Ports {
   table: ItemStore;
   blobs: Blobs;
   source(name: string): Partitions;
+  /** The S3 object of a table that has one, by the table's name. */
+  object(table: string): WholeInput;
   sinks: SinkClients;
   clock: Clock;
   telemetry: Telemetry;
@@ -97,7 +100,7 @@ export interface Handlers {
   split(source: string, batch: Batch, invocation: Invocation): Promise<void>;
   /** A worker or the merge, by `Stage.name`. */
   stage(name: string, batch: Batch, invocation: Invocation): Promise<void>;
-  /** Runs on a schedule: moves time on for quiet sources, removes what nothing needs, and reports health. */
+  /** Runs on a schedule: moves time on for quiet sources, reads tables' objects, collects garbage, reports health. */
   tick(invocation: Invocation): Promise<void>;
 }
 

@@ -1,3 +1,4 @@
+import type { HeldClock } from '../engine/clocks.js';
 import type { Address } from '../engine/topology.js';
 import { lastDone } from '../functions/protocol/head.js';
 import type { Layout } from '../functions/protocol/layout.js';
@@ -15,6 +16,15 @@ export interface HoldUp {
 
 export const laneName = ({ stages }: Pick<Layout, 'stages'>, { stage, lane }: Address): string =>
   stage === 0 ? 'the split' : `lane ${lane} of "${stages[stage].name}"`;
+
+export function whyClockHeld({ step, source, clockMs, ahead, aheadMs }: HeldClock): string {
+  const at = (ms: number) => new Date(ms).toJSON();
+  const where = clockMs === null ? 'has shown no event time yet' : `is at ${at(clockMs)}`;
+  return (
+    `Source "${source}" holds the clock of step "${step}": it ${where}, and "${ahead}" is at ${at(aheadMs)}. ` +
+    `Later results wait for it. If "${source}" is reference data, make it a table and use enrich.`
+  );
+}
 
 export function findHoldUp(
   { control, layout, splits, fixed, epoch: begun, done }: TableSnapshot,

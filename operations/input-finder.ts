@@ -1,4 +1,6 @@
+import { bufferOf } from '../base/bytes.js';
 import { sourceStream } from '../connectors/kinesis/address.js';
+import { snapshotPartIn } from '../connectors/kinesis/snapshot-part.js';
 import type { Raw } from '../formats/format.js';
 import { valueIn } from '../formats/json/parse.js';
 import { toJson } from '../formats/json/stringify.js';
@@ -7,14 +9,14 @@ import { Graph } from '../pipeline/graph.js';
 import { entriesOfRecord } from '../pipeline/kinesis-record.js';
 import { DEFAULT_RULES } from '../pipeline/rules.js';
 import { SequentialRun } from '../pipeline/sequential.js';
-import { awaits, isStateful, passesOn, portsOf, type Step } from '../pipeline/step.js';
+import { awaits, isStateful, isTable, passesOn, portsOf, type Step, tableOf } from '../pipeline/step.js';
 import type { Plan } from '../planner/plan.js';
 import { ShardCursor } from './client/shard-cursor.js';
 import type { Found } from './find.js';
 
 const isUnchanging = (step: Step) => !isStateful(step) && portsOf(step).every((port) => passesOn(step, port));
 /** It has no state and calls nothing outside, so running it here harms nothing. */
-const isHarmless = (step: Step) => !isStateful(step) && !awaits(step);
+const isHarmless = (step: Step) => !isStateful(step) && !tableOf(step) && !awaits(step);
 
 type Source = Step<'source'>;
 type Finding = { source: Source; raw: Raw } | { whyNot: string };
@@ -68,16 +70,16 @@ export class InputFinder {
     const unpacked = 'sequence' in origin ? await this.#unpack(sources, origin) : undefined;
     if (!unpacked) return { whyNot: 'its input is no longer in the stream' };
     const { source, raws, unclaimed } = unpacked;
-    if (!unclaimed.has(step)) unclaimed.set(step, await trace(new Graph(graph.name, before), unpacked, step));
+    if (!unclaimed.has(step)) unclaimed.set(step, await trace(graph.name, before, unpacked, step));
     const place = raws.length === 1 ? 0 : unclaimed.get(step)?.get(toJson(record))?.shift();
     if (place !== undefined) return { source, raw: raws[place] };
     return { whyNot: 'its Kinesis record holds several inputs, and none of them is known to lead to it' };
   }
 
-  /** The steps that an input passes on its way to this one. A source counts as before itself. */
+  /** The steps that an input passes on its way to this one. A source counts as before itself. A table's rows go no further. */
   #before(step: Step): Step[] {
     return this.graph.steps.filter(
-      (it) => (it !== step || it.kind === 'source') && this.graph.downstream(it).has(step),
+      (it) => (it === step ? it.kind === 'source' : !isTable(it)) && this.graph.downstream(it).has(step),
     );
   }
 
@@ -88,7 +90,8 @@ export class InputFinder {
       const deployed = this.plan.sources.find(({ name }) => name === source.name);
       const data = deployed && (await this.#read(sourceStream(this.found.deployment, deployed), shard, sequence));
       if (!data) continue;
-      const raws = entriesOfRecord(source, data, '', 0, this.graph).filter(
+      const rows = (source.table && snapshotPartIn(bufferOf(data))?.rows) ?? data;
+      const raws = entriesOfRecord(source, rows, '', 0, this.graph).filter(
         (entry) => !('unreadable' in entry),
       ) as Raw[];
       this.#last = { sequence, source, raws, unclaimed: new Map() };
@@ -112,13 +115,21 @@ export class InputFinder {
 /** Whether a record that passed the step left more behind than the one record that went on. */
 function hasOtherEffects(graph: Graph, step: Step): boolean {
   const ports = graph.edgesFrom(step).map((edge) => edge.port);
-  return isStateful(step) || step.traits.selectivity === 'any' || new Set(ports).size < ports.length;
+  return (
+    (isStateful(step) && !tableOf(step)) || step.traits.selectivity === 'any' || new Set(ports).size < ports.length
+  );
 }
 
 /** Runs the steps before `step` on each raw value, to see as which records it arrives there. */
-async function trace(before: Graph, { source, raws }: Unpacked, step: Step): Promise<Map<string, number[]>> {
+async function trace(
+  name: string,
+  steps: Step[],
+  { source, raws }: Unpacked,
+  step: Step,
+): Promise<Map<string, number[]>> {
   const places = new Map<string, number[]>();
-  if (raws.length === 1 || !before.steps.every(isHarmless)) return places;
+  if (raws.length === 1 || !steps.every(isHarmless)) return places;
+  const before = new Graph(name, steps);
   let arrivals: unknown[] = [];
   const run = new SequentialRun(before, {
     rules: DEFAULT_RULES,

@@ -2,7 +2,7 @@ import { mapConcurrently } from '../base/concurrent.js';
 import { sourceStream } from '../connectors/kinesis/address.js';
 import { listShards } from '../connectors/kinesis/client.js';
 import { type Counts, countsOf } from '../pipeline/counts.js';
-import type { SourcePlan } from '../planner/plan.js';
+import { type SourcePlan, streamSources } from '../planner/plan.js';
 import { notesOf } from '../planner/views/notes.js';
 import { after, ShardCursor } from './client/shard-cursor.js';
 import { type Found, noPlanYet } from './find.js';
@@ -24,7 +24,10 @@ export interface InputShard {
 
 /** All that `status` shows. It is also the command's JSON, so fields are only ever added. */
 export interface Report
-  extends Pick<Status, 'epoch' | 'doneEpoch' | 'upgradingTo' | 'lanes' | 'skew' | 'holdUp' | 'nextOutput'> {
+  extends Pick<
+    Status,
+    'epoch' | 'doneEpoch' | 'upgradingTo' | 'lanes' | 'skew' | 'holdUp' | 'nextOutput' | 'objects' | 'heldClocks'
+  > {
   name: string;
   atMs: number;
   state: 'running' | 'paused' | 'upgrading' | 'awaiting-deploy' | 'failed';
@@ -32,7 +35,9 @@ export interface Report
   deployedPlanId: string;
   maxInFlight: number;
   shards: InputShard[];
-  /** What stopped the run, and what Lambda says about the input's mappings. */
+  /** The tables that have yet to catch up, while a stream has not started because of them. */
+  awaitedTables: string[];
+  /** What stopped the run, which objects cannot be read, and what Lambda says about the input's mappings. */
   problems: string[];
   counts: Counts;
   /** Why records were late, which fields are mostly missing, and where functions threw. */
@@ -42,9 +47,10 @@ export interface Report
 export async function makeReport(found: Found): Promise<Report> {
   const [status, mappings] = await Promise.all([readStatus(found.store), inputMappings(found)]);
   if (!status) throw noPlanYet(found);
-  const { plan, epoch, doneEpoch, upgradingTo, lanes, skew, holdUp, counts, nextOutput, failure } = status;
+  const { plan, epoch, doneEpoch, upgradingTo, lanes, skew, holdUp, counts, nextOutput, failure, objects, heldClocks } =
+    status;
   const paused = mappings.some((mapping) => mapping.state.startsWith('Disabl'));
-  const shards = await Promise.all(plan.sources.map((source) => shardsOf(found, source, status)));
+  const shards = (await Promise.all(streamSources(plan).map((source) => shardsOf(found, source, status)))).flat();
   return {
     name: found.deployment.name,
     atMs: Date.now(),
@@ -58,15 +64,28 @@ export async function makeReport(found: Found): Promise<Report> {
     holdUp,
     problems: [
       ...(failure ? [failure.message] : []),
+      ...objects.flatMap(({ problem }) => problem ?? []),
       ...mappings.flatMap(({ stream, problem }) => (problem ? `Lambda says of stream "${stream}": ${problem}` : [])),
     ],
-    shards: shards.flat(),
+    shards,
+    objects,
+    awaitedTables: awaitedTables(status, shards),
+    heldClocks,
     lanes,
     skew,
     counts: countsOf(counts),
     notes: notesOf(counts),
     nextOutput,
   };
+}
+
+function awaitedTables({ plan, objects }: Status, shards: InputShard[]): string[] {
+  const tables = plan.sources.filter(({ table }) => table).map(({ name }) => name);
+  const unread = shards.filter(({ waitingMs }) => waitingMs);
+  if (!unread.some(({ source, sequence }) => sequence === null && !tables.includes(source))) return [];
+  const isBehind = (name: string) =>
+    unread.some(({ source }) => source === name) || objects.some(({ table, isLoaded }) => table === name && !isLoaded);
+  return tables.filter(isBehind);
 }
 
 function stateOf(

@@ -1,7 +1,9 @@
+import type { HeldClock } from '../engine/clocks.js';
 import type { Ports } from '../functions/ports.js';
 import { type Head, type HotKey, lastDone, nextOutputOf, recordsIn } from '../functions/protocol/head.js';
-import type { StageLayout } from '../functions/protocol/layout.js';
+import { OBJECT, type StageLayout } from '../functions/protocol/layout.js';
 import { lastAllocatedTo, sequencedShards } from '../functions/protocol/sequencer.js';
+import { progressIn } from '../functions/protocol/shards.js';
 import {
   isDrained,
   type LaneSnapshot,
@@ -9,7 +11,7 @@ import {
   type TableSnapshot,
 } from '../functions/protocol/table-snapshot.js';
 import type { Metrics } from '../pipeline/counts.js';
-import type { Plan } from '../planner/plan.js';
+import { objectUrl, type Plan } from '../planner/plan.js';
 import { chainBytes } from '../state/chain.js';
 import { findHoldUp, type HoldUp, laneName } from './hold-up.js';
 import { totalCounts } from './total-counts.js';
@@ -25,6 +27,18 @@ export interface ShardStatus {
   /** Its lane's last epoch, and the records that the lane has read from the source under this plan. */
   epoch: number;
   records: number;
+}
+
+/** A table that is read from an S3 object. */
+export interface ObjectStatus {
+  table: string;
+  url: string;
+  /** When it was last read, or found to have a problem. Null before either. */
+  readAtMs: number | null;
+  /** Until some version has been read to its end, streams that have not started wait. */
+  isLoaded: boolean;
+  isLoading: boolean;
+  problem: string | null;
 }
 
 export interface LaneStatus {
@@ -64,7 +78,10 @@ export interface Status {
   /** How many records each sink has been given. */
   nextOutput: Record<string, number>;
   shards: ShardStatus[];
+  objects: ObjectStatus[];
   lanes: LaneStatus[];
+  /** Steps whose results wait for one source, which is far behind another. */
+  heldClocks: HeldClock[];
   /** For each keyed stage with several lanes: the busiest, and its records over the mean. */
   skew: { stage: string; lane: number; ratio: number }[];
   holdUp: HoldUp | null;
@@ -92,7 +109,9 @@ export async function readStatus({ table, clock }: Pick<Ports, 'table' | 'clock'
     counts: totalCounts(snapshot),
     nextOutput: Object.fromEntries(layout.plan.sinks.map(({ name }) => [name, given(name)])),
     shards: shardsOf(snapshot).sort((a, b) => a.source.localeCompare(b.source) || a.shard.localeCompare(b.shard)),
+    objects: objectsOf(snapshot),
     lanes,
+    heldClocks: [...new Map(fixed.flatMap(({ head }) => head.heldClock ?? []).map((it) => [it.step, it])).values()],
     skew: layout.stages.filter((stage) => stage.routing === 'hash').flatMap(({ name }) => skewOf(name, lanes)),
     holdUp: findHoldUp(snapshot, clock.nowMs()),
   };
@@ -120,6 +139,16 @@ function shardsOf({ control, splits }: TableSnapshot): ShardStatus[] {
       records: head.counts[source]?.in ?? 0,
     })),
   );
+}
+
+function objectsOf({ control, layout, splits }: TableSnapshot): ObjectStatus[] {
+  const shards = splits.flatMap(({ laneRef, head }) => sequencedShards(control, laneRef, head));
+  return layout.plan.sources.flatMap(({ name, object: address }) => {
+    if (!address) return [];
+    const { readAtMs = null, object } = progressIn(shards, name, OBJECT) ?? {};
+    const { isLoaded = false, taken = null, problem = null } = object ?? {};
+    return { table: name, url: objectUrl(address), readAtMs, isLoaded, isLoading: taken !== null, problem };
+  });
 }
 
 function lanesOf({ layout, fixed, epoch }: TableSnapshot): LaneStatus[] {

@@ -21,8 +21,11 @@ export type Counts = Record<string, StepCounts>;
 
 /** How often something that a step reads by name was missing or null. */
 export interface MissingField {
-  /** `key`: of the only or the left input. `selector`: an aggregate's function, and `name` is then the aggregate's. */
-  role: 'key' | 'right key' | 'field' | 'selector';
+  /**
+   * `key`: of the only or the left input. `selector`: an aggregate's function, and `name` is then the aggregate's.
+   * `row`: the row for a record's key, in the table `name`.
+   */
+  role: 'key' | 'right key' | 'field' | 'selector' | 'row';
   name: string;
   count: number;
 }

@@ -60,8 +60,10 @@ export class Graph {
     return reached;
   }
 
-  /** Numbers of the sources that feed the step. Its clock is the lowest of theirs. */
+  /** Numbers of the sources that feed the step, without tables. Its clock is the lowest of theirs. */
   sourcesOf(step: Step): number[] {
-    return this.sources.flatMap((source, number) => (this.downstream(source).has(step) ? [number] : []));
+    return this.sources.flatMap((source, number) =>
+      !source.table && this.downstream(source).has(step) ? [number] : [],
+    );
   }
 }

@@ -7,6 +7,7 @@ export type { Context, SourceOptions } from './options.js';
 export type { Override } from './pipeline.js';
 export { Pipeline } from './pipeline.js';
 export type { Stream, StreamWithLate } from './stream.js';
+export type { Table, TableOptions } from './table.js';
 export type { StepInfo, Visitor } from './traverse.js';
 export {
   type CountWindow,

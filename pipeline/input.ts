@@ -1,6 +1,7 @@
 import type { Entry } from '../formats/format.js';
 import type { FormatName } from '../formats/registry.js';
 import type { Signal } from './clock.js';
+import type { SnapshotSignal } from './table-change.js';
 
 export type { Entry };
 
@@ -43,11 +44,11 @@ export interface EntriesChunk {
   turns?: Turns;
 }
 
-/** Something other than a record that a source's clock must hear of. */
+/** Something other than a record that a source's clock, or a table, must hear of. */
 export interface SignalChunk {
   kind: 'signal';
   source: number;
-  signal: Signal;
+  signal: Signal | SnapshotSignal;
 }
 
 /**
@@ -55,3 +56,15 @@ export interface SignalChunk {
  * results never depend on where chunks or epochs are cut. Chunks are values, so they can be sent and stored.
  */
 export type Chunk = LinesChunk | EntriesChunk | SignalChunk;
+
+/** These go before and after the rows of a snapshot, or of one of its parts. */
+export const openSnapshot = (source: number, id: string | null = null, part = 0): Chunk => ({
+  kind: 'signal',
+  source,
+  signal: { kind: 'open', id, part },
+});
+export const closeSnapshot = (source: number, isLast = true): Chunk => ({
+  kind: 'signal',
+  source,
+  signal: { kind: 'close', isLast },
+});

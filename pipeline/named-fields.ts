@@ -17,7 +17,8 @@ function namedFields(source: Step<'source'>, graph?: Graph): NamedFields {
     others = Object.keys(shape ?? entries ?? {});
   } else if (isRaw) {
     if (typeof source.eventTime === 'string') required.add(source.eventTime);
-    if (graph) others = namedAfter(source, graph);
+    for (const field of source.table?.key ?? []) required.add(field);
+    if (graph && !source.table) others = namedAfter(source, graph);
   }
   return { required: [...required], all: [...new Set([...required, ...others])] };
 }

@@ -1,8 +1,9 @@
 import { PipelineError } from '../base/errors.js';
 import type { Scope } from './scope.js';
-import { type Input, portsOf, type Step } from './step.js';
+import { type Input, isTable, portsOf, type Step } from './step.js';
 import { LATE, OUT } from './steps/kind.js';
 import { outputOf, Stream } from './stream.js';
+import { Table } from './table.js';
 import { infoOf, type StepInfo } from './traverse.js';
 
 /** `Pipeline` is a parameter only so that this file need not import the class that imports it. */
@@ -54,9 +55,9 @@ export function copyOverridden<Pipeline, In>(
 function standIn(step: Step, port: string, result: unknown): Input {
   const isMain = step.kind !== 'route' && port === OUT;
   const stream = isMain ? result : (result as Record<string, unknown> | undefined)?.[port];
-  if (stream instanceof Stream) return outputOf(stream, step.name);
+  if (stream instanceof (isTable(step) ? Table : Stream)) return outputOf(stream, step.name);
   const wanted = isMain
-    ? 'a stream'
+    ? `a ${isTable(step) ? 'table' : 'stream'}`
     : port === LATE
       ? 'a stream with .late'
       : `the branches ${portsOf(step).join(', ')}`;

@@ -4,6 +4,7 @@ import type { SourceOptions, UnpackOptions } from './options.js';
 import { copyOverridden, type OverrideOf } from './override.js';
 import { Scope } from './scope.js';
 import { Stream } from './stream.js';
+import { Table, type TableOptions, type UnpackedTableOptions } from './table.js';
 import { traverse, type Visitor } from './traverse.js';
 import { type ValidateOptions, validated } from './validate.js';
 
@@ -16,6 +17,7 @@ export interface Override<In = unknown> extends OverrideOf<Pipeline, In> {}
 type Text = { format: 'text' };
 type WithSchema = { schema: object };
 type Validated<T, Raw> = Omit<SourceOptions<T>, 'parse'> & WithSchema & { parse(raw: Raw): unknown };
+type ValidatedTable<Row, Raw> = Omit<TableOptions<Row>, 'parse'> & WithSchema & { parse(raw: Raw): unknown };
 
 /** What is computed, written as if one thread did it. Where and how wide it runs is the config's business. */
 export class Pipeline {
@@ -40,6 +42,25 @@ export class Pipeline {
   source<T = Record<string, unknown>>(name: string, options?: SourceOptions<T, unknown>): Stream<T>;
   source<T>(name: string, options?: object): Stream<T> {
     return new Stream(this.#scope, this.#scope.add('source', name, [], options));
+  }
+
+  /** A source that holds the latest row of each key, for `enrich`. It has no clock, and never holds one back. */
+  table<Row, V = string>(
+    name: string,
+    options: UnpackedTableOptions<Row, string, V, unknown> & WithSchema & Text,
+  ): Table<Row>;
+  table<Row, V = unknown>(
+    name: string,
+    options: UnpackedTableOptions<Row, unknown, V, unknown> & WithSchema,
+  ): Table<Row>;
+  table<Row, V = string>(name: string, options: UnpackedTableOptions<Row, string, V> & Text): Table<Row>;
+  table<Row, V = unknown>(name: string, options: UnpackedTableOptions<Row, unknown, V>): Table<Row>;
+  table<Row>(name: string, options: ValidatedTable<Row, string> & Text): Table<Row>;
+  table<Row>(name: string, options: ValidatedTable<Row, unknown>): Table<Row>;
+  table<Row>(name: string, options: TableOptions<Row, string> & Text): Table<Row>;
+  table<Row = Record<string, unknown>>(name: string, options: TableOptions<Row>): Table<Row>;
+  table<Row>(name: string, options: object): Table<Row> {
+    return new Table(this.#scope.add('table', name, [], options));
   }
 
   /** Throws a `PipelineError` whose `problems` list everything that is wrong with the graph. */

@@ -8,9 +8,9 @@ export class Scope {
   readonly steps: Step[] = [];
   composites: readonly string[] = [];
 
-  add(kind: KindName, ownName: string, inputs: readonly Input[], options?: object): Step {
+  add(kind: KindName | 'table', ownName: string, inputs: readonly Input[], options?: object): Step {
     const name = this.#fullName(ownName, kind);
-    const step = { ...define(kind, name, options), name, composites: this.composites, inputs };
+    const step = { ...define(kind, name, inputs, options), name, composites: this.composites, inputs };
     this.steps.push(step);
     debug(`added ${kind} "${name}"${inputs.map((input) => ` after "${input.step.name}"`).join(' and')}`);
     return step;

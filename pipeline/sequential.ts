@@ -15,6 +15,7 @@ import type { Rules } from './rules.js';
 import { clockTimeOf, entriesOf, isList, SourceReader } from './source.js';
 import { createOperator, type Step } from './step.js';
 import type { Item, Operator } from './steps/kind.js';
+import { isSnapshotSignal, type SnapshotSignal, type TableChange } from './table-change.js';
 
 export interface SequentialOptions {
   rules: Rules;
@@ -32,9 +33,11 @@ export interface SequentialOptions {
 /** Collects what one call of an operator gives, to be passed on when the call has returned. */
 class Collector extends BaseOutlet {
   results: ((Item & { port: string }) | DeadLetter | RunError)[] = [];
+  /** How many records and changes of a table its step has been given. */
+  arrivals = 0;
 
   stamp(): Order {
-    return [this.counts.in];
+    return [this.arrivals];
   }
 
   firing(): void {}
@@ -88,7 +91,8 @@ export class SequentialRun {
   async feed(chunks: readonly Chunk[]): Promise<void> {
     for (const chunk of chunks) {
       if (chunk.kind === 'signal') {
-        await this.#signal(chunk.source, chunk.signal);
+        if (isSnapshotSignal(chunk.signal)) this.#signalTable(chunk.source, chunk.signal);
+        else await this.#signal(chunk.source, chunk.signal);
         continue;
       }
       const source = this.graph.sources[chunk.source];
@@ -121,6 +125,12 @@ export class SequentialRun {
     if (disorder)
       for (const { outlet } of this.#nodes.values()) outlet.noteDisorder(this.graph.sources[source], disorder);
     return this.#signal(source, { kind: 'time', shard, time });
+  }
+
+  #signalTable(source: number, signal: SnapshotSignal): void {
+    for (const { to } of this.graph.edgesFrom(this.graph.sources[source])) {
+      this.#nodes.get(to)?.operator?.onTableChange?.(signal);
+    }
   }
 
   async #signal(source: number, signal: Signal): Promise<void> {
@@ -159,6 +169,8 @@ export class SequentialRun {
   async #process(step: Step, slot: number, item: Item): Promise<void> {
     const node = this.#nodes.get(step) as Node;
     const { outlet, tracker } = node;
+    outlet.arrivals++;
+    if (slot === 1 && node.operator?.onTableChange) return node.operator.onTableChange(item.value as TableChange);
     const number = outlet.counts.in++;
     try {
       if (step.kind === 'sink') this.#write(step, item.value);

@@ -1,22 +1,23 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { bufferOf } from '../base/bytes.js';
 import { messageOf } from '../base/errors.js';
-import { describeType, fieldOf } from '../base/keys.js';
+import { describeType, fieldOf, hasNullField, keyIdOf } from '../base/keys.js';
 import { Rejection } from '../base/rejection.js';
 import { parseJson } from '../formats/json/parse.js';
 import { valueAt } from '../formats/projection.js';
 import { decodeBlock } from '../formats/registry.js';
 import type { Scanned } from '../formats/scan/scanner.js';
 import { type CallTracker, trackerOf } from './activity.js';
-import { noCounts, type StepCounts } from './counts.js';
+import { addMissing, noCounts, type StepMetrics } from './counts.js';
 import type { Trouble } from './dead-letter.js';
 import { eventTimeMs, unitHint } from './event-time.js';
 import type { EntriesChunk, Entry, LinesChunk, StreamRecords } from './input.js';
 import type { Rules } from './rules.js';
 import type { Step } from './step.js';
 import { settled } from './steps/checks.js';
-import type { Item } from './steps/kind.js';
+import type { Item, Names } from './steps/kind.js';
 import { reshapes, scannedTimeField } from './steps/source.js';
+import type { TableChange } from './table-change.js';
 
 export type Reading = Item | Trouble;
 /** What became of an entry. It is a list if `parse` skipped the entry, or `unpack` took it apart. */
@@ -48,7 +49,7 @@ export function arrivedIn({ origins, arrivalsMs }: StreamRecords, at: number, en
 /** How far a record moves the clock. Never past its arrival, or one producer's fast clock would make all others late. */
 export const clockTimeOf = ({ arrivalMs = Infinity }: Entry, time: number): number => Math.min(time, arrivalMs);
 
-/** Turns a source's raw entries into records: JSON, then `parse`, `unpack`, `schema` and `eventTime`. */
+/** Turns a source's raw entries into records: JSON, then `parse`, `unpack`, `schema` and `eventTime`. A table's become changes. */
 export class SourceReader {
   /** Undefined for a source that calls none of the user's functions. */
   readonly #tracker: CallTracker | undefined;
@@ -58,7 +59,7 @@ export class SourceReader {
   constructor(
     private readonly step: Step<'source'>,
     private readonly rules: Rules,
-    private readonly counts: StepCounts = noCounts(),
+    private readonly counts: StepMetrics = noCounts(),
   ) {
     this.reshapes = reshapes(step);
     this.scannedTimeField = scannedTimeField(step);
@@ -126,9 +127,9 @@ export class SourceReader {
     }
   }
 
-  /** False for a file's record when there is no `eventTime`: its time is 0 and does not move the clock. */
+  /** False for a table's row, and a file's record when there is no `eventTime`. Its time is 0 and moves no clock. */
   hasTime(entry: Entry): boolean {
-    return this.step.eventTime !== undefined || entry.arrivalMs !== undefined;
+    return this.step.eventTime !== undefined || (entry.arrivalMs !== undefined && !this.step.table);
   }
 
   #validated(schema: StandardSchemaV1, record: unknown, entry: Entry): Reading | Promise<Reading> {
@@ -172,6 +173,7 @@ export class SourceReader {
 
   #timed(value: unknown, { origin, arrivalMs }: Entry): Reading {
     try {
+      if (this.step.table) return { value: this.#changeOf(value, this.step.table.key), time: 0, origin };
       const time = this.#eventTime(value) ?? arrivalMs ?? 0;
       if (arrivalMs !== undefined && this.isTooFarAhead(time, arrivalMs)) {
         const when = new Date(time).toISOString();
@@ -181,6 +183,15 @@ export class SourceReader {
     } catch (thrown) {
       return { thrown, record: value, origin };
     }
+  }
+
+  /** The key is checked here, so that a bad row is one dead letter however many lanes and steps it would reach. */
+  #changeOf(row: unknown, key: Names): TableChange {
+    if (hasNullField(keyIdOf(row, key))) {
+      const missing = key.filter((field) => (fieldOf(row as Record<string, unknown>, field) ?? null) === null);
+      for (const field of missing) addMissing(this.counts, 'key', field);
+    }
+    return { kind: settled(this.step.deleted?.(row)) ? 'delete' : 'put', row };
   }
 
   #eventTime(record: unknown): number | undefined {

@@ -3,6 +3,7 @@ import type { KeyedStore } from '../state/store.js';
 import { type Names, type Operator, OUT, type Outlet, type Probe, type StepKind, type Traits } from './steps/kind.js';
 import { OptionReader } from './steps/option-reader.js';
 import { STEP_KINDS } from './steps/registry.js';
+import { defineTable } from './steps/source.js';
 
 export type KindName = keyof typeof STEP_KINDS;
 
@@ -10,6 +11,12 @@ export interface Input {
   readonly step: Step;
   readonly port: string;
 }
+
+/**
+ * The property in which a stream or a table keeps its `Input`, so that it is not part of the API. Registered, so that
+ * the testing kit can read a stream that another copy of this package built.
+ */
+export const OUTPUT = Symbol.for('shardline.output');
 
 /** What a step does, apart from its place in the graph: its kind, its options, and the traits that follow from them. */
 export type Definition<K extends KindName = KindName> = {
@@ -33,9 +40,16 @@ export type Step<K extends KindName = KindName> = Definition<K> & {
 const kindOf = (name: KindName) => STEP_KINDS[name] as unknown as StepKind<object>;
 
 /** Checks what the user wrote for a step, and puts it in the one form that the engine reads. */
-export function define(kind: KindName, name: string, written: object = {}): Definition {
+export function define(
+  method: KindName | 'table',
+  name: string,
+  inputs: readonly Input[],
+  written: object = {},
+): Definition {
+  const kind = method === 'table' ? 'source' : method;
+  const before = inputs.map(({ step }) => step);
   const read = new OptionReader(name, written as Record<string, unknown>);
-  const options = kindOf(kind).define(read);
+  const options = method === 'table' ? defineTable(read) : kindOf(kind).define(read, before);
   read.refuseOthers();
   const stateless = 'stateless' in written && written.stateless === true;
   return { ...options, kind, stateless, traits: kindOf(kind).traits(options) } as Definition;
@@ -62,12 +76,22 @@ export const keyFieldsOf = ({ traits: { keys } }: Step, slot = 0): Names => keys
 /** Whether the step keeps declared state between records. */
 export const isStateful = ({ traits }: Step): boolean => traits.keys !== undefined;
 
+export const isTable = ({ traits }: Step): boolean => traits.tableKey !== undefined;
+
+/** The table that the step reads, if it reads one. */
+export const tableOf = (step: Step): Step | undefined => step.traits.readsTable && step.inputs[1].step;
+
+/** Whether state is stored under the step's name. A table's rows are stored under its own, and not its readers'. */
+export const namesState = (step: Step): boolean => isTable(step) || (isStateful(step) && !tableOf(step));
+
 export const isOutput = ({ kind }: { kind: string }): boolean => kind === 'sink' || kind === 'forEach';
 
 /** Whether its functions are awaited. They may then be slow, and may do I/O. */
 export const awaits = ({ kind }: Step): boolean => kind === 'mapAsync' || kind === 'forEach';
 
 export function schemaOf(step: Step): StateSchema {
+  const { tableKey } = step.traits;
+  if (tableKey) return { kind: 'table', keys: [tableKey, tableKey] };
   const schema: StateSchema = {
     kind: step.kind,
     keys: [keyFieldsOf(step, 0), keyFieldsOf(step, 1)],

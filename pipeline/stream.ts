@@ -7,18 +7,13 @@ import type { JoinOptions, JoinType, LookupOptions } from './join-options.js';
 import type { MatchOptions, MatchRow, PatternStage } from './match-options.js';
 import type { Context, ForwardOptions, StepOptions } from './options.js';
 import type { Scope } from './scope.js';
-import type { Input, KindName, Step } from './step.js';
+import { type Input, type KindName, OUTPUT, type Step } from './step.js';
 import { LATE, OUT } from './steps/kind.js';
+import type { BroadcastEnrichOptions, KeyedEnrichOptions, Table } from './table.js';
 import type { Window } from './windows.js';
 
 /** A stream whose step can receive records too late to use. Unless `late` is used, they are dead letters. */
 export type StreamWithLate<T, Late> = Stream<T> & { readonly late: Stream<Late> };
-
-/**
- * Where a stream's records come from, kept off the class so that it is not part of the API. Registered, so that the
- * testing kit can read a stream that another copy of this package built.
- */
-const OUTPUT = Symbol.for('shardline.output');
 
 export function outputOf(stream: unknown, user: string): Input {
   const output = (stream as { [OUTPUT]?: Input } | null | undefined)?.[OUTPUT];
@@ -141,6 +136,17 @@ export class Stream<T> {
   /** Combines each record with the latest record of `other` that is not after it. */
   lookup<R, Out>(name: string, other: Stream<R>, options: LookupOptions<T, R, Out>): StreamWithLate<Out, T> {
     return this.#withLate(this.#add('lookup', name, options, [other]));
+  }
+
+  /** Combines each record with all the rows that the table holds when it arrives. The table is copied to every lane. */
+  enrich<Row, Out>(name: string, table: Table<Row>, options: BroadcastEnrichOptions<T, Row, Out>): Stream<Out>;
+  /** Combines each record, at once, with the row that the table holds for its key. */
+  enrich<Row, Out>(name: string, table: Table<Row>, options: KeyedEnrichOptions<T, Row, Out>): Stream<Out>;
+  enrich(name: string, table: Table<unknown>, options: object): Stream<unknown> {
+    if (!(OUTPUT in Object(table))) {
+      throw new PipelineError([`step "${name}": enrich takes a table from pipeline.table(), and then its options.`]);
+    }
+    return new Stream(this.#scope, this.#add('enrich', name, options, [table]));
   }
 
   /** Holds records until the clock reaches their time, and gives them by time, then arrival. */

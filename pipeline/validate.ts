@@ -1,6 +1,6 @@
 import { PipelineError } from '../base/errors.js';
 import { Graph } from './graph.js';
-import { portsOf, type Step } from './step.js';
+import { isTable, portsOf, type Step } from './step.js';
 import { LATE } from './steps/kind.js';
 
 export interface ValidateOptions {
@@ -15,6 +15,7 @@ export function validated(name: string, steps: readonly Step[], { live = false }
     ...(graph.sources.length === 0 ? [`pipeline "${name}" has no source. Start with pipeline.source('name').`] : []),
     ...duplicateNames(steps),
     ...steps.flatMap((step) => [...foreignInputs(step, steps), ...deadEnds(step, graph), ...ownProblems(step)]),
+    ...steps.flatMap(misreadTables),
     ...(live ? [] : steps.flatMap((step) => missingTime(step, graph))),
   ];
   if (problems.length > 0) throw new PipelineError(problems);
@@ -36,11 +37,26 @@ function foreignInputs(step: Step, steps: readonly Step[]): string[] {
 }
 
 function deadEnds(step: Step, graph: Graph): string[] {
+  if (isTable(step) && graph.edgesFrom(step).length === 0) {
+    return [`table "${step.name}" is not used. Give it to an enrich step, or remove it.`];
+  }
   const isRoute = step.kind === 'route';
   return portsOf(step)
     .filter((port) => (isRoute || port !== LATE) && graph.edgesFrom(step, port).length === 0)
     .map((port) => `${isRoute ? `branch "${port}" of ` : ''}step "${step.name}" reaches no sink.`)
     .map((problem) => `${problem} End it with .sink() or .forEach(), or remove it.`);
+}
+
+function misreadTables(step: Step): string[] {
+  return step.inputs.flatMap(({ step: from }, slot) => {
+    if (step.kind !== 'enrich' || slot === 0) {
+      return isTable(from) ? `step "${step.name}" reads the table "${from.name}", which only enrich can do.` : [];
+    }
+    // Only an override can change the key after the step was added.
+    const { key } = step.table;
+    if (JSON.stringify(from.traits.tableKey) === JSON.stringify(key)) return [];
+    return `step "${step.name}" needs a table whose key is ${key.join(', ')}, and "${from.name}" is not one.`;
+  });
 }
 
 const ownProblems = ({ name, traits }: Step) => traits.problems?.map((problem) => `step "${name}": ${problem}`) ?? [];

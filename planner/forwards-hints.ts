@@ -70,6 +70,8 @@ function evidentlyForwards(step: Step, field: string): boolean {
     case 'map':
     case 'mapAsync':
       return forwardsField(step.fn, { record: 0, outputs: returned }, field);
+    case 'enrich':
+      return forwardsField(step.combine, { record: 0, outputs: returned }, field);
     case 'flatMap':
       return forwardsField(step.fn, { record: 0, outputs: listedOrYielded }, field);
     case 'scan':

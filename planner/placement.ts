@@ -1,6 +1,6 @@
 import { debug } from '../base/debug.js';
 import { listed, quoted } from '../base/words.js';
-import { isOutput, keyFieldsOf, type Step } from '../pipeline/step.js';
+import { isOutput, isTable, keyFieldsOf, type Step, tableOf } from '../pipeline/step.js';
 import { feedersOf, type Group, groupsOf } from './colocation.js';
 import type { Parallelism } from './config/config.js';
 import type { Context } from './context.js';
@@ -21,7 +21,8 @@ export interface Draft {
 
 /**
  * Cuts the graph into segments: splits first, the merge last, each after its inputs.
- * A group joins a segment only if that segment alone feeds it, so segments cannot form a cycle.
+ * A group joins a segment only if that segment alone feeds it, so segments cannot form a cycle. A table does not count,
+ * because nothing leads to it.
  */
 export function place(context: Context): Draft[] {
   const { graph } = context;
@@ -34,7 +35,13 @@ export function place(context: Context): Draft[] {
     const placed = draftOf(step);
     if (placed) return placed;
     const group = groups.get(step) as Group;
-    const feeders = [...new Set(feedersOf(group).map(visit))];
+    const feeders = [
+      ...new Set(
+        feedersOf(group)
+          .filter((feeder) => !isTable(feeder))
+          .map(visit),
+      ),
+    ];
     const confined = confine(context, group);
     const cut = feeders.length === 1 ? whyCut(context, feeders[0], group, confined) : whyFirst(group, feeders);
     if (cut) drafts.push({ role: feeders.length === 0 ? 'split' : 'worker', steps: [], confined, reasons: [cut] });
@@ -84,7 +91,7 @@ export function parallelismOf(context: Context, steps: readonly Step[]): Paralle
 }
 
 function whyFirst(group: Group, feeders: Draft[]): string {
-  if (feeders.length === 0) return `The split reads source "${group[0].name}".`;
+  if (feeders.length === 0) return `The split reads ${isTable(group[0]) ? 'table' : 'source'} "${group[0].name}".`;
   const names = quoted(feeders.map((feeder) => feeder.steps[0].name));
   return `"${group[0].name}" starts a segment because its inputs come from several: ${names}.`;
 }
@@ -112,6 +119,7 @@ function cutFromSplit(context: Context, split: Draft, group: Group, confined: bo
   if (confined) return 'it needs every record in one lane';
   const key = commonKey(group);
   if (key) return `records must first be routed by ${listed(key)}`;
+  if (group.some(tableOf)) return 'its lanes must get every change of its table, in order among the records';
   if (group.every((step) => step.kind === 'sink')) return undefined;
   if (split.confined) return 'it can be replicated and its source cannot';
   const shards = parallelismOf(context, split.steps)?.lanes ?? 1;
@@ -149,11 +157,16 @@ function whyPlaced(context: Context, step: Step, draft: Draft): string {
   const confined = context.confinement(step);
   if (confined) return whyOneLane(step, confined);
   if (draft.confined) return `"${step.name}" is chained to a segment that has one lane.`;
+  if (isTable(step)) return `"${step.name}" has no clock. Its rows are kept by the steps that read it.`;
   if (step.kind === 'source') return `"${step.name}" keeps no state, so its input is decoded in parallel.`;
   if (isOutput(step)) return `"${step.name}" runs in each lane, because ordering is none.`;
   const key = keyFieldsOf(step);
+  const table = tableOf(step)?.name;
+  if (table && key.length === 0)
+    return `"${step.name}" has a copy of table "${table}" in each lane, so any lane can run it.`;
   if (key.length === 0) return `"${step.name}" keeps no state, so any lane can run it.`;
   const isAfterKeyed = draft.steps.find((other) => keyFieldsOf(other).length > 0) !== step;
   const saved = isAfterKeyed ? ' It needs no shuffle: the routing key reaches it unchanged.' : '';
-  return `"${step.name}" keeps its state per ${listed(key)}, so each lane can own some of the keys.${saved}`;
+  const need = table ? `needs only the row of table "${table}" for its` : 'keeps its state per';
+  return `"${step.name}" ${need} ${listed(key)}, so each lane can own some of the keys.${saved}`;
 }

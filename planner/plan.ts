@@ -85,6 +85,8 @@ export interface Hop {
   slot: number;
   /** The fields hashed to pick a lane, as this edge's records name them. Empty unless the routing is `hash`. */
   partitionBy: string[];
+  /** Set when the hop copies a table to every lane. `partitionBy` is then empty. */
+  toAll?: true;
 }
 
 export interface StepPlan {
@@ -104,6 +106,9 @@ export interface SourcePlan {
   name: string;
   /** Its connector; `kinesis` when left out. Only the emulator makes a source of type `file`. */
   type?: 'kinesis' | 'file';
+  table?: true;
+  /** Set for a table that is read from an S3 object. It then has no stream. */
+  object?: ObjectAddress;
   /** An existing Kinesis stream, by name or ARN; null has one made. */
   stream: string | null;
   shards: number;
@@ -113,6 +118,16 @@ export interface SourcePlan {
   /** Set when it pays to build or send only some fields of its records. No result depends on it. */
   projection?: ProjectionPlan;
 }
+
+export interface ObjectAddress {
+  bucket: string;
+  key: string;
+}
+
+export const objectUrl = ({ bucket, key }: ObjectAddress): string => `s3://${bucket}/${key}`;
+
+/** The sources that are fed through a stream. */
+export const streamSources = ({ sources }: Pick<Plan, 'sources'>): SourcePlan[] => sources.filter((it) => !it.object);
 
 export interface ProjectionPlan {
   /**

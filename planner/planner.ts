@@ -2,7 +2,7 @@ import { debug } from '../base/debug.js';
 import { UsageError } from '../base/errors.js';
 import { counted } from '../base/words.js';
 import type { Graph } from '../pipeline/graph.js';
-import type { Step } from '../pipeline/step.js';
+import { isTable, type Step } from '../pipeline/step.js';
 import { type Config, MAX_LANES, rulesOf } from './config/config.js';
 import { Context, type PlanOptions } from './context.js';
 import { findHelperState } from './helper-state.js';
@@ -115,8 +115,11 @@ function collapses(context: Context, segments: readonly Segment[], notes: Set<st
 function hopsOf(context: Context, segmentOf: (step: Step) => Segment): Hop[] {
   return context.graph.edges
     .filter((edge) => segmentOf(edge.from) !== segmentOf(edge.to))
-    .map((edge) => {
+    .map((edge): Hop => {
       const { from, port, to, slot } = edge;
+      if (slot === 1 && to.traits.readsTable === 'whole') {
+        return { from: from.name, port, to: to.name, slot, partitionBy: [], toAll: true };
+      }
       const partitionBy = keyOnEdge(segmentOf(to).partitionBy, edge);
       return { from: from.name, port, to: to.name, slot, partitionBy };
     });
@@ -124,7 +127,8 @@ function hopsOf(context: Context, segmentOf: (step: Step) => Segment): Hop[] {
 
 function stepPlanOf(context: Context, step: Step, segment: Segment): StepPlan {
   const traits = context.traits(step);
-  return { name: step.name, kind: step.kind, ...traits, routedBy: traits.state === 'keyed' ? segment.partitionBy : [] };
+  const kind = isTable(step) ? 'table' : step.kind;
+  return { name: step.name, kind, ...traits, routedBy: traits.state === 'keyed' ? segment.partitionBy : [] };
 }
 
 function sourcePlanOf(context: Context, step: Step<'source'>): SourcePlan {
@@ -137,6 +141,7 @@ function sourcePlanOf(context: Context, step: Step<'source'>): SourcePlan {
     stream: null,
     shards: parallelism?.lanes ?? 1,
     http: null,
+    ...(step.table && { table: true }),
     ...source,
     ...(reads && { reads }),
   };

@@ -19,6 +19,7 @@ export interface WholeUse {
 
 /** `isRepeatable` says that the source's functions are known to keep no hidden state. */
 export function projectionOf(graph: Graph, plan: Plan, source: Step<'source'>, isRepeatable: boolean): Projection {
+  if (source.table) return { whyNot: 'a table keeps them' };
   if (source.unpack) return { whyNot: 'a record that `unpack` gives has no line of its own' };
   const { accesses, whole, keys, writer } = usesAfter(graph, plan, source);
   const { parse, schema, eventTime } = source;

@@ -1,5 +1,5 @@
 import { listed } from '../base/words.js';
-import { isOutput, isStateful } from '../pipeline/step.js';
+import { isOutput, isStateful, isTable } from '../pipeline/step.js';
 import { batchingOf } from './batching.js';
 import type { Context } from './context.js';
 import { carries, commonKey } from './keys.js';
@@ -69,7 +69,9 @@ function routeOf(context: Context, draft: Draft, earlier: Map<Draft, Route>): Ro
 
 /** With no merge after them, lanes that took epochs in turn would write one key's records out of order. */
 function routeKeepingKeyOrder(context: Context, draft: Draft, earlier: Map<Draft, Route>): Route {
-  const entries = draft.steps.flatMap((step) => step.inputs).filter((input) => !draft.steps.includes(input.step));
+  const entries = draft.steps
+    .flatMap((step) => step.inputs)
+    .filter((input) => !draft.steps.includes(input.step) && !isTable(input.step));
   const keys = entries.map((input) => {
     const [{ steps }, route] = [...earlier].find(([feeder]) => feeder.steps.includes(input.step)) as [Draft, Route];
     return route.partitionBy.filter((field) => carries(steps, input, field));

@@ -1,7 +1,7 @@
 import { messageOf, RunError } from '../base/errors.js';
 import { keyGroupOf } from '../base/key-groups.js';
 import { type KeyId, keyObjectOf } from '../base/keys.js';
-import { packSections, readSections, type SectionReader } from '../base/sections.js';
+import { packSections, readSections } from '../base/sections.js';
 import { NotAValue, notAValueProblem } from '../base/values/check.js';
 import { decodeValue } from '../base/values/codec.js';
 import { EntryWriter } from './entry-writer.js';
@@ -21,10 +21,13 @@ const [LF, SPACE, ZERO] = Buffer.from('\n 0');
 type NamedEntry = [part: string, ...Entry];
 
 export interface StatefulStep {
+  /** The steps that read one table all have its name, and each restores what any of them has saved. */
   name: string;
   schema: StateSchema;
   /** The key fields whose hash picks a key's lane. */
   routedBy: readonly string[];
+  /** Every lane holds every key. */
+  isCopied?: boolean;
   store: KeyedStore;
 }
 
@@ -93,7 +96,7 @@ function* ownEntries(saved: SavedStep, section: Buffer, step: StatefulStep, owns
   }
 }
 
-function restoreStep(saved: SavedStep, sections: SectionReader, step: StatefulStep, owns: (group: number) => boolean) {
+function restoreStep(saved: SavedStep, sections: Buffer[], step: StatefulStep, owns: (group: number) => boolean) {
   const migration = migrationFor(saved, step);
   const moves = migration?.moves;
   const apply = ([part, ...entry]: NamedEntry) => {
@@ -105,9 +108,7 @@ function restoreStep(saved: SavedStep, sections: SectionReader, step: StatefulSt
     }
   };
   if ('droppedParts' in saved) for (const end of saved.droppedParts) apply(droppedPartFromVersion1(end));
-  for (let section = 0; section < saved.sections; section++) {
-    for (const entry of ownEntries(saved, sections.bytes(), step, owns)) apply(entry);
-  }
+  for (const section of sections) for (const entry of ownEntries(saved, section, step, owns)) apply(entry);
   for (const part of step.store.parts.values()) part.markSaved();
   return migration;
 }
@@ -123,10 +124,10 @@ export function restoreState<Facts>(
 ): Facts & { migrations: Migration[] } {
   return readSections(FORMAT, bytes, true, (header: Header<Facts>, sections) => {
     const migrations = header.steps.flatMap((saved) => {
-      const step = steps.find(({ name }) => name === saved.name);
-      if (step) return restoreStep(saved, sections, step, owns) ?? [];
-      for (let section = 0; section < saved.sections; section++) sections.bytes();
-      return [];
+      const own = Array.from({ length: saved.sections }, () => sections.bytes());
+      return steps
+        .filter(({ name }) => name === saved.name)
+        .flatMap((step) => restoreStep(saved, own, step, step.isCopied ? () => true : owns) ?? []);
     });
     return { ...header, migrations };
   });

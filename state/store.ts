@@ -4,6 +4,7 @@ import { type Joinable, JoinBuffer } from './join-buffer.js';
 import { type ListOptions, Lists } from './lists.js';
 import type { Migrate, Part } from './part.js';
 import { Queue, type QueueOptions } from './queue.js';
+import { TableRows } from './table-rows.js';
 import type { Timed } from './time-list.js';
 import { Timers } from './timers.js';
 import { Windows } from './windows.js';
@@ -38,6 +39,10 @@ export class KeyedStore {
 
   joinBuffer(name: string, wholeOf: (record: Joinable) => unknown): JoinBuffer {
     return this.#declare(name, new JoinBuffer(wholeOf));
+  }
+
+  tableRows(name: string): TableRows {
+    return this.#declare(name, new TableRows());
   }
 
   #declare<P extends Part>(name: string, part: P): P {

@@ -25,6 +25,7 @@ export function memoryPorts(put: (stream: string, record: OutgoingRecord) => voi
       listShards: async () => [{ id: 'shardId-000000000000', parents: [], closed: false }],
       isReadToEnd: unused,
     }),
+    object: unused,
     table: {
       read: async (keys) => keys.map((key) => items.get(key)),
       async write(key, _expected, version, data) {

@@ -38,8 +38,10 @@ async function runPipeline(file: string, flags: RunFlags): Promise<void> {
       blameExitOn(activity);
       startWatchdog(activity);
     },
-    bind(graph) {
-      const [inputs, bindings] = [bindInputs(graph, flags), bindOutputs(graph, flags)];
+    bind(graph, config) {
+      const endpoint = process.env.AWS_ENDPOINT_URL_S3 || process.env.AWS_ENDPOINT_URL;
+      const objects = { config, endpoint, howToName: 'AWS_ENDPOINT_URL_S3' };
+      const [inputs, bindings] = [bindInputs(graph, flags, objects), bindOutputs(graph, flags)];
       bound = {
         graph,
         deadLettersPath: bindings.deadLetters,

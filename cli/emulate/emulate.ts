@@ -10,6 +10,7 @@ import type { Build } from '../../local/emulator/deployer.js';
 import { Emulator } from '../../local/emulator/emulator.js';
 import { openGateway } from '../../local/emulator/gateway.js';
 import { offlineEnvironment } from '../../local/emulator/lambda/environment.js';
+import { emulatorUrl } from '../../local/emulator/services/remote.js';
 import { jsonError } from '../../local/emulator/services/service.js';
 import { openStateFolder } from '../../local/emulator/state.js';
 import { Supervisor } from '../../local/emulator/supervisor.js';
@@ -41,7 +42,8 @@ export async function emulate(file: string, flags: EmulateFlags): Promise<void> 
   checkFlags(flags);
   const env = { ...process.env };
   const refusing = await openGateway(async () => jsonError(403, 'AccessDeniedException', NO_AWS), 0);
-  const recompile = () => compile(file, flags, offlineEnvironment(env, refusing.url));
+  const s3 = flags.endpoint && emulatorUrl(flags.endpoint, '--endpoint').href;
+  const recompile = () => compile(file, flags, offlineEnvironment(env, refusing.url), s3);
   const directPrinting = holdStdout();
   let build = await recompile();
   const { inputs, bindings } = build;
@@ -118,23 +120,34 @@ function checkFlags({ input, follow, watch, httpPort }: EmulateFlags): void {
   }
 }
 
-/** Loading the pipeline runs the user's code in this thread, so the process is first given the environment `env`. */
-async function compile(file: string, flags: EmulateFlags, env: NodeJS.ProcessEnv): Promise<Compiled> {
+/**
+ * Loading the pipeline runs the user's code in this thread, so the process is first given the environment `env`.
+ * `s3` is the endpoint that has the tables' objects, for a run over files.
+ */
+async function compile(file: string, flags: EmulateFlags, env: NodeJS.ProcessEnv, s3?: string): Promise<Compiled> {
   for (const name of Object.keys(process.env)) delete process.env[name];
   Object.assign(process.env, env);
   const planFlags = { ...flags, parallelism: flags.sequential ? 1 : flags.parallelism };
-  const { graph, plan, inputs: sources } = await openProject(file, planFlags, { target: 'lambda', live: !flags.input });
+  const {
+    graph,
+    config,
+    plan,
+    inputs: sources,
+  } = await openProject(file, planFlags, { target: 'lambda', live: !flags.input });
   refuseHiddenState(plan);
   warnOfHiddenState(plan);
 
-  const inputs = flags.input && bindInputs(graph, flags);
+  const inputs = flags.input && bindInputs(graph, flags, { config, endpoint: s3, howToName: '--endpoint' });
   if (flags.stateDir && inputs?.some(({ path }) => path === '-')) {
     throw new UsageError('A run with a state directory must be able to read its input again. Give the input as files.');
   }
   // Producers' records still reach the real sinks, where `shardline tail` finds them.
   const isCopied = flags.input || flags.output || graph.sinks.length === 1;
   const bindings = bindOutputs(isCopied ? graph : new Graph(graph.name, []), flags);
-  checkPaths(inputs?.map(({ path }) => path) ?? [], [...Object.values(bindings.outputs), bindings.deadLetters]);
+  checkPaths(inputs?.flatMap(({ path, object }) => (object ? [] : path)) ?? [], [
+    ...Object.values(bindings.outputs),
+    bindings.deadLetters,
+  ]);
   return {
     topology: new Topology(graph, plan),
     inputs,

@@ -8,7 +8,7 @@ import { call } from '../../local/emulator/services/service.js';
 import type { Ui } from '../../local/ui/server.js';
 import { readStatus } from '../../operations/status.js';
 import type { Graph } from '../../pipeline/graph.js';
-import type { Plan } from '../../planner/plan.js';
+import { objectUrl, type Plan, streamSources } from '../../planner/plan.js';
 import { printable, say } from '../report/terminal.js';
 import type { EmulateFlags } from './flags.js';
 
@@ -34,8 +34,12 @@ export class Listeners {
     if (input && port === undefined) return;
     this.#gateway = await openGateway(emulator.service, port ?? 0);
     const { plan } = emulator.functions.layout;
-    const streams = plan.sources.map((source) => sourceStream(emulator.deployment, source)).join(', ');
+    const streams = streamSources(plan)
+      .map((source) => sourceStream(emulator.deployment, source))
+      .join(', ');
     tell(`Serving Kinesis, DynamoDB and S3 at ${this.#gateway.url}${endpoint ? ` from ${endpoint}` : ''}`);
+    for (const { name, object } of plan.sources)
+      if (object) tell(`Table "${name}" is read from ${objectUrl(object)} there.`);
     if (!input) tell(`Ready. Put records in the stream ${streams}; Ctrl-C stops.`);
   }
 
@@ -58,7 +62,7 @@ export class Listeners {
 
 async function send({ functions, deployment, service, options }: Emulator, name: string, text: string): Promise<void> {
   if (options.files) throw new UsageError('This run reads files. To send records, start emulate without --input.');
-  const source = functions.layout.plan.sources.find((it) => it.name === name);
+  const source = streamSources(functions.layout.plan).find((it) => it.name === name);
   if (!source) throw new UsageError(`The pipeline has no source "${name}".`);
   await call(service, 'kinesis', 'PutRecord', {
     StreamName: sourceStream(deployment, source),

@@ -1,10 +1,13 @@
-import { messageOf, RunError } from '../../base/errors.js';
+import { messageOf, RunError, UsageError } from '../../base/errors.js';
 import { describeOrigin } from '../../base/origin.js';
-import { readInputs } from '../../connectors/file/input.js';
+import { type Input, readInputs } from '../../connectors/file/input.js';
 import { checkPaths } from '../../connectors/file/paths.js';
+import { whyUnreadable } from '../../connectors/file/whole-input.js';
+import type { Raw } from '../../formats/format.js';
 import { ProducerError } from '../../operations/client/line-writer.js';
 import { activePlan } from '../../operations/find.js';
 import { SourceWriter } from '../../operations/source-writer.js';
+import type { Graph } from '../../pipeline/graph.js';
 import { entriesOf } from '../../pipeline/source.js';
 import { counted, warn } from '../report/terminal.js';
 import type { TargetFlags } from './options.js';
@@ -24,12 +27,16 @@ export async function put(file: string, given: string[], flags: PutFlags): Promi
   const paths = given.length > 0 ? given : ['-'];
   checkPaths(paths, []);
   const inputs = paths.map((path) => ({ source: graph.sources.indexOf(source), path }));
+  if (source.table?.snapshots && flags.partitionBy) {
+    throw new UsageError(`A snapshot of table "${source.name}" goes through one shard. Leave out --partition-by.`);
+  }
 
   await withDeployment(graph, flags, async (found) => {
     const writer = new SourceWriter(found, await activePlan(found), source, {
       keyFields: flags.partitionBy ?? [],
       warn,
     });
+    if (source.table?.snapshots) return putSnapshots(graph, inputs, writer);
     let [read, refused] = [0, 0];
     try {
       for await (const { chunks } of readInputs(graph, inputs, { chunkBytes: CHUNK_BYTES, warn })) {
@@ -55,4 +62,28 @@ export async function put(file: string, given: string[], flags: PutFlags): Promi
     );
     if (refused > 0) process.exitCode = 3;
   });
+}
+
+/** Each file replaces the table's rows, but only if all of it can be sent. */
+async function putSnapshots(graph: Graph, inputs: Input[], writer: SourceWriter): Promise<void> {
+  for (const input of inputs) {
+    const { name } = graph.sources[input.source];
+    const file = input.path === '-' ? 'standard input' : input.path;
+    let rows = 0;
+    writer.beginSnapshot();
+    try {
+      for await (const { chunks } of readInputs(graph, [input], { chunkBytes: CHUNK_BYTES, warn })) {
+        for (const entry of chunks.flatMap((chunk) => (chunk.kind === 'signal' ? [] : entriesOf(chunk)))) {
+          const whyNot = whyUnreadable(entry) ?? (await writer.write(entry as Raw));
+          if (whyNot !== undefined) throw new RunError(`${file}:${entry.origin}: ${whyNot}`);
+          rows++;
+        }
+      }
+    } catch (error) {
+      throw new RunError(`${messageOf(error)}\nTable "${name}" keeps the rows that it had before ${file}.`);
+    }
+    await writer.finishSnapshot();
+    await writer.flush();
+    tell(`Sent ${file} to ${writer.stream}, as a snapshot of ${counted(rows, 'row')}.`);
+  }
 }

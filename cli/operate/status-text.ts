@@ -1,6 +1,7 @@
 import { HELD } from '../../functions/protocol/control.js';
+import { whyClockHeld } from '../../operations/hold-up.js';
 import type { InputShard, Report } from '../../operations/report.js';
-import type { LaneStatus } from '../../operations/status.js';
+import type { LaneStatus, ObjectStatus } from '../../operations/status.js';
 import { counted, figure, table } from '../report/terminal.js';
 
 /** Lambda polls once a second, so a shorter wait says nothing. */
@@ -29,6 +30,7 @@ export function statusText(report: Report): string[] {
       stateNote(report),
       report.problems,
       flowNotes(report),
+      report.objects.flatMap((object) => objectNote(object, report.atMs)),
       skewNotes(report),
       report.notes.map((note) => `Note: ${note}`),
     ].flat(),
@@ -74,16 +76,36 @@ function stateNote({ state, upgradingTo, planId, deployedPlanId }: Report): stri
   }
 }
 
-function flowNotes({ state, holdUp, epoch, doneEpoch, maxInFlight, shards }: Report): string[] {
+function flowNotes({
+  state,
+  holdUp,
+  epoch,
+  doneEpoch,
+  maxInFlight,
+  shards,
+  awaitedTables,
+  heldClocks,
+}: Report): string[] {
   const notes = holdUp ? [`The output waits for epoch ${holdUp.epoch}: ${holdUp.reason}`] : [];
   const longestMs = Math.max(0, ...shards.map(({ waitingMs }) => waitingMs ?? 0));
   if (epoch - doneEpoch >= maxInFlight) {
     notes.push(`${epoch - doneEpoch} epochs are in flight, which is the limit, so the split takes no more input.`);
+  } else if (state === 'running' && awaitedTables.length > 0) {
+    notes.push(...awaitedTables.map((name) => `Streams wait until table "${name}" has caught up.`));
   } else if (state === 'running' && longestMs >= NOTABLE_WAIT_MS) {
     notes.push(`Input has waited ${span(longestMs)} to be read: the split function is behind, throttled or failing.`);
   }
+  notes.push(...heldClocks.map(whyClockHeld));
   if (notes.length > 0) return notes;
   return [longestMs > 0 ? 'Nothing is in flight, and input is waiting.' : 'Everything that was read is done.'];
+}
+
+/** One that has a problem is listed with the problems. */
+function objectNote({ table, url, readAtMs, isLoading, problem }: ObjectStatus, atMs: number): string[] {
+  if (problem) return [];
+  if (readAtMs === null) return [`Table "${table}" has yet to be read from ${url}. The next tick does that.`];
+  if (isLoading) return [`Table "${table}" is being read from ${url}.`];
+  return [`Table "${table}" was read from ${url} ${span(Math.max(0, atMs - readAtMs))} ago.`];
 }
 
 function skewNotes({ skew, lanes }: Report): string[] {

@@ -3,7 +3,7 @@ import { addAbortSignal, type Readable } from 'node:stream';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { FollowedFile } from './followed-file.js';
 
-const FOLLOW_POLL_MS = 50;
+export const FOLLOW_POLL_MS = 50;
 /** Blocks double from this size, so that the first records do not wait for a large one to be checked. */
 const FIRST_BLOCK_BYTES = 64 * 1024;
 
@@ -11,6 +11,10 @@ export interface BlockOptions {
   blockBytes: number;
   /** Waits at the end of a regular file for more. */
   follow: boolean;
+  /** How it waits there. By default it looks again after a short time. */
+  waitForMore?(): Promise<void>;
+  /** The content, if it has been read already. */
+  bytes?: Buffer;
   signal?: AbortSignal;
 }
 
@@ -22,8 +26,13 @@ export function sizeOf(path: string): number | null {
 
 /** The bytes of a file, a pipe or '-', as soon as there are any. A block is valid until the next is asked for. */
 export function blocksOf(path: string, options: BlockOptions): AsyncGenerator<Buffer> {
+  if (options.bytes) return oneBlock(options.bytes);
   if (path === '-') return streamBlocks(async () => process.stdin, options);
   return sizeOf(path) === null ? streamBlocks(() => openSpecial(path), options) : fileBlocks(path, options);
+}
+
+async function* oneBlock(bytes: Buffer): AsyncGenerator<Buffer> {
+  yield bytes;
 }
 
 async function openSpecial(path: string): Promise<Readable> {
@@ -39,7 +48,8 @@ async function* streamBlocks(openStream: () => Promise<Readable>, { signal }: Bl
   yield* signal ? addAbortSignal(signal, stream) : stream;
 }
 
-async function* fileBlocks(path: string, { blockBytes, follow, signal }: BlockOptions): AsyncGenerator<Buffer> {
+async function* fileBlocks(path: string, options: BlockOptions): AsyncGenerator<Buffer> {
+  const { blockBytes, follow, signal, waitForMore = () => sleep(FOLLOW_POLL_MS, undefined, { signal }) } = options;
   const block = Buffer.allocUnsafeSlow(blockBytes);
   const fd = openSync(path, 'r');
   const followed = follow ? new FollowedFile(path, fd) : undefined;
@@ -52,7 +62,7 @@ async function* fileBlocks(path: string, { blockBytes, follow, signal }: BlockOp
       position += bytesRead;
       followed?.check(block.subarray(0, bytesRead));
       if (bytesRead > 0) yield block.subarray(0, bytesRead);
-      else if (follow) await sleep(FOLLOW_POLL_MS, undefined, { signal });
+      else if (follow) await waitForMore();
       else return;
     }
   } finally {

@@ -1,7 +1,8 @@
 import { UsageError } from '../../base/errors.js';
 import type { Prefix } from './checksum.js';
 
-const VERSION = 1;
+/** Version 2 adds `whole`, and is written only where there is one. */
+const VERSION = 2;
 const START_AGAIN = 'or delete the state directory to start again.';
 
 /** A place in the sequenced input. Plain JSON, and never changed once it has been handed out. */
@@ -15,7 +16,7 @@ export interface InputCursor {
 export interface InputFile {
   source: number;
   path: string;
-  /** Null for a pipe, and for a file that is followed. */
+  /** Null for a pipe, and for a file that is followed or read again. */
   size: number | null;
 }
 
@@ -27,6 +28,8 @@ export interface SourceCursor {
   taken: number;
   /** How many records of the line after those have been passed on, if any have. */
   parts?: number;
+  /** Of a table's last input, if that is read again when it changes: the last version begun, and the place in it. */
+  whole?: { version: string; cursor: SourceCursor };
   ended: boolean;
 }
 
@@ -38,7 +41,7 @@ export class ChangedInputError extends UsageError {
 }
 
 export const inputCursor = (files: readonly InputFile[], sources: readonly SourceCursor[]): InputCursor => ({
-  version: VERSION,
+  version: sources.some(({ whole }) => whole) ? VERSION : 1,
   files,
   sources,
 });

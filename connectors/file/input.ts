@@ -3,12 +3,15 @@ import type { Graph } from '../../pipeline/graph.js';
 import type { Chunk } from '../../pipeline/input.js';
 import { withoutTurns } from '../../pipeline/turns.js';
 import { sizeOf } from './blocks.js';
+import type { Prefix } from './checksum.js';
 import { FileReader } from './file-reader.js';
 import { checkCursor, type InputCursor, type InputFile, inputCursor } from './input-cursor.js';
 import { type Records, recordsReader } from './records-reader.js';
 import { Sequence } from './sequence.js';
-import { type OpenFile, SourceFeed, START } from './source-feed.js';
+import { SourceFeed, START } from './source-feed.js';
 import { cannot } from './system-error.js';
+import { TableFeed } from './table-feed.js';
+import { type WholeInput, wholeFile } from './whole-input.js';
 
 export type { InputCursor } from './input-cursor.js';
 
@@ -19,6 +22,8 @@ export interface Input {
   path: string;
   /** Read instead of a file. `path` is then only the name in their origins. */
   records?: Records;
+  /** Read instead of a file, for a table. `path` is then its URL. */
+  object?: WholeInput;
 }
 
 export interface ReadOptions {
@@ -51,49 +56,68 @@ export interface InputEpoch {
 }
 
 /**
- * Puts the inputs in their one sequence: each source's files in turn, and among sources the earliest record first.
- * Whatever has been read is yielded before waiting for more.
+ * Puts the inputs in their one sequence: each source's files in turn, tables before streams, and among streams the
+ * earliest record first. Whatever has been read is yielded before waiting for more.
  */
 export async function* readInputs(graph: Graph, inputs: Input[], options: ReadOptions): AsyncGenerator<InputEpoch> {
-  const { resume, signal, maxRecords = Infinity } = options;
-  const sized = inputs.map(withSize);
-  if (resume) checkCursor(resume, sized, graph.sources.length);
-  const isFollowed = (number: number) =>
-    Boolean(options.follow) && inputs.findLastIndex((input) => input.source === inputs[number].source) === number;
-  const files = sized.map((file, number) => (isFollowed(number) ? { ...file, size: null } : file));
-  const bytesTotal = files.reduce<number | null>(
-    (sum, { size }) => (sum === null || size === null ? null : sum + size),
-    0,
+  const { resume, follow = false, maxRecords = Infinity } = options;
+  const found = inputs.map(withSize);
+  const isLast = (number: number) => inputs.findLastIndex(({ source }) => source === inputs[number].source) === number;
+  // A snapshot is of use only when it is whole, so it is not followed as it grows, but read again when it changes.
+  const isReread = inputs.map(
+    ({ source, path, object }, number) =>
+      object !== undefined ||
+      Boolean(graph.sources[source].table?.snapshots && isLast(number) && path !== '-' && found[number].size !== null),
   );
+  const sized = found.map((file, number) => (isReread[number] ? { ...file, size: null } : file));
+  if (resume) checkCursor(resume, sized, graph.sources.length);
+  const files = sized.map((file, number) => (follow && isLast(number) ? { ...file, size: null } : file));
+  const bytesTotal = files
+    .filter((_, number) => !isReread[number])
+    .reduce<number | null>((sum, { size }) => (sum === null || size === null ? null : sum + size), 0);
 
+  // One feed may be waiting for more when another fails.
+  const closing = new AbortController();
+  const signal = AbortSignal.any([closing.signal, options.signal ?? []].flat());
   const checksummed = Boolean(options.resumable || resume);
   const shared = { graph, signal, checksummed, warn: options.warn, blockBytes: options.chunkBytes };
   const feeds = graph.sources.map((source, sourceNumber) => {
     const start = resume?.sources[sourceNumber] ?? START;
-    const numbers = inputs.flatMap((input, number) => (input.source === sourceNumber ? [number] : []));
-    const openers = numbers.map((number, place): OpenFile => {
-      const { path, records } = inputs[number];
-      if (records) return () => recordsReader(records, number, signal);
-      const follow = isFollowed(number) && place >= start.finished.length;
-      return (expected) => new FileReader(path, { ...shared, source, number, follow, expected });
-    });
-    return new SourceFeed(openers, start);
+    const numbers = [...inputs.keys()].filter((number) => inputs[number].source === sourceNumber);
+    const openers = numbers
+      .filter((number) => !isReread[number])
+      .map((number, place) => (expected?: Prefix, waitForMore?: () => Promise<void>) => {
+        const { path, records } = inputs[number];
+        if (records) return recordsReader(records, number, signal);
+        const isFollowed = follow && isLast(number) && place >= start.finished.length;
+        return new FileReader(path, { ...shared, source, number, follow: isFollowed, waitForMore, expected });
+      });
+    if (!source.table) return new SourceFeed(openers, start);
+    const [reread] = numbers
+      .filter((number) => isReread[number])
+      .map((number) => {
+        const { path, object } = inputs[number];
+        const input = object ?? wholeFile(path);
+        return { input, path, isObject: object !== undefined, options: { ...shared, source, number, follow } };
+      });
+    return new TableFeed(sourceNumber, source.table.snapshots, openers, reread, start);
   });
 
-  const sequence = new Sequence(graph, feeds);
+  const sequence = new Sequence(graph, feeds, follow);
   try {
     for (const feed of feeds) await feed.verify();
-    while (feeds.some((feed) => !feed.ended) && !signal?.aborted) {
+    while (!sequence.hasEnded && !signal.aborted) {
       const merged = await sequence.next(typeof maxRecords === 'number' ? maxRecords : maxRecords());
       const views = options.keepTurns ? merged : withoutTurns(merged);
       const chunks = options.reuseBuffers ? views : views.map(withOwnBytes);
-      const sources = feeds.map((feed) => feed.cursor);
+      const sources = feeds.map(({ cursor }) => (sequence.hasEnded ? { ...cursor, ended: true } : cursor));
       const bytesRead = sources.flatMap((it) => [...it.finished, it.read]).reduce((sum, it) => sum + it.bytes, 0);
       yield { chunks, cursor: inputCursor(files, sources), bytesRead, bytesTotal };
     }
   } catch (error) {
-    if (!signal?.aborted) throw error;
+    if (!signal.aborted) throw error;
   } finally {
+    if (follow) closing.abort();
     for (const feed of feeds) await feed.close();
   }
 }
@@ -101,9 +125,9 @@ export async function* readInputs(graph: Graph, inputs: Input[], options: ReadOp
 const withOwnBytes = (chunk: Chunk): Chunk =>
   chunk.kind === 'lines' ? { ...chunk, bytes: new Uint8Array(chunk.bytes) } : chunk;
 
-function withSize({ source, path, records }: Input): InputFile {
+function withSize({ source, path, records, object }: Input): InputFile {
   try {
-    return { source, path, size: records ? null : sizeOf(path) };
+    return { source, path, size: records || object ? null : sizeOf(path) };
   } catch (error) {
     throw new UsageError(cannot('read', path, error));
   }

@@ -1,12 +1,15 @@
-import type { Piece } from '../../formats/format.js';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Graph } from '../../pipeline/graph.js';
-import type { Chunk, EntriesChunk, LinesChunk } from '../../pipeline/input.js';
+import type { Chunk } from '../../pipeline/input.js';
+import { FOLLOW_POLL_MS } from './blocks.js';
 import { NextTimes } from './next-times.js';
-import { type SourceFeed, sizeOfPiece } from './source-feed.js';
+import { SourceFeed } from './source-feed.js';
+import { TableFeed } from './table-feed.js';
 
-/** How far one source has got in the merge. */
+/** How far one stream has got in the merge. */
 interface Head {
   source: number;
+  feed: SourceFeed;
   nextTimes: NextTimes;
   /** The times of some of its records. Those before `next` have had their turns, which are noted in `turns`. */
   times: Float64Array;
@@ -14,74 +17,101 @@ interface Head {
   next: number;
 }
 
-/** Merges the sources' feeds by time. */
+/** Puts the tables first, as far as they go, and merges the streams' feeds by time. */
 export class Sequence {
   readonly #heads: Head[];
+  readonly #tables: TableFeed[];
+  /** A wait for the streams that goes on while tables are read. */
+  #filling: { outcome?: PromiseSettledResult<unknown>; wake?(): void } | undefined;
 
+  /** `feeds` are by source number. With `follow`, a table can change after its end has been reached. */
   constructor(
     graph: Graph,
-    private readonly feeds: SourceFeed[],
+    feeds: (SourceFeed | TableFeed)[],
+    private readonly follow: boolean,
   ) {
-    this.#heads = graph.sources.map((step, source) => ({
-      source,
-      nextTimes: new NextTimes(step, feeds[source]),
-      times: new Float64Array(0),
-      turns: new Uint32Array(0),
-      next: 0,
-    }));
+    this.#tables = feeds.filter((feed) => feed instanceof TableFeed);
+    this.#heads = feeds.flatMap((feed, source) => {
+      if (!(feed instanceof SourceFeed)) return [];
+      const nextTimes = new NextTimes(graph.sources[source], feed);
+      return { source, feed, nextTimes, times: new Float64Array(0), turns: new Uint32Array(0), next: 0 };
+    });
+  }
+
+  /** A table has no end of its own. It is read for as long as any stream is. */
+  get hasEnded(): boolean {
+    return this.#heads.every(({ feed }) => feed.ended);
   }
 
   /**
-   * Waits until every open source has a record, then returns as much as it can without another read. The chunks have
-   * `turns` if they are of several sources.
+   * Returns what is new in a table. Failing that, it waits until every open stream has a record, then returns as much
+   * as it can without another read. The chunks have `turns` if they are of several sources.
    */
   async next(maxRecords: number): Promise<Chunk[]> {
-    const open = this.#heads.filter(({ source }) => !this.feeds[source].ended);
-    for (const { source } of open) {
-      const feed = this.feeds[source];
-      feed.ended = !(await feed.fill());
-      if (feed.ended) return [{ kind: 'signal', source, signal: { kind: 'end' } }];
-    }
-    return open.length === 1 ? this.#takeAlone(open[0].source, maxRecords) : this.#merge(open, maxRecords);
-  }
-
-  #takeAlone(source: number, maxRecords: number): Chunk[] {
-    const chunks: Chunk[] = [];
-    for (let room = maxRecords; room > 0 && this.feeds[source].next; ) {
-      const piece = this.feeds[source].take(room);
-      room -= sizeOfPiece(piece);
-      const [last, chunk] = [chunks.at(-1), this.#chunkOf(source, piece)];
-      if (last?.kind === 'entries' && chunk.kind === 'entries') last.entries.push(...chunk.entries);
-      else chunks.push(chunk);
-    }
-    return chunks;
-  }
-
-  async #merge(open: Head[], maxRecords: number): Promise<Chunk[]> {
-    const chunks: Chunk[] = [];
-    const take = (head: Head) => {
-      const { source, next, times, turns } = head;
-      if (next === 0) return;
-      chunks.push({ ...this.#chunkOf(source, this.feeds[source].take(next)), turns: turns.slice(0, next) });
-      Object.assign(head, { times: times.subarray(next), next: 0 });
-    };
-    for (let turn = 0; turn < maxRecords && open.every(({ source }) => this.feeds[source].next); ) {
-      for (const head of open.filter(({ times }) => times.length === 0)) {
-        head.times = await head.nextTimes.read(maxRecords);
-        head.turns = new Uint32Array(head.times.length);
+    const open = this.#heads.filter(({ feed }) => !feed.ended);
+    // Tables are looked at once more after the streams have been read, so a row is before any record written after it.
+    for (let isFilled = !this.follow; this.#tables.length > 0; isFilled = await this.#fillBriefly(open)) {
+      for (const table of this.#tables) {
+        const chunks = await table.next(maxRecords);
+        if (chunks.length > 0) return chunks;
       }
-      turn = giveTurns(open, turn, maxRecords);
-      for (const head of open) if (head.next === head.times.length) take(head);
+      if (isFilled) break;
     }
-    for (const head of open) take(head);
-    return chunks;
+    const ended = await fill(open);
+    if (ended) {
+      ended.feed.ended = true;
+      return [{ kind: 'signal', source: ended.source, signal: { kind: 'end' } }];
+    }
+    return open.length === 1 ? open[0].feed.takeChunks(open[0].source, maxRecords) : merge(open, maxRecords);
   }
 
-  #chunkOf(source: number, piece: Piece): LinesChunk | EntriesChunk {
-    if (!('count' in piece)) return { kind: 'entries', source, entries: ['part' in piece ? piece.part : piece] };
-    const { origin, bytes, context } = piece;
-    return { kind: 'lines', source, format: this.feeds[source].format, origin, bytes, context };
+  /** Whether the streams have all been filled within a short wait. If not, the next call waits on. */
+  async #fillBriefly(open: Head[]): Promise<boolean> {
+    const filling = this.#filling ?? {};
+    if (!this.#filling) {
+      this.#filling = filling;
+      void Promise.allSettled([fill(open)]).then(([outcome]) => {
+        filling.outcome = outcome;
+        filling.wake?.();
+      });
+    }
+    if (!filling.outcome) {
+      await new Promise<void>((resolve) => {
+        filling.wake = resolve;
+        void sleep(FOLLOW_POLL_MS).then(resolve);
+      });
+    }
+    if (!filling.outcome) return false;
+    this.#filling = undefined;
+    if (filling.outcome.status === 'rejected') throw filling.outcome.reason;
+    return true;
   }
+}
+
+/** Waits until each has a next record, or returns the first that never will. */
+async function fill(open: Head[]): Promise<Head | undefined> {
+  for (const head of open) if (!(await head.feed.fill())) return head;
+  return undefined;
+}
+
+async function merge(open: Head[], maxRecords: number): Promise<Chunk[]> {
+  const chunks: Chunk[] = [];
+  const take = (head: Head) => {
+    const { source, feed, next, times, turns } = head;
+    if (next === 0) return;
+    chunks.push({ ...feed.chunkOf(source, feed.take(next)), turns: turns.slice(0, next) });
+    Object.assign(head, { times: times.subarray(next), next: 0 });
+  };
+  for (let turn = 0; turn < maxRecords && open.every(({ feed }) => feed.next); ) {
+    for (const head of open.filter(({ times }) => times.length === 0)) {
+      head.times = await head.nextTimes.read(maxRecords);
+      head.turns = new Uint32Array(head.times.length);
+    }
+    turn = giveTurns(open, turn, maxRecords);
+    for (const head of open) if (head.next === head.times.length) take(head);
+  }
+  for (const head of open) take(head);
+  return chunks;
 }
 
 /**

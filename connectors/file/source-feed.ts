@@ -2,6 +2,7 @@ import type { Block, Piece } from '../../formats/format.js';
 import { addAll } from '../../formats/framing.js';
 import { decodeBlock, type FormatName } from '../../formats/registry.js';
 import { lengthOfLines } from '../../formats/scan/lines.js';
+import type { Chunk, EntriesChunk, LinesChunk } from '../../pipeline/input.js';
 import { EMPTY_PREFIX, type Prefix } from './checksum.js';
 import type { SourceCursor } from './input-cursor.js';
 
@@ -23,7 +24,7 @@ export interface Reader {
 /** Opens one of a source's files, given what an earlier run read of it. */
 export type OpenFile = (expected?: Prefix) => Reader;
 
-export const sizeOfPiece = (piece: Piece) => ('count' in piece ? piece.count : 1);
+const sizeOfPiece = (piece: Piece) => ('count' in piece ? piece.count : 1);
 const linesIn = (piece: Piece) => ('part' in piece ? 0 : sizeOfPiece(piece));
 
 /**
@@ -113,6 +114,25 @@ export class SourceFeed {
     this.#taken += linesIn(piece);
     this.#parts = 'part' in piece ? this.#parts + 1 : 0;
     return piece;
+  }
+
+  /** Takes as many of the records that have been read as there is room for. */
+  takeChunks(source: number, maxRecords: number): Chunk[] {
+    const chunks: Chunk[] = [];
+    for (let room = maxRecords; room > 0 && this.next; ) {
+      const piece = this.take(room);
+      room -= sizeOfPiece(piece);
+      const [last, chunk] = [chunks.at(-1), this.chunkOf(source, piece)];
+      if (last?.kind === 'entries' && chunk.kind === 'entries') last.entries.push(...chunk.entries);
+      else chunks.push(chunk);
+    }
+    return chunks;
+  }
+
+  chunkOf(source: number, piece: Piece): LinesChunk | EntriesChunk {
+    if (!('count' in piece)) return { kind: 'entries', source, entries: ['part' in piece ? piece.part : piece] };
+    const { origin, bytes, context } = piece;
+    return { kind: 'lines', source, format: this.format, origin, bytes, context };
   }
 
   async close(): Promise<void> {

@@ -28,8 +28,10 @@ export function noRoom(error: unknown, place: string): RunError | undefined {
     : undefined;
 }
 
+export const causeOf = (error: unknown): string => CAUSES[codeOf(error) ?? ''] ?? messageOf(error);
+
 /** A sentence for a failed system call, such as `Cannot write out.csv: the disk is full. ...`. */
 export function cannot(verb: 'read' | 'write', path: string, error: unknown): string {
   const name = path !== '-' ? path : verb === 'read' ? 'standard input' : 'to standard output';
-  return `Cannot ${verb} ${name}: ${CAUSES[codeOf(error) ?? ''] ?? messageOf(error)}`;
+  return `Cannot ${verb} ${name}: ${causeOf(error)}`;
 }

@@ -2,9 +2,10 @@ import { isUtf8 } from 'node:buffer';
 import { KinesisLines } from '../../formats/kinesis-lines.js';
 import { DEFAULT_FORMAT, FORMATS } from '../../formats/registry.js';
 import type { Graph } from '../../pipeline/graph.js';
-import type { Chunk, StreamRecords } from '../../pipeline/input.js';
+import { type Chunk, closeSnapshot, openSnapshot, type StreamRecords } from '../../pipeline/input.js';
 import { entriesOfRecord } from '../../pipeline/kinesis-record.js';
 import type { Batch } from '../connector.js';
+import { snapshotPartIn } from './snapshot-part.js';
 
 /** A batch in order: each run of plain JSON Lines as bytes, for the scanner, and each run of other records as entries. */
 export function chunksOf({ shard, records }: Batch, graph: Graph, source: number): Chunk[] {
@@ -13,10 +14,15 @@ export function chunksOf({ shard, records }: Batch, graph: Graph, source: number
   const chunks: Chunk[] = [];
   const addEntries = (from: number, to: number) => {
     for (const { base64, origin, arrivalMs } of records.slice(from, to)) {
-      const entries = entriesOfRecord(step, Buffer.from(base64, 'base64'), origin, arrivalMs, graph);
+      const data = Buffer.from(base64, 'base64');
+      const part = step.table && snapshotPartIn(data);
+      if (part) chunks.push(openSnapshot(source, part.id, part.part));
+      const isEmptyPart = part && part.rows.length <= '\n'.length;
+      const entries = isEmptyPart ? [] : entriesOfRecord(step, part?.rows ?? data, origin, arrivalMs, graph);
       const last = chunks.at(-1);
       if (last?.kind === 'entries') for (const entry of entries) last.entries.push(entry);
       else chunks.push({ kind: 'entries', source, shard, entries });
+      if (part) chunks.push(closeSnapshot(source, part.isLast));
     }
   };
   if (!FORMATS[format].holdsJson) {

@@ -5,7 +5,8 @@ import type { Deployment } from '../../connectors/aws/deployment.js';
 import { kinesisStream } from '../../connectors/kinesis/client.js';
 import { connectSinks, sourceConnector } from '../../connectors/registry.js';
 import { s3Blobs } from '../../connectors/s3/blobs.js';
-import type { Plan, SourcePlan } from '../../planner/plan.js';
+import { tableObject } from '../../connectors/s3/table-object.js';
+import type { ObjectAddress, Plan, SourcePlan } from '../../planner/plan.js';
 import { stageStream } from '../deployment.js';
 import type { Clock, Ports } from '../ports.js';
 import { dynamoTable } from './table.js';
@@ -30,6 +31,7 @@ export function awsPorts(clients: Clients, deployment: Deployment, plan: Plan): 
       const source = plan.sources.find((it) => it.name === name) as SourcePlan;
       return sourceConnector(source).connect(clients, source, deployment);
     },
+    object: (table) => tableObject(clients, plan.sources.find(({ name }) => name === table)?.object as ObjectAddress),
     sinks: connectSinks(clients, deployment),
     telemetry: { commit() {}, health() {}, warn() {} },
   };

@@ -1,5 +1,6 @@
 import { mapConcurrently } from '../../base/concurrent.js';
 import { hasExpired } from '../../pipeline/clock.js';
+import { streamSources } from '../../planner/plan.js';
 import type { Ports } from '../ports.js';
 import { type BlobOwner, LANE_BLOBS, ownerOf } from './blobs.js';
 import { CONTROL_KEY } from './control.js';
@@ -60,7 +61,7 @@ function unneeded<T extends BlobOwner & { name: string }>(
 
 /** Split lanes whose shards have left the stream. Until then a replay could bring their records back. */
 async function expiredLanes(ports: Ports, { control, layout, splits, done }: TableSnapshot) {
-  const sources = layout.plan.sources.map(({ name }) => name);
+  const sources = streamSources(layout.plan).map(({ name }) => name);
   const finished = splits.filter(
     ({ laneRef, head }) =>
       laneRef.usesSequencer && head.shards.length > 0 && lastAllocatedTo(control, laneRef, head) <= done,

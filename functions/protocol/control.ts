@@ -68,7 +68,9 @@ export async function readLayout(table: ItemStore): Promise<Layout | undefined> 
  */
 export async function storeLayout(table: ItemStore, layout: Layout): Promise<void> {
   const key = layoutKey(layout.plan.id);
-  const data = pack('layout', { ...layout, plan: { ...layout.plan, env: {}, files: undefined } }, Infinity);
+  // Version 2 adds tables. A command from before them would misjudge how far their lanes have got.
+  const format = layout.plan.sources.some(({ table }) => table) ? 2 : 1;
+  const data = pack('layout', { ...layout, plan: { ...layout.plan, env: {}, files: undefined } }, Infinity, format);
   const [item] = await table.read([key]);
   const version = item?.version ?? 0;
   // Losing this race is harmless: the winner stored the same plan, and the next tick looks again.

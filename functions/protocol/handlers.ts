@@ -6,6 +6,7 @@ import { collect } from './collect.js';
 import { claimPlan } from './control.js';
 import { reportHealth } from './health.js';
 import { clearSuspects } from './isolation.js';
+import { loadObject } from './load-object.js';
 import { createRuntime, Deadline } from './runtime.js';
 import { runSplit } from './split.js';
 import { runStage } from './stage.js';
@@ -40,6 +41,10 @@ export function createHandlers(
       // A failure at one source must not stop the others' clocks, or the health report that shows the failure.
       for (const source of topology.graph.sources.keys()) {
         await runTick(runtime, source, deadline).catch((error) => failures.push(error));
+      }
+      // Objects come after the clocks, because a large one takes all the time that it is given.
+      for (const source of topology.graph.sources.keys()) {
+        await loadObject(runtime, source, deadline).catch((error) => failures.push(error));
       }
       const snapshot = await collect(ports);
       if (snapshot) await reportHealth(ports, snapshot);

@@ -1,4 +1,5 @@
 import { pack, unpack } from '../../base/container.js';
+import type { HeldClock } from '../../engine/clocks.js';
 import type { Address } from '../../engine/topology.js';
 import type { ShardEnd } from '../../pipeline/clock.js';
 import type { Counts, Metrics } from '../../pipeline/counts.js';
@@ -21,6 +22,19 @@ export interface ShardProgress {
   msPerByte: number;
   /** The stream's shards have been listed for this shard, and the list sent to this plan's lanes. */
   listed: boolean;
+  /** Set in the lane that reads a table's S3 object. */
+  object?: ObjectProgress;
+}
+
+export interface ObjectProgress {
+  /** The version that was read last, or is being read. */
+  version: string | null;
+  /** While it is being read, how many of its entries have been. */
+  taken: number | null;
+  /** Some version has been read to its end. */
+  isLoaded: boolean;
+  /** What was wrong with the object when it was last looked at. */
+  problem: string | null;
 }
 
 export interface HotKey {
@@ -85,6 +99,8 @@ export interface Head {
   hotKeys: HotKey[];
   /** The lane's event time. */
   clockMs: number | null;
+  /** Set while one source keeps a step's clock far behind that of another. */
+  heldClock?: HeldClock;
 }
 
 export const emptyHead = (version = 0, born = 0): Head => ({

@@ -1,5 +1,5 @@
-import type { Stage, Topology } from '../../engine/topology.js';
-import { isStateful } from '../../pipeline/step.js';
+import { type Stage, skipsEpochs, type Topology } from '../../engine/topology.js';
+import { namesState } from '../../pipeline/step.js';
 import type { Plan } from '../../planner/plan.js';
 
 export type StageLayout = Omit<Stage, 'steps'>;
@@ -17,7 +17,7 @@ export function layoutOf({ plan, stages, graph }: Topology): Layout {
     // A projection follows from the code, which changes in place under one stored layout.
     plan: { ...plan, sources: plan.sources.map(({ projection: _projection, ...source }) => source) },
     stages: stages.map(({ steps: _steps, ...stage }) => stage),
-    stateful: graph.steps.filter(isStateful).map((step) => step.name),
+    stateful: graph.steps.filter(namesState).map((step) => step.name),
   };
 }
 
@@ -38,12 +38,13 @@ export interface LaneRef {
 
 /** The tick is a split lane of each source, under this shard id. */
 export const TICK = 'tick';
+/** A table's S3 object is read by a split lane too, under this one. */
+export const OBJECT = 'object';
 
 const keyOf = ({ plan }: Layout, stage: number, name: string) => `${plan.id}/${stage}/${name}`;
 
 /** A lane of a stage after the split, or the one lane of a collapsed plan. */
 export function fixedLane(layout: Layout, stage: number, lane: number): LaneRef {
-  const { routing, lanes } = layout.stages[stage];
   const name = String(lane);
   return {
     stage,
@@ -51,7 +52,7 @@ export function fixedLane(layout: Layout, stage: number, lane: number): LaneRef 
     name,
     key: keyOf(layout, stage, name),
     usesSequencer: false,
-    every: routing === 'round-robin' ? lanes : 1,
+    every: skipsEpochs(layout.stages[stage]) ? layout.stages[stage].lanes : 1,
   };
 }
 

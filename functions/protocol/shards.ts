@@ -20,7 +20,12 @@ export function needsClock({ topology }: Runtime, source: number): boolean {
 }
 
 /** How far each of these shards is in the sequenced input; undefined where none of it is. */
-export async function readProgress({ ports, layout }: Runtime, control: Control, source: string, shards: Shard[]) {
+export async function readProgress(
+  { ports, layout }: Runtime,
+  control: Control,
+  source: string,
+  shards: Pick<Shard, 'id'>[],
+) {
   const laneRefs = shards.map((shard) => splitLane(layout, source, shard.id));
   const keys = [...new Set(laneRefs.map((laneRef) => laneRef.key))];
   const items = keys.length > 0 ? await ports.table.read(keys) : [];

@@ -12,6 +12,7 @@ import { splitLane } from './layout.js';
 import type { Deadline, Runtime } from './runtime.js';
 import { listAtStart, needsClock, progressIn } from './shards.js';
 import { SplitTransaction } from './split-transaction.js';
+import { tableBehind } from './tables-first.js';
 
 /** Looks at the final lanes this often, over about two seconds, before handing the batch back. */
 const MAX_BACK_PRESSURE_WAITS = 5;
@@ -20,7 +21,8 @@ type Records = Batch['records'];
 
 /** Handles a batch from one shard of the source with this number. */
 export async function runSplit(runtime: Runtime, source: number, batch: Batch, deadline: Deadline): Promise<void> {
-  const { name } = runtime.topology.graph.sources[source];
+  const { name, table } = runtime.topology.graph.sources[source];
+  const waitsForTables = !table && !sourceConnector(runtime.layout.plan.sources[source]).bounded;
   const laneRef = splitLane(runtime.layout, name, batch.shard);
   const isolation = new Isolation(runtime, triesKey(laneRef.key), deadline);
   let pending = batch.records;
@@ -37,8 +39,20 @@ export async function runSplit(runtime: Runtime, source: number, batch: Batch, d
     if (pending.length === 0 || transaction.head.failure) return;
     transaction.requireRunning();
 
+    const isFirst = waitsForTables && !progress?.listed;
+    const behind = isFirst && (await tableBehind(runtime, transaction.control, pending[0].arrivalMs));
+    if (behind) {
+      // A table's stream is read by this function too, so to wait long for it could take its place. An object is read
+      // by the tick, up to a minute from now, and waiting here for that saves Lambda from counting errors.
+      const mayWaitLong = behind.object && runtime.layout.plan.maxRunners === 0;
+      if ((waits >= MAX_BACK_PRESSURE_WAITS && !mayWaitLong) || deadline.isShort) {
+        throw new Waiting(`source "${name}" waits until table "${behind.name}" has caught up.`);
+      }
+      await runtime.ports.clock.sleep(backoffMs(waits++));
+      continue;
+    }
     if (transaction.isBackedUp) {
-      if (waits === MAX_BACK_PRESSURE_WAITS || deadline.isShort) {
+      if (waits >= MAX_BACK_PRESSURE_WAITS || deadline.isShort) {
         throw new Waiting(`${runtime.layout.plan.maxInFlight} epochs are in flight; the input waits for later lanes.`);
       }
       await runtime.ports.clock.sleep(backoffMs(waits++));

@@ -172,6 +172,7 @@ export class LaneTransaction {
       counts,
       hotKeys: this.#sampled >= Math.min(MIN_HOT_KEY_SAMPLE, recordsIn(counts) / 2) ? hotKeys : this.head.hotKeys,
       clockMs: Number.isFinite(lane.clockMs) ? lane.clockMs : null,
+      heldClock: lane.heldClock,
     };
   }
 

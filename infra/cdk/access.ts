@@ -44,6 +44,11 @@ export function useObjects(bucket: IBucket, prefix: string, ...actions: string[]
   return [allow('s3', actions, bucket.arnForObjects(`${literal(prefix)}*`)), ...withKey(bucket, ...keyActions)];
 }
 
+/** One object, and nothing else of its bucket. */
+export function readObject(bucket: IBucket, key: string): Access[] {
+  return [allow('s3', ['GetObject'], bucket.arnForObjects(literal(key)))];
+}
+
 /** Also needed to read: without it, S3 answers "access denied" for an object that does not exist. */
 export function listBucket(bucket: IBucket): Access[] {
   return [allow('s3', ['ListBucket'], bucket.bucketArn)];

@@ -8,8 +8,8 @@ import type { Deployment } from '../../connectors/aws/deployment.js';
 import { SINK_KEY } from '../../connectors/dynamodb/client.js';
 import { sourceStream } from '../../connectors/kinesis/address.js';
 import { sinkTarget } from '../../connectors/registry.js';
-import type { Plan, SinkPlan, SourcePlan } from '../../planner/plan.js';
-import { type Access, listBucket, readStream, useObjects, useTable, writeStream } from './access.js';
+import { type Plan, type SinkPlan, type SourcePlan, streamSources } from '../../planner/plan.js';
+import { type Access, listBucket, readObject, readStream, useObjects, useTable, writeStream } from './access.js';
 import { checkKeys } from './names.js';
 import type { Resources } from './resources.js';
 
@@ -33,6 +33,8 @@ export class Endpoints {
   readonly sinkTables: Record<string, ITable>;
   readonly sinkFunctions: Record<string, IFunction>;
   readonly sinkAccess: Record<string, SinkAccess> = byName();
+  /** What reading the tables' S3 objects takes. */
+  readonly objectAccess: Access[];
   /** The state's names, with those of the endpoints that cannot be derived. */
   readonly deployment: Deployment;
   #outputBucket?: Bucket;
@@ -43,7 +45,7 @@ export class Endpoints {
     state: Deployment,
   ) {
     const { props } = resources;
-    checkKeys('sourceStreams', props.sourceStreams, plan.sources, 'source');
+    checkKeys('sourceStreams', props.sourceStreams, streamSources(plan), 'source');
     for (const [type, prop] of Object.entries(PROP_OF)) {
       const sinks = plan.sinks.filter((sink) => sink.type === type);
       checkKeys(prop, props[prop], sinks, `sink of type ${type}`);
@@ -62,7 +64,10 @@ export class Endpoints {
       ...bound(this.sinkFunctions, (lambda) => lambda.functionArn),
     ]);
     this.deployment = { ...state, bindings };
-    for (const source of plan.sources) this.sourceStreams[source.name] ??= this.#source(source);
+    for (const source of streamSources(plan)) this.sourceStreams[source.name] ??= this.#source(source);
+    this.objectAccess = plan.sources.flatMap(({ name, object }) =>
+      object ? readObject(Bucket.fromBucketName(resources.scope, `Object-${name}`, object.bucket), object.key) : [],
+    );
     for (const sink of plan.sinks) this.sinkAccess[sink.name] = this.#sink(sink);
     this.deployment.outputBucket = this.#outputBucket?.bucketName;
   }

@@ -13,7 +13,7 @@ import { sourceStream, streamNameOf } from '../../connectors/kinesis/address.js'
 import type { MetricName } from '../../functions/aws/metrics.js';
 import { TABLE_KEY } from '../../functions/deployment.js';
 import { DEAD_LETTERS } from '../../functions/protocol/deliver.js';
-import type { Plan } from '../../planner/plan.js';
+import { type Plan, streamSources } from '../../planner/plan.js';
 import { hiddenStateWarnings } from '../../planner/warnings.js';
 import { type Access, grantAll, listBucket, useObjects, useTable, writeStream } from './access.js';
 import { addAlarms } from './alarms.js';
@@ -102,7 +102,7 @@ export class ShardlinePipeline extends Construct implements IGrantable, IConnect
     this.functions = [...stages.stages, { lambda: stages.tick }, ...http].map(({ lambda }) => lambda);
     this.grantPrincipal = groupOf(this.functions);
 
-    const streams = plan.sources.map((source): [string, string] => [
+    const streams = streamSources(plan).map((source): [string, string] => [
       source.name,
       props.sourceStreams?.[source.name]?.streamName ?? streamNameOf(sourceStream(state, source)),
     ]);
@@ -133,14 +133,15 @@ export class ShardlinePipeline extends Construct implements IGrantable, IConnect
     return this.#stageOf(step).lambda;
   }
 
-  /** A grantee for what one step's code uses. In a collapsed plan, the tick runs steps too. */
+  /** A grantee for what one step's code uses. The tick runs the steps of a collapsed plan too, and reads objects. */
   granteeFor(step: string): IGrantable {
-    return groupOf([this.functionFor(step), ...(this.#plan.collapsed ? [this.#tick] : [])]);
+    const isInTick = this.#plan.collapsed || this.#plan.sources.some(({ name, object }) => name === step && object);
+    return groupOf([this.functionFor(step), ...(isInTick ? [this.#tick] : [])]);
   }
 
   /** Allows sending records to a source, by its stream and its URL. The name can be left out if there is only one. */
   grantWrite(grantee: IGrantable, source?: string): Grant {
-    const { name, http } = pick('grantWrite', source, this.#plan.sources, 'source');
+    const { name, http } = pick('grantWrite', source, streamSources(this.#plan), 'source');
     const grant = grantAll(grantee, writeStream(this.sourceStreams[name], 'PutRecord', 'PutRecords', 'ListShards'));
     return http ? grant.combine(this.sourceUrls[name].grantInvokeUrl(grantee)) : grant;
   }

@@ -9,7 +9,7 @@ import type { Construct } from 'constructs';
 import { entryFunctionName, stageStream } from '../../functions/deployment.js';
 import { LANE_BLOBS } from '../../functions/protocol/blobs.js';
 import { DEAD_LETTERS } from '../../functions/protocol/deliver.js';
-import type { Plan, Segment } from '../../planner/plan.js';
+import { type Plan, type Segment, streamSources } from '../../planner/plan.js';
 import { type Access, beFedBy, listBucket, readStream, useObjects, useTable, writeStream } from './access.js';
 import type { Blueprint } from './blueprint.js';
 import { shareRunners } from './concurrency.js';
@@ -86,7 +86,7 @@ export function addStages(
       ...memoryOf(stage),
     });
   });
-  const reads = plan.sources.map(({ name }) =>
+  const reads = streamSources(plan).map(({ name }) =>
     mapStream(scope, `Read-${name}`, endpoints.sourceStreams[name].streamArn, lambdas[0], segmentOf(plan, name)),
   );
   const mappings = feeds.map(({ id, name, stream, consumer }, index) => {
@@ -100,6 +100,7 @@ export function addStages(
     access: [
       ...toRun(0),
       ...inputs.flatMap(readStream),
+      ...endpoints.objectAccess,
       ...useTable(table, 'Scan', 'DeleteItem'),
       ...useObjects(bucket, LANE_BLOBS, 'DeleteObject'),
     ],
@@ -140,7 +141,8 @@ function segmentOf(plan: Plan, step: string): Segment {
 }
 
 /** Null when a stream is not ours, since it may have any number. */
-function inputShards({ sources }: Plan, given: object = {}): number | null {
+function inputShards(plan: Plan, given: object = {}): number | null {
+  const sources = streamSources(plan);
   if (sources.some(({ name, stream }) => stream !== null || Object.hasOwn(given, name))) return null;
   return sources.reduce((sum, { shards }) => sum + shards, 0);
 }

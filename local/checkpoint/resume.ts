@@ -1,6 +1,6 @@
 import { messageOf, UsageError } from '../../base/errors.js';
 import type { Graph } from '../../pipeline/graph.js';
-import { isStateful, schemaOf } from '../../pipeline/step.js';
+import { namesState, schemaOf } from '../../pipeline/step.js';
 import { checkSchemas, stepsWithState } from '../../state/saved-state.js';
 import type { Checkpoint } from './store.js';
 
@@ -20,7 +20,7 @@ export function checkResumable(
     if (bytes > 0 && (paths[name] ?? '-') === '-')
       refuse(`it has written part of ${what} to a file. Name that file again`);
   }
-  const stateful = graph.steps.filter(isStateful).map((step) => step.name);
+  const stateful = graph.steps.filter(namesState).map((step) => step.name);
   const orphan = state.flatMap(stepsWithState).find((name) => !stateful.includes(name));
   if (orphan) refuse(`it holds the state of step "${orphan}", which the pipeline no longer has. Put the step back`);
   const schemas = graph.steps.map((step) => ({ name: step.name, schema: schemaOf(step) }));

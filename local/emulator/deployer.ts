@@ -99,6 +99,7 @@ export class Deployer {
     await previous?.stop();
     this.functions = next;
     await resources.createStreams(next.feeds);
+    await resources.createTableBuckets(next.layout.plan);
     await resources.createSinks(next.layout.plan);
     await claimPlan(portsFor(next.layout.plan).table, next.layout);
     await beforeStart(next.layout.plan, build);

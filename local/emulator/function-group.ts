@@ -6,7 +6,7 @@ import type { LogLine } from '../../functions/aws/telemetry.js';
 import { entryFunctionName, environmentOf, type FunctionRole, stageStream } from '../../functions/deployment.js';
 import type { Layout } from '../../functions/protocol/layout.js';
 import { LAMBDA_MAX_BATCH } from '../../planner/batching.js';
-import type { Segment } from '../../planner/plan.js';
+import { type Segment, streamSources } from '../../planner/plan.js';
 import type { Stall } from '../run/stalls.js';
 import type { Chaos, Invoke } from './chaos.js';
 import { type EntryFunction, eventOf } from './lambda/api.js';
@@ -60,12 +60,14 @@ interface Feed {
 /** The sources' streams and those between stages. Files all go through the first source's. */
 function feedsOf(deployment: Deployment, { plan, stages }: Layout): Feed[] {
   const segmentWhere = (test: (segment: Segment) => boolean) => plan.segments.find(test) as Segment;
-  const inputs = plan.sources.slice(0, plan.files ? 1 : undefined).map((source) => ({
-    stream: sourceStream(deployment, source),
-    shards: source.shards,
-    stage: 0,
-    segment: segmentWhere(({ steps }) => steps.includes(source.name)),
-  }));
+  const inputs = streamSources(plan)
+    .slice(0, plan.files ? 1 : undefined)
+    .map((source) => ({
+      stream: sourceStream(deployment, source),
+      shards: source.shards,
+      stage: 0,
+      segment: segmentWhere(({ steps }) => steps.includes(source.name)),
+    }));
   const internal = stages.slice(1).map((stage, index) => ({
     stream: stageStream(deployment, plan, stage),
     shards: stage.lanes,

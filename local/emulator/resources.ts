@@ -31,6 +31,11 @@ export class Resources {
     for (const { stream, shards } of streams) await this.#stream(stream, shards);
   }
 
+  /** The objects are the user's to put. */
+  async createTableBuckets(plan: Plan): Promise<void> {
+    for (const { object } of plan.sources) if (object) await this.#bucket(object.bucket);
+  }
+
   async createSinks(plan: Plan): Promise<void> {
     for (const sink of plan.sinks) {
       const target = sinkTarget(this.deployment, sink);

@@ -9,7 +9,7 @@ import { type Activity, track } from '../../pipeline/activity.js';
 import { addCounts } from '../../pipeline/counts.js';
 import type { Graph } from '../../pipeline/graph.js';
 import type { Pipeline } from '../../pipeline/pipeline.js';
-import { rulesOf } from '../../planner/config/config.js';
+import { type Config, rulesOf } from '../../planner/config/config.js';
 import { Checkpointer } from '../checkpoint/checkpointer.js';
 import { checkResumable } from '../checkpoint/resume.js';
 import { CheckpointStore } from '../checkpoint/store.js';
@@ -31,7 +31,7 @@ export interface JobOptions extends PlanFlags {
   follow?: boolean;
   /** Its threads may have been started already. The run ends them. */
   pool?: Pool;
-  bind(graph: Graph): { inputs: Input[] } & Bindings;
+  bind(graph: Graph, config: Config): { inputs: Input[] } & Bindings;
   /** Called before the user's functions first run on this thread. It is never called if they run only on workers. */
   beforeSteps?(activity: Activity): void;
   warn(message: string): void;
@@ -93,11 +93,11 @@ export class Job {
   async #run(opened: Opened | OpenedFile, pool: Pool, store: CheckpointStore | undefined): Promise<void> {
     const { graph, config } = opened;
     const { destinations, options } = this;
-    const { inputs, ...bindings } = options.bind(graph);
+    const { inputs, ...bindings } = options.bind(graph, config);
     const plan = options.sequential ? undefined : planIfSafe(await planFor(opened, options, 'threads'), options);
     const files = inputs.map((input) => input.path);
     checkPaths(
-      inputs.filter((input) => !input.records).map((input) => input.path),
+      inputs.filter((input) => !input.records && !input.object).map((input) => input.path),
       [...Object.values(bindings.outputs), ...(bindings.deadLetters ? [bindings.deadLetters] : [])],
     );
     if (store && inputs.some((input) => input.path === '-' || input.records)) {

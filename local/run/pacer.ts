@@ -24,7 +24,7 @@ export const MOST_FAN_OUT = 32_768;
  * records wait packed outside it, so their epochs can be larger.
  */
 export function mostEpochBytes(plan: Plan | undefined): number {
-  return plan?.sources.every(({ projection }) => projection) ? 2 * MIB : MIB;
+  return plan?.sources.every(({ projection, table }) => projection || table) ? 2 * MIB : MIB;
 }
 
 /**

@@ -5,7 +5,7 @@ import { readInputs } from '../../connectors/file/input.js';
 import { type Counts, countsOf } from '../../pipeline/counts.js';
 import type { DeadLetter } from '../../pipeline/dead-letter.js';
 import type { Graph } from '../../pipeline/graph.js';
-import type { Chunk } from '../../pipeline/input.js';
+import { type Chunk, closeSnapshot, openSnapshot } from '../../pipeline/input.js';
 import { graphOf, type Pipeline } from '../../pipeline/pipeline.js';
 import { DEFAULT_CONFIG, rulesOf } from '../../planner/config/config.js';
 import { findConfig } from '../../planner/config/load.js';
@@ -13,11 +13,11 @@ import { parseConfig } from '../../planner/config/parse.js';
 import { notesOf } from '../../planner/views/notes.js';
 import { findNamed } from '../run/names.js';
 import { CheckedRun } from '../verify/checked-run.js';
-import { type ByName, checkStreams, type Records, type Streams } from './typed-streams.js';
+import { type ByName, checkStreams, type Records, type Sources, type Streams } from './typed-streams.js';
 
 export interface TestOptions<In extends ByName = ByName, Out extends ByName = ByName> {
-  /** The stream of each source, by the source's name. The inputs then have their types. */
-  sources?: Streams<In>;
+  /** The stream or table of each source, by the source's name. The inputs then have their types. */
+  sources?: Sources<In>;
   /** The stream that each sink reads, by the sink's name. The outputs then have their types. */
   sinks?: Streams<Out>;
   /** A config file, or an object shaped like one. Only `on_error` and `delivery` can change a test's result. */
@@ -43,6 +43,8 @@ export interface TestResult<Out extends ByName = ByName> {
 export interface TestRun<In extends ByName = ByName, Out extends ByName = ByName> extends TestResult<Out> {
   /** The values go through the source's `parse`, `schema` and `eventTime`, and move its clock as usual. */
   send<Name extends keyof In & string>(source: Name, ...records: In[Name][]): Promise<void>;
+  /** Gives a table that has `snapshots: true` a new snapshot. `send` would only change the rows of the last one. */
+  replace<Name extends keyof In & string>(table: Name, rows: readonly In[Name][]): Promise<void>;
   /** Moves the clock of one source, or of all, to `time`. Records without an event time then arrive at that time. */
   advanceTo(time: number | Date, source?: keyof In & string): Promise<void>;
   /** Ends one source, or all, which makes its clock infinite. */
@@ -92,12 +94,24 @@ class Driver implements TestRun {
   }
 
   async send(name: string, ...records: unknown[]): Promise<void> {
+    return this.#feed([this.#chunkOf(name, records)]);
+  }
+
+  async replace(name: string, rows: readonly unknown[]): Promise<void> {
+    const [source] = this.#open(name);
+    if (!this.#graph.sources[source].table?.snapshots) {
+      throw new UsageError(`replace is for a table with snapshots: true, and "${name}" is not one. Use send.`);
+    }
+    return this.#feed([openSnapshot(source), this.#chunkOf(name, rows), closeSnapshot(source)]);
+  }
+
+  #chunkOf(name: string, records: readonly unknown[]): Chunk {
     const [source] = this.#open(name);
     const feed = this.#feeds[source];
     const arrivalMs = this.#graph.sources[source].eventTime === undefined ? feed.arrivalMs : undefined;
     const values = records.map((record) => copyOfRecord(name, record));
     const entries = values.map((value) => ({ value, arrivalMs, origin: fileOrigin(source, ++feed.sent) }));
-    return this.#feed([{ kind: 'entries', source, entries }]);
+    return { kind: 'entries', source, entries };
   }
 
   async advanceTo(time: number | Date, name?: string): Promise<void> {

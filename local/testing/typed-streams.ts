@@ -3,12 +3,14 @@ import type { Graph } from '../../pipeline/graph.js';
 import type { Input } from '../../pipeline/step.js';
 import { OUT } from '../../pipeline/steps/kind.js';
 import { outputOf, type Stream } from '../../pipeline/stream.js';
+import type { Table } from '../../pipeline/table.js';
 import { findNamed } from '../run/names.js';
 
 /** The type of one record of each source, or of each sink. */
 export type ByName = Record<string, unknown>;
 export type Records<Types> = { readonly [Name in keyof Types]: readonly Types[Name][] };
 export type Streams<Types> = { readonly [Name in keyof Types]: Stream<Types[Name]> };
+export type Sources<Types> = { readonly [Name in keyof Types]: Stream<Types[Name]> | Table<Types[Name]> };
 
 const nameOf = ({ step, port }: Input) => (port === OUT ? step.name : `${step.name}.${port}`);
 

@@ -1,7 +1,8 @@
 import { counted } from '../../base/words.js';
-import { laneName } from '../../operations/hold-up.js';
+import { laneName, whyClockHeld } from '../../operations/hold-up.js';
 import type { LaneStatus, ShardStatus, Status } from '../../operations/status.js';
 import { isOutput } from '../../pipeline/step.js';
+import { streamSources } from '../../planner/plan.js';
 import { printable } from '../../planner/views/labels.js';
 import { pictureOf } from './picture.js';
 import type { Recent } from './recent.js';
@@ -54,7 +55,7 @@ export class Viewer {
       picture: pictureOf(plan, stages, (stage) => lanes.filter((lane) => lane.stage === stage).length),
       lanes,
       hotKeys: hotKeysOf(status.lanes),
-      sources: plan.sources.map(({ name }) => name),
+      sources: streamSources(plan).map(({ name }) => name),
       output: this.recent.output,
       deadLetters: this.recent.deadLetters,
     };
@@ -65,6 +66,10 @@ function verdictOf(status: Status, stalled: boolean): { tone: Tone; text: string
   const { failure, upgradingTo, holdUp, epoch, stages, plan } = status;
   if (failure) return { tone: 'bad', text: printable(failure.message) };
   if (upgradingTo !== null) return { tone: 'warn', text: `Upgrading to plan ${upgradingTo}. New records wait.` };
+  const problem = status.objects.find((it) => it.problem)?.problem;
+  if (problem) return { tone: 'warn', text: printable(problem) };
+  if (!holdUp && status.heldClocks.length > 0)
+    return { tone: 'warn', text: printable(whyClockHeld(status.heldClocks[0])) };
   if (!holdUp) return { tone: 'good', text: epoch === 0 ? 'Waiting for records.' : `Done up to epoch ${epoch}.` };
   if (stalled) return { tone: 'warn', text: `The output is held up: ${holdUp.reason}` };
   const stage = stages.findIndex(({ name }) => name === holdUp.stage);

@@ -5,6 +5,7 @@ import type { StateSchema } from '../../state/schema.js';
 import type { KeyedStore } from '../../state/store.js';
 import type { StepMetrics } from '../counts.js';
 import type { Context } from '../options.js';
+import type { TableChange } from '../table-change.js';
 import type { OptionReader } from './option-reader.js';
 
 /** A step's main output port. `route` has one port for each branch instead. */
@@ -16,7 +17,8 @@ export type RecordFunction = (record: unknown) => unknown;
 
 /** All that there is to one kind of step. `Options` is what the user wrote, checked and put in one form. */
 export interface StepKind<Options> {
-  define(read: OptionReader): Options;
+  /** `inputs` are the steps that it reads, by slot. */
+  define(read: OptionReader, inputs: readonly { name: string; traits: Traits }[]): Options;
   traits(options: Options): Traits;
   /** The options that are the user's functions, each wrapped so that `verify` and the testing kit see its calls. */
   instrument(options: Options, probe: Probe): Partial<Options>;
@@ -58,6 +60,13 @@ export interface Traits {
   forwards?: Names;
   /** Set when only the records of its first input give results, and the others are reference data. */
   followsFirstInput?: boolean;
+  /** Set for a source that is a table. It has no clock, and gives `TableChange`s in place of records. */
+  tableKey?: Names;
+  /**
+   * Set if its second input is a table, of which each lane needs the rows of its own keys, or all. Its operator has
+   * `onTableChange`, and its store holds nothing but those rows.
+   */
+  readsTable?: 'by key' | 'whole';
   /** Why it makes no sense without event times, as in `step "x" compares times`. */
   needsEventTime?: string;
   /** Set if its operator has `onCombined`. */
@@ -102,6 +111,8 @@ export interface Operator {
    * number below 2^51. If it returns false it has changed nothing, and `onRecord` is given the records instead.
    */
   onCombined?(first: Item, count: number, partials: readonly unknown[]): boolean;
+  /** For a step with `readsTable`. A change is not counted as a record, and gives no result. This must not throw. */
+  onTableChange?(change: TableChange): void;
   /** The outlet's clock has risen. This must not throw: hand what the user's code throws to `Outlet.reject`. */
   advance?(): void;
 }

@@ -7,8 +7,8 @@ export interface AsyncMapping extends Mapping {
 }
 
 export const mapAsync: StepKind<AsyncMapping> = {
-  define: (read) => ({
-    ...map.define(read),
+  define: (read, inputs) => ({
+    ...map.define(read, inputs),
     concurrency: read.count('concurrency', 1) ?? 8,
     retries: read.count('retries', 0) ?? 0,
   }),

@@ -1,6 +1,7 @@
 import { aggregate } from './aggregate/aggregate.js';
 import { batch } from './batch.js';
 import { distinct } from './distinct.js';
+import { enrich } from './enrich.js';
 import { filter } from './filter.js';
 import { flatMap } from './flat-map.js';
 import { forEach } from './for-each.js';
@@ -33,6 +34,7 @@ export const STEP_KINDS = {
   batch,
   join,
   lookup,
+  enrich,
   reorder,
   match,
   sink,

@@ -3,8 +3,8 @@ import { isPath } from '../../base/keys.js';
 import type { ColumnType } from '../../formats/format.js';
 import { FORMAT_NAMES, type FormatName } from '../../formats/registry.js';
 import type { TimePrecision, TimeUnit } from '../event-time.js';
-import { OUT, type RecordFunction, readOf, STATELESS, type StepKind, WHOLE_RECORD } from './kind.js';
-import { isFunction, isObject } from './option-reader.js';
+import { type Names, OUT, type RecordFunction, readOf, STATELESS, type StepKind, WHOLE_RECORD } from './kind.js';
+import { isFunction, isObject, type OptionReader } from './option-reader.js';
 
 export interface Source {
   format?: FormatName;
@@ -16,10 +16,14 @@ export interface Source {
   timeUnit: TimeUnit;
   timePrecision: TimePrecision;
   latenessMs: number;
+  /** Set for a table. */
+  table?: { key: Names; snapshots: boolean };
+  deleted?: RecordFunction;
 }
 
-/** Whether its records are what the user's code makes of the input's values, and not those values themselves. */
-export const reshapes = ({ parse, unpack, schema }: Source): boolean => Boolean(parse || unpack || schema);
+/** Whether what it gives is made from the input's values, and is not those values themselves. */
+export const reshapes = ({ parse, unpack, schema, table }: Source): boolean =>
+  Boolean(parse || unpack || schema || table);
 
 /** The field from which a scanner can read the event time, without a record being built. */
 export function scannedTimeField(source: Source): string | undefined {
@@ -28,16 +32,32 @@ export function scannedTimeField(source: Source): string | undefined {
   return isPlain && !reshapes(source) ? eventTime : undefined;
 }
 
+const NO_CLOCK = { timeUnit: 'ms', timePrecision: 'ms', latenessMs: 0 } as const;
+
+const isBoolean = (value: unknown) => typeof value === 'boolean';
 const isColumns = (value: unknown) =>
   isObject(value) && Object.values(value).every((type) => ['number', 'boolean', 'string'].includes(type as string));
 
+const defineDecoding = (read: OptionReader): Pick<Source, 'format' | 'columns' | 'parse' | 'unpack' | 'schema'> => ({
+  format: read.oneOf('format', FORMAT_NAMES),
+  columns: read.optional('columns', (key) => read.take(key, "like { mag: 'number', ok: 'boolean' }", isColumns)),
+  parse: read.optional('parse', read.fn<RecordFunction>),
+  unpack: read.optional('unpack', read.fn<RecordFunction>),
+  schema: read.optional('schema', (key) => read.take(key, 'a Standard Schema', (it) => '~standard' in Object(it))),
+});
+
+/** A table is a source, so that it is fed as any other is. It only takes other options. */
+export function defineTable(read: OptionReader): Source {
+  const key = read.names('key');
+  if (key.length === 0) read.fail("key must name the field or fields that tell one row from another, like key: 'id'.");
+  const snapshots = read.optional('snapshots', (it) => read.take<boolean>(it, 'true or false', isBoolean)) ?? false;
+  const deleted = read.optional('deleted', read.fn<RecordFunction>);
+  return { ...defineDecoding(read), ...NO_CLOCK, table: { key, snapshots }, deleted };
+}
+
 export const source: StepKind<Source> = {
   define: (read) => ({
-    format: read.oneOf('format', FORMAT_NAMES),
-    columns: read.optional('columns', (key) => read.take(key, "like { mag: 'number', ok: 'boolean' }", isColumns)),
-    parse: read.optional('parse', read.fn<RecordFunction>),
-    unpack: read.optional('unpack', read.fn<RecordFunction>),
-    schema: read.optional('schema', (key) => read.take(key, 'a Standard Schema', (it) => '~standard' in Object(it))),
+    ...defineDecoding(read),
     eventTime: read.optional('eventTime', (key) => {
       const given = read.take<string | RecordFunction>(
         key,
@@ -51,16 +71,19 @@ export const source: StepKind<Source> = {
     latenessMs: read.optional('lateness', (key) => read.duration(key, 0)) ?? 0,
   }),
   traits(options) {
-    const { parse, unpack, eventTime } = options;
+    const { parse, unpack, eventTime, table } = options;
     return {
       ...STATELESS,
       selectivity: unpack ? 'any' : parse ? 'at-most-one' : 'exactly-one',
       reads: reshapes(options) ? [WHOLE_RECORD] : eventTime === undefined ? [] : [readOf(eventTime)],
       passesOn: reshapes(options) ? [] : [OUT],
+      ...(table && { tableKey: table.key }),
     };
   },
   // `parse` may change its raw value, so it, `unpack` and the schema are watched from outside, as one call.
-  instrument: ({ eventTime }, probe) =>
-    typeof eventTime === 'function' ? { eventTime: probe.returning(eventTime) } : {},
+  instrument: ({ eventTime, deleted }, probe) => ({
+    ...(typeof eventTime === 'function' && { eventTime: probe.returning(eventTime) }),
+    ...(deleted && { deleted: probe.returning(deleted, Boolean) }),
+  }),
   create: null,
 };

@@ -33,7 +33,7 @@ export function inTimeOrder(
   outlet: Outlet,
   store: KeyedStore,
   take: TakeInOrder,
-): Required<Omit<Operator, 'many' | 'onCombined'>> {
+): Required<Omit<Operator, 'many' | 'onCombined' | 'onTableChange'>> {
   const held = store.queue<Held>('held', {
     toEntry: (it) => [it.key, it.due, it.order, wholeOf(it), it.origin],
     fromEntry: ([key, due, order, value, origin]) => ({ key, due, order, value, json: undefined, origin }) as Held,

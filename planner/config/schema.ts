@@ -70,7 +70,8 @@ const step = section({
     )
     .describe('Source: also take records over HTTP.'),
   type: choice('kinesis', 's3', 'dynamodb', 'lambda').describe('Sink: where its records go.'),
-  bucket: text.describe('s3 sink: an existing bucket.'),
+  bucket: text.describe('s3 sink: an existing bucket. Table: the bucket of its object.'),
+  object: text.describe('Table: the key of an S3 object that holds its rows. It is read again when it changes.'),
   prefix: z.string({ error: 'text' }).describe('s3 sink: what object keys start with.'),
   table: text.describe('dynamodb sink: an existing table.'),
   key: z

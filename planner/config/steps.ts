@@ -1,4 +1,4 @@
-import type { Step } from '../../pipeline/step.js';
+import { isTable, type Step } from '../../pipeline/step.js';
 import type { SinkPlan, SourcePlan } from '../plan.js';
 import type { WrittenStep } from './schema.js';
 
@@ -16,6 +16,7 @@ const DEFAULT_HTTP = { maxConcurrentRequests: 10, maxBodyBytes: 1024 * 1024 };
 
 /** Why `key` means nothing on this step; undefined when it applies. */
 export function whyMisplaced(step: Step, written: WrittenStep, key: Key): string | undefined {
+  if (key === 'object' || (key === 'bucket' && isTable(step))) return whyNotObject(step, written);
   const type = written.type ?? 'kinesis';
   const forType = Object.entries(SINK_KEYS).find(([, keys]) => keys.includes(key))?.[0];
   const isForSource = SOURCE_KEYS.includes(key);
@@ -28,7 +29,26 @@ export function whyMisplaced(step: Step, written: WrittenStep, key: Key): string
   return `"${key}" is for a ${kinds.join(' or ')}, but "${step.name}" is a step of kind ${step.kind}. Remove it.`;
 }
 
-export function sourceOf({ stream, http }: WrittenStep): Pick<SourcePlan, 'stream' | 'http'> {
+function whyNotObject(step: Step, { bucket, object, stream, http, parallelism }: WrittenStep): string | undefined {
+  const { name } = step;
+  if (!isTable(step)) return `"object" is for a table, but "${name}" is a step of kind ${step.kind}. Remove it.`;
+  if (bucket === undefined || object === undefined) {
+    return `table "${name}" needs both "bucket" and "object", like { bucket: reference, object: ${name}.csv }.`;
+  }
+  if (/[:/]/.test(bucket)) return `"bucket" must be a bucket's name alone. Put the rest of the path in "object".`;
+  const [other] = Object.entries({ stream, http, parallelism }).find(([, value]) => value) ?? [];
+  return (
+    other && `table "${name}" is read from its object and has no stream, so it has no use for "${other}". Remove it.`
+  );
+}
+
+export function sourceOf({
+  stream,
+  http,
+  bucket,
+  object,
+}: WrittenStep): Pick<SourcePlan, 'stream' | 'http' | 'object'> {
+  if (bucket && object) return { stream: null, http: null, object: { bucket, key: object } };
   if (!http) return { stream: stream ?? null, http: null };
   const limits = http === true ? {} : http;
   return {

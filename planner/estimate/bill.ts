@@ -1,5 +1,5 @@
 import type { Graph } from '../../pipeline/graph.js';
-import type { Plan } from '../plan.js';
+import { type Plan, streamSources } from '../plan.js';
 import { GIB, KIB, PRICES, sum, units } from './platform.js';
 import { isSplit } from './sizing.js';
 import type { Requests, Usage } from './usage.js';
@@ -45,7 +45,7 @@ const TICK_GB_SECONDS = 0.2;
 
 /** The shards that each source's stream needs, and whether the stack makes that stream. */
 function inputsOf(plan: Plan, usages: readonly Usage[]) {
-  return plan.sources.map(({ name, stream, shards }) => {
+  return streamSources(plan).map(({ name, stream, shards }) => {
     const split = usages.find(({ sized }) => sized.segment.steps.includes(name)) as Usage;
     return { shards: Math.max(shards, split.sized.lanes), isMade: stream === null };
   });

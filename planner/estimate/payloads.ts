@@ -13,6 +13,7 @@ const FRAME_BYTES = 150;
 const ALLOCATION_BYTES = 34;
 const MAX_DEFLATE_BYTES = 64 * KIB;
 const MAX_DEFLATED_FRAMES_BYTES = 256 * KIB;
+const MAX_RESCUED_FRAMES_BYTES = 1024 * KIB;
 const FAN_IN_TO_DEFLATE = 4;
 const COMPRESSION = 5;
 /** The origin of a Kinesis record's records, which hardly compresses. */
@@ -68,12 +69,15 @@ export class Payloads {
     const senders = sum(this.all.filter((other) => feeds(other, to)).map((other) => other.lanes));
     const fields = this.#projectedFields(from, periodS);
     const rowBytes = fields === undefined ? flow.recordBytes + BYTES.whole : BYTES.projected + fields * BYTES.field;
+    const budgetBytes = SHARD_BUDGET_BYTES / senders;
+    const budgets = (records * rowBytes) / filled / budgetBytes;
+    const mostBytes = budgets > 1 && budgets <= COMPRESSION ? MAX_RESCUED_FRAMES_BYTES : MAX_DEFLATED_FRAMES_BYTES;
     const deflates =
-      (fields === undefined && records * rowBytes <= MAX_DEFLATED_FRAMES_BYTES) ||
-      from.lanes >= FAN_IN_TO_DEFLATE * to.lanes;
+      (fields === undefined && records * rowBytes <= mostBytes) || from.lanes >= FAN_IN_TO_DEFLATE * to.lanes;
     const recordBytes = rowBytes / (deflates ? COMPRESSION : 1) + ORIGIN_BYTES / this.workload.recordsPerPut;
     const frameBytes = FRAME_BYTES + (records * recordBytes) / filled;
-    const spilled = shareAbove(SHARD_BUDGET_BYTES / senders, frameBytes);
+    // A window's rows come all together, so their number does not vary with the polls.
+    const spilled = flow.everyS > 0 ? Number(frameBytes > budgetBytes) : shareAbove(budgetBytes, frameBytes);
     return {
       share,
       bytes: filled * frameBytes,
@@ -118,15 +122,18 @@ export class Payloads {
 
   /** A commit keeps its outbox and state changes in the head while they are small, and else puts them in one blob. */
   commit({ steps, lanes }: Sized, periodS: number, outbox: readonly Payload[]) {
-    const changes = steps.filter(isStateful).map((step) => {
-      const { share, records } = burst(this.flows.into(step), 1, periodS);
-      const keys = keysAmong(records, step, this.workload);
-      return {
-        share,
-        bytes: storedBytes((keys * BYTES.key) / lanes),
-        turnover: keys / keysAmong(Infinity, step, this.workload),
-      };
-    });
+    // A record changes nothing in the table that it is enriched from.
+    const changes = steps
+      .filter((step) => isStateful(step) && !step.traits.readsTable)
+      .map((step) => {
+        const { share, records } = burst(this.flows.into(step), 1, periodS);
+        const keys = keysAmong(records, step, this.workload);
+        return {
+          share,
+          bytes: storedBytes((keys * BYTES.key) / lanes),
+          turnover: keys / keysAmong(Infinity, step, this.workload),
+        };
+      });
     const parts: Payload[] = [...outbox, ...changes];
     const needsBlob = (share: number) => {
       const present = parts.filter((part) => part.share >= share);

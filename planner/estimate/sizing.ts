@@ -1,6 +1,6 @@
 import { DEFAULT_FORMAT, FORMATS } from '../../formats/registry.js';
 import type { Edge, Graph } from '../../pipeline/graph.js';
-import { passesOn, type Step } from '../../pipeline/step.js';
+import { passesOn, type Step, tableOf } from '../../pipeline/step.js';
 import { reshapes } from '../../pipeline/steps/source.js';
 import { MAX_LANES } from '../config/config.js';
 import type { Plan, Segment } from '../plan.js';
@@ -35,9 +35,10 @@ export const isSplit = ({ segment }: Sized) => segment.role === 'split';
 export const feeds = (from: Sized, to: Sized) => from.edgesOut.some((edge) => to.edgesIn.includes(edge));
 /**
  * Whether each invocation of `from` sends to only one lane of `to`. A split's invocation is one epoch, and an epoch
- * goes to one round-robin lane.
+ * goes to one round-robin lane, unless the lanes have a copy of a table.
  */
-export const takesTurns = (from: Sized, to: Sized) => isSplit(from) && to.segment.routing === 'round-robin';
+export const takesTurns = (from: Sized, to: Sized) =>
+  isSplit(from) && to.segment.routing === 'round-robin' && !to.steps.some(tableOf);
 
 const givesAsRead = (step: Step, port: string): boolean =>
   step.kind === 'source' || (passesOn(step, port) && step.inputs.every((it) => givesAsRead(it.step, it.port)));

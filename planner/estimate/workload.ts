@@ -1,12 +1,12 @@
 import type { Edge, Graph } from '../../pipeline/graph.js';
-import { isStateful, keyFieldsOf, type Step } from '../../pipeline/step.js';
+import { isStateful, isTable, keyFieldsOf, type Step } from '../../pipeline/step.js';
 import { LATE } from '../../pipeline/steps/kind.js';
 import type { TimeWindow } from '../../pipeline/windows.js';
 import { sum } from './platform.js';
 
 /** What the planner cannot tell from the pipeline. Keys are taken to be equally busy. */
 export interface Workload {
-  /** Records a second, divided evenly among the sources. */
+  /** Records a second, divided evenly among the sources that are not tables. */
   rate: number;
   recordBytes: number;
   /** How many records a producer packs into one Kinesis record. */
@@ -21,6 +21,8 @@ export interface Workload {
 export const DEFAULT_WORKLOAD = { recordBytes: 135, recordsPerPut: 100, keys: 10_000 };
 export const DEFAULT_CPU_US = 1;
 
+/** Assumed: reference data changes seldom. */
+const TABLE_CHANGES_PER_S = 1 / 60;
 const ROW_BYTES = { bounds: 56, field: 12 };
 const CALENDAR_DAYS = { day: 1, week: 7, month: 30 };
 
@@ -46,9 +48,11 @@ export class Flows {
     private readonly graph: Graph,
     private readonly workload: Workload,
   ) {
-    const input = { perS: workload.rate / graph.sources.length, recordBytes: workload.recordBytes, everyS: 0 };
+    const streams = graph.sources.filter((source) => !isTable(source));
+    const input = { perS: workload.rate / streams.length, recordBytes: workload.recordBytes, everyS: 0 };
     for (const step of graph.steps) {
-      this.#into.set(step, step.kind === 'source' ? input : this.along(graph.edgesInto(step)));
+      const read = isTable(step) ? { ...input, perS: TABLE_CHANGES_PER_S } : input;
+      this.#into.set(step, step.kind === 'source' ? read : this.along(graph.edgesInto(step)));
     }
   }
 

@@ -24,6 +24,7 @@ export function hopLabel(plan: Plan, hop: Hop): [string, string] {
   const from = segmentOf(plan, hop.from);
   const to = segmentOf(plan, hop.to);
   if (plan.collapsed) return ['no hop', 'collapsed'];
+  if (hop.toAll) return ['broadcast', 'to every lane'];
   if (to.routing === 'hash') return [from.routing === 'hash' ? 'shuffle' : 'hash', `by ${hop.partitionBy.join(', ')}`];
   if (to.routing === 'round-robin') return ['round-robin', 'whole epochs'];
   return from.routing === 'single' ? ['pass on', 'in order'] : ['merge', 'in order'];

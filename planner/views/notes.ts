@@ -27,6 +27,11 @@ function missingNote({ role, name, count }: MissingField, { in: all, rightIn = 0
   const share = `in ${figure(count)} of ${counted(records, 'record')}`;
   if (role === 'selector')
     return [`got null or undefined from the function of "${name}" ${share}. Check what it reads.`];
+  if (role === 'row') {
+    const advice =
+      'If that is unexpected, check that the table was fed, and that its key has the same type: 7 is not "7".';
+    return [`found no row of table "${name}" for ${figure(count)} of ${counted(records, 'record')}. ${advice}`];
+  }
   if (role === 'field') return [`found the field "${name}" missing or null ${share}. Check its name.`];
   const side = role === 'right key' ? ' of its right input' : '';
   return [`found the key field "${name}" missing or null ${share}${side}. ${NO_MATCH} Check its name.`];

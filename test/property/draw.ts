@@ -3,6 +3,7 @@ import type { Case, Node } from './case.js';
 import { drawLines } from './draw-lines.js';
 import { drawSource } from './draw-source.js';
 import { STEPS } from './draw-step.js';
+import { withTables } from './draw-tables.js';
 
 export interface DrawOptions {
   /** Step kinds to leave out. */
@@ -75,11 +76,12 @@ export function drawCase(seed: number, options: DrawOptions = {}): Case {
   }
 
   const parallelism = random.chance(0.08) ? 1 : random.int(2, maxParallelism);
-  return {
+  const drawn = {
     seed,
     nodes,
     lines,
     settings: { parallelism, ...policy(0.25) },
     batchSize: random.pick([1, 2, 3, 7, 20, 1000]),
   };
+  return without.includes('enrich') ? drawn : withTables(drawn, maxParallelism);
 }

@@ -67,6 +67,7 @@ test('the first 100 seeds already cover every step kind, routing, ordering, outc
   }
   const wanted = [
     ...Object.keys(STEPS),
+    'enrich',
     ...['hash', 'single', 'round-robin', 'seqno', 'seqno+pulses', 'relaxed-seqno+pulses', 'done', 'failed'],
     ...['unreadable', 'schema', 'time', 'key', 'error', 'late'],
   ];
@@ -76,7 +77,7 @@ test('the first 100 seeds already cover every step kind, routing, ordering, outc
 test.each(seeds(30))('seed %i passes the checks of the testing kit, which change no result', (seed) =>
   holds(drawCase(seed, { policies: ['dead_letter', 'skip'] }), async (testCase) => {
     const pipeline = pipelineOf(testCase);
-    const sources = testCase.nodes.filter((node) => node.kind === 'source');
+    const sources = testCase.nodes.filter((node) => node.inputs.length === 0);
     const arrays = sources.map(({ name, args }) => {
       const lines = testCase.lines[name].filter((line) => line.startsWith('{"'));
       return [name, args.includes("'text'") ? lines : lines.map((line) => JSON.parse(line))] as const;

@@ -16,7 +16,7 @@ function* smaller(testCase: Case): Generator<Case> {
   const { nodes, lines } = testCase;
   for (const node of nodes.toReversed()) {
     const isRead = nodes.some((other) => other.inputs.includes(node.name));
-    if (node.kind !== 'source' || (!isRead && nodes.length > 1)) yield bypass(testCase, node);
+    if (node.inputs.length > 0 || (!isRead && nodes.length > 1)) yield bypass(testCase, node);
   }
   for (const node of nodes.filter(({ config }) => Object.keys(config).length > 0)) {
     yield { ...testCase, nodes: nodes.map((other) => (other === node ? { ...node, config: {} } : other)) };

@@ -43,7 +43,7 @@ export class FakeBucket implements Blobs {
   }
 }
 
-export type Services = Pick<Ports, 'table' | 'blobs' | 'stream' | 'source' | 'sinks'>;
+export type Services = Pick<Ports, 'table' | 'blobs' | 'stream' | 'source' | 'object' | 'sinks'>;
 
 /** In-memory services that answer at once and never fail, but keep to AWS's limits. */
 export class FakeAws {
@@ -55,6 +55,8 @@ export class FakeAws {
   readonly rows = new Map<string, Map<string, Row>>();
   /** Each Lambda sink's payloads, in the order of the calls. */
   readonly calls = new Map<string, string[]>();
+  /** By table name. */
+  readonly tableObjects = new Map<string, { version: string; bytes: Buffer }>();
   readonly #streams = new Map<string, FakeStream>();
 
   constructor(private readonly nowMs: () => number = Date.now) {
@@ -76,6 +78,13 @@ export class FakeAws {
       source: (name) => ({
         listShards: async () => this.stream(name).list(),
         isReadToEnd: async (shard, after) => this.stream(name).isReadToEnd(shard, after),
+      }),
+      object: (table) => ({
+        read: async (known) => {
+          const found = this.tableObjects.get(table);
+          if (!found) return { missing: 'it does not exist.' };
+          return found.version === known ? undefined : found;
+        },
       }),
       sinks: {
         kinesis: ({ name }) => writer(name),

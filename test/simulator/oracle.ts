@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { streamOrigin } from '../../dist/base/origin.js';
+import { snapshotPartIn } from '../../dist/connectors/kinesis/snapshot-part.js';
 import { toJson } from '../../dist/formats/json/stringify.js';
 import { DEAD_LETTERS } from '../../dist/functions/protocol/deliver.js';
 import { deadLetterJson } from '../../dist/pipeline/dead-letter.js';
@@ -51,9 +52,11 @@ export function checkSequencing({ topology: { graph }, world, input }: Simulatio
   for (const [number, source] of graph.sources.entries()) {
     const chunks = input.epochs.flat().flatMap((it) => (it.kind !== 'signal' && it.source === number ? [it] : []));
     for (const { id, parents, records } of world.aws.stream(source.name).shards) {
-      const entries = records.flatMap(({ data, sequence, arrivalMs }) =>
-        entriesOfRecord(source, data, streamOrigin(id, sequence), arrivalMs, graph),
-      );
+      const entries = records.flatMap(({ data, sequence, arrivalMs }) => {
+        const rows = snapshotPartIn(Buffer.from(data))?.rows;
+        if (rows?.toString() === '\n') return [];
+        return entriesOfRecord(source, rows ?? data, streamOrigin(id, sequence), arrivalMs, graph);
+      });
       const sequenced = chunks.filter((chunk) => chunk.shard === id).flatMap(entriesOf);
       assert.deepEqual(sequenced, entries, `${source.name} ${id} was not sequenced once and in order`);
       const first = chunks.findIndex((chunk) => chunk.shard === id);

@@ -9,6 +9,7 @@ import { ServiceError } from './limits.js';
 import { checkIdleness, checkOutput, checkSequencing } from './oracle.js';
 import { mappingOf, pause } from './pipelines.js';
 import { Interrupted, Simulation, START_MS } from './simulation.js';
+import { checkObjects, scheduleObjects, scheduleSnapshots, settleObjects } from './tables.js';
 import { diceWorkload, projectedWorkload, randomWorkload, type Workload } from './workloads.js';
 
 const USUAL_RATES: Record<Fault, number> = {
@@ -83,6 +84,7 @@ async function simulate(simulation: Simulation, random: Random, workload: Worklo
   simulation.stopTicks();
   // Nothing but the next tick finishes the work of one that died, and a zombie tick may still be about to.
   await simulation.run(2 * world.timing.timeoutMs);
+  await settleObjects(simulation);
   simulation.tick();
   await simulation.drain(PATIENCE_MS);
 
@@ -94,6 +96,7 @@ async function simulate(simulation: Simulation, random: Random, workload: Worklo
   assert(status.drained, `it stopped with epochs in flight: ${status.holdUp?.reason}`);
   checkSequencing(simulation);
   checkIdleness(simulation);
+  checkObjects(simulation);
   await checkOutput(simulation, workload.oracle(simulation));
   await checkGarbage(simulation);
   return { faults: world.faults.injected, upgrades, reshards };
@@ -104,6 +107,13 @@ function scheduleInput(simulation: Simulation, random: Random, { lines }: Worklo
   const { scheduler, aws } = simulation.world;
   let reshards = 0;
   for (const [source, all] of Object.entries(lines)) {
+    const { graph, plan } = simulation.topology;
+    const number = graph.sources.findIndex(({ name }) => name === source);
+    if (plan.sources[number].object) {
+      scheduleObjects(simulation, random, source, all, inputMs);
+      continue;
+    }
+    if (graph.sources[number].table?.snapshots) scheduleSnapshots(simulation, random, source, all, inputMs);
     for (let at = 0; at < all.length; ) {
       const atMs = (inputMs * at) / all.length;
       const text = all.slice(at, at + random.pick([1, 1, 3]));

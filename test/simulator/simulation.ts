@@ -8,7 +8,7 @@ import { readStatus, type Status } from '../../dist/operations/status.js';
 import { type UpgradeOptions, upgrade } from '../../dist/operations/upgrade.js';
 import { graphOf } from '../../dist/pipeline/pipeline.js';
 import { parseConfig } from '../../dist/planner/config/parse.js';
-import type { Plan } from '../../dist/planner/plan.js';
+import { type Plan, streamSources } from '../../dist/planner/plan.js';
 import { makePlan } from '../../dist/planner/planner.js';
 import { Random } from '../../examples/random.js';
 import { FakeAws } from './fake-aws.js';
@@ -98,7 +98,7 @@ export class Simulation {
     };
     deployed('tick', 'tick');
     const split = deployed('split', 'split');
-    for (const { name, shards } of plan.sources) {
+    for (const { name, shards } of streamSources(plan)) {
       this.#map(name, shards, name, split, (handlers) => handlers.split.bind(null, name));
     }
     for (const { name, lanes, steps } of stages.slice(1)) {

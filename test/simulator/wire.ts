@@ -13,7 +13,7 @@ const never = () => new Promise<never>(() => {});
 const sum = (numbers: number[]) => numbers.reduce((total, number) => total + number, 0);
 
 /** The services as a process sees them: over a network that is slow, counted and faulty. */
-export function wire(world: World, { table, blobs, stream, source, sinks }: Services): Ports {
+export function wire(world: World, { table, blobs, stream, source, object, sinks }: Services): Ports {
   const { scheduler, faults, meter, timing, aws } = world;
   const caller = () => scheduler.current as Process;
 
@@ -89,6 +89,7 @@ export function wire(world: World, { table, blobs, stream, source, sinks }: Serv
       listShards: () => send('log.listShards', () => source(name).listShards()),
       isReadToEnd: (...args) => send('log.isReadToEnd', () => source(name).isReadToEnd(...args)),
     }),
+    object: (name) => ({ read: (known) => send('blobs.get', () => object(name).read(known)) }),
     table: {
       read: (keys) => sized('table.read', () => read(keys), keys.map(sizeOf), 4096),
       scan: () => sized('table.scan', () => table.scan(), [sum([...aws.table.items.keys()].map(sizeOf))], 4096),

@@ -62,7 +62,9 @@ export function randomWorkload(seed: number, random: Random): Workload {
       ? { type: random.pick(SINK_TYPES) }
       : kind === 'source'
         ? { parallelism: random.pick([1, 1, 2]) }
-        : {};
+        : kind === 'table'
+          ? random.pick([{}, { parallelism: 2 }, { bucket: 'reference', object: 'rows.jsonl' }])
+          : {};
   const settings = drawSettings(seed, random);
   // Without the merge, fewer steps may be given lanes of their own.
   const allowed = settings(1).ordering === 'none' ? { parallelism: undefined } : {};

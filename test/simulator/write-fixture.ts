@@ -8,15 +8,22 @@ import {
   runUntilFrozenProjected,
   runUntilFrozenWide,
 } from './fixture.js';
+import { runUntilFrozenTables, tablesDeployment } from './tables-fixture.js';
 
 // npx tsx test/simulator/write-fixture.ts test/fixtures/cloud/v2.json
 // npx tsx test/simulator/write-fixture.ts test/fixtures/wide-merge/v2.json --wide
 // npx tsx test/simulator/write-fixture.ts test/fixtures/projected/v2.json --projected
+// npx tsx test/simulator/write-fixture.ts test/fixtures/tables/v2.json --tables
 // Run it when a format gets a new version. It never replaces a fixture: the old ones must go on opening.
-const isWide = process.argv[3] === '--wide';
-const isProjected = process.argv[3] === '--projected';
-const simulation = isProjected ? projectedDeployment() : fixtureDeployment(isWide ? 2 : 1);
-await (isProjected ? runUntilFrozenProjected : isWide ? runUntilFrozenWide : runUntilFrozen)(simulation);
+const KINDS = {
+  '': [() => fixtureDeployment(1), runUntilFrozen],
+  '--wide': [() => fixtureDeployment(2), runUntilFrozenWide],
+  '--projected': [projectedDeployment, runUntilFrozenProjected],
+  '--tables': [tablesDeployment, runUntilFrozenTables],
+} as const;
+const [deploy, runUntil] = KINDS[(process.argv[3] ?? '') as keyof typeof KINDS];
+const simulation = deploy();
+await runUntil(simulation);
 const { data: envelope } = encodeEnvelope(
   [
     { kind: 'lines', source: 0, format: 'jsonl', origin: 1, bytes: Buffer.from('{"n":1}\n') },

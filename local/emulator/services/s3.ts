@@ -43,7 +43,7 @@ const percentEncoded = (character: string) => `%${character.charCodeAt(0).toStri
 
 async function onObject({ method, headers, body }: Request, bucket: string, key: string) {
   const file = fileOf(bucket, key);
-  if (method === 'GET') return read(file, headers.range);
+  if (method === 'GET') return read(file, headers);
   if (method === 'DELETE') return rm(file, { force: true }).then(() => empty(204));
   if (method !== 'PUT' || headers['x-amz-copy-source'] || headers['x-amz-decoded-content-length']) return undefined;
   const partial = join(bucket, randomUUID());
@@ -56,11 +56,16 @@ async function onObject({ method, headers, body }: Request, bucket: string, key:
   return empty(200);
 }
 
-async function read(file: string, range: unknown): Promise<Response> {
+async function read(file: string, { range, 'if-none-match': known }: Request['headers']): Promise<Response> {
   const handle = await open(file);
   try {
     const [, from, to] = /^bytes=(\d+)-(\d*)$/.exec(String(range)) ?? [];
-    if (from === undefined) return { status: 200, headers: {}, body: await handle.readFile() };
+    if (from === undefined) {
+      // Each put makes a new file, so this changes with the content and takes no hashing.
+      const { ino, mtimeNs, size } = await handle.stat({ bigint: true });
+      const etag = `"${ino}-${mtimeNs}-${size}"`;
+      return etag === known ? empty(304) : { status: 200, headers: { etag }, body: await handle.readFile() };
+    }
     const { size } = await handle.stat();
     const [start, end] = [Number(from), Math.min(size, to === '' ? size : Number(to) + 1)];
     if (start >= end) return s3Error(416, 'InvalidRange', 'The range is not in the object.');
