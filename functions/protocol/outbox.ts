@@ -23,6 +23,13 @@ const BUDGETS_PER_PUT = 16;
 /** Deflating this much takes less time than the request that it may save, by keeping a frame out of a blob. */
 const MAX_DEFLATED_FRAMES_BYTES = 256 * 1024;
 
+/**
+ * Up to this much is still deflated in less time than an S3 get takes. So a frame is, if it would go to the blob
+ * as it is, but not if it shrinks as JSON usually does.
+ */
+const MAX_RESCUED_FRAMES_BYTES = 1024 * 1024;
+const USUAL_COMPRESSION = 5;
+
 /** A lane that takes the output of this many others would be held up by its network, so they deflate what they send. */
 const FAN_IN_TO_DEFLATE = 4;
 
@@ -124,10 +131,14 @@ export class OutboxBuilder {
     // Projected rows are too dense to gain much.
     const isSmall = !input && this.bytes <= MAX_DEFLATED_FRAMES_BYTES;
     const frames = [...this.#frames.values()].map(({ parcels, ...frame }) => {
-      const deflates = isSmall || stages[this.stage].lanes >= FAN_IN_TO_DEFLATE * stages[frame.to.stage].lanes;
+      const budgetBytes = frameBudgetBytes(this.topology, frame.to.stage, shardBudgetBytes);
+      const budgets = parcels.reduce((sum, [, parcel]) => sum + parcel.length, 0) / budgetBytes;
+      const isRescued = !input && this.bytes <= MAX_RESCUED_FRAMES_BYTES && budgets > 1 && budgets <= USUAL_COMPRESSION;
+      const deflates =
+        isSmall || isRescued || stages[this.stage].lanes >= FAN_IN_TO_DEFLATE * stages[frame.to.stage].lanes;
       const sent: Parcels = input ? parcels.map(([offset, parcel]) => [offset, parcel, input]) : parcels;
       const body = sent.length > 0 ? packParcels(sent, deflates) : null;
-      const spills = body && body.length > frameBudgetBytes(this.topology, frame.to.stage, shardBudgetBytes);
+      const spills = body && body.length > budgetBytes;
       return { ...frame, body: spills ? blob.add(body) : body };
     });
     return {
