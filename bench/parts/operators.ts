@@ -4,6 +4,7 @@ import { pairedRatio, typical, type Usage } from '../harness/measure.js';
 import type { Part } from '../harness/part.js';
 import { race, recordsIn } from '../harness/race.js';
 import { attempts } from '../inputs/attempts.js';
+import { merchants } from '../inputs/merchants.js';
 import { ordersAndPayments } from '../inputs/orders.js';
 import { megabytes, ratio, seconds, whole } from '../report/format.js';
 
@@ -17,6 +18,7 @@ interface Job {
 const JOBS = {
   match: { inputs: (scale) => [attempts(1e6 * scale)], sources: ['attempts'] },
   'outer-join': { inputs: (scale) => ordersAndPayments(1e6 * scale), sources: ['orders', 'payments'] },
+  enrich: { inputs: (scale) => [attempts(1e6 * scale), merchants], sources: ['attempts', 'merchants'] },
 } satisfies Record<string, Job>;
 
 type Name = keyof typeof JOBS;
@@ -29,7 +31,7 @@ interface Row {
 
 export const operators: Part<Name, Row> = {
   name: 'operators',
-  summary: 'patterns and joins, each beside a hand-written one-thread loop',
+  summary: 'patterns, joins and tables, each beside a hand-written one-thread loop',
   cases: Object.keys(JOBS) as Name[],
   prepare: (name, { scale }) => JOBS[name].inputs(scale),
   measure(name, { scale, rounds }) {
