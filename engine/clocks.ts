@@ -36,6 +36,23 @@ const NOTABLE_GAP_MS = 10_000;
 const noMoves = (): Moves => ({ indexes: [], clocks: [] });
 const NO_MOVES = noMoves();
 
+interface Track {
+  follower: { now: number };
+  /** Those of the step's sources. */
+  clocks: SourceClock[];
+  moves: Moves;
+}
+
+/** Notes a move if the step's clock has risen. */
+function follow({ follower, clocks, moves }: Track, index: number): void {
+  let now = Infinity;
+  for (let at = 0; at < clocks.length; at++) now = Math.min(now, clocks[at].now);
+  if (now <= follower.now) return;
+  follower.now = now;
+  moves.indexes.push(index);
+  moves.clocks.push(now);
+}
+
 /** A lane's copy of the clocks that its steps follow. Every lane gets the same marks, so all copies agree. */
 export class Clocks {
   /** Whether a mark has come since the last save. */
@@ -93,21 +110,25 @@ export class Clocks {
   /** Applies an epoch's marks, and returns how to find each step's moves. */
   apply(marks: Marks | undefined): (step: Step) => Moves {
     if (!marks || this.isEmpty) return () => NO_MOVES;
-    const tracks = this.#followers.map((follower) => ({ follower, moves: noMoves() }));
+    const tracks = this.#followers.map((follower) => ({
+      follower,
+      clocks: follower.sources.map((source) => this.#clocks.get(source) as SourceClock),
+      moves: noMoves(),
+    }));
+    const clocks = marks.signals.map(({ source }) => this.#clocks.get(source));
+    // There can be a mark for every record, so one object stands for each `time` signal in turn.
+    const timed = { kind: 'time' as const, shard: '', time: Number.NaN };
     for (let at = 0; at < marks.kinds.length; at++) {
-      const { source, signal } = marks.signals[marks.kinds[at]];
-      const clock = this.#clocks.get(source);
+      const clock = clocks[marks.kinds[at]];
       if (!clock) continue;
       this.changed = true;
-      if (!clock.apply(signal.kind === 'time' ? { kind: 'time', shard: signal.shard, time: marks.times[at] } : signal))
-        continue;
-      for (const { follower, moves } of tracks) {
-        const now = this.lowest(follower.sources);
-        if (now <= follower.now) continue;
-        follower.now = now;
-        moves.indexes.push(marks.indexes[at]);
-        moves.clocks.push(now);
+      let { signal } = marks.signals[marks.kinds[at]];
+      if (signal.kind === 'time') {
+        timed.shard = signal.shard;
+        timed.time = marks.times[at];
+        signal = timed;
       }
+      if (clock.apply(signal)) for (const track of tracks) follow(track, marks.indexes[at]);
     }
     return (step) => tracks.find((track) => track.follower.step === step)?.moves ?? NO_MOVES;
   }

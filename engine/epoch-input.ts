@@ -10,12 +10,20 @@ import type { Parcel } from './parcel.js';
 import { NO_PLACE, type Row } from './position.js';
 import { loadLines, type StoredInput } from './stored-input.js';
 
+interface Block {
+  chunk: LinesChunk;
+  bytes: Buffer;
+  place: number;
+  /** Whether each line is the JSON of its record. */
+  holdsRecords: boolean;
+}
+
 /**
  * The lines that an epoch was read from, out of which a projected row gets its whole record back. A row's `place` is
  * the offset of its line among them.
  */
 export class EpochInput {
-  readonly #blocks: { chunk: LinesChunk; bytes: Buffer; place: number }[] = [];
+  readonly #blocks: Block[] = [];
 
   /** `readers` has one for each source, whose counts go nowhere. A lane that is given `stored` has no chunks. */
   constructor(
@@ -26,7 +34,8 @@ export class EpochInput {
     let place = 0;
     for (const chunk of chunks) {
       if (chunk.kind !== 'lines') continue;
-      this.#blocks.push({ chunk, bytes: bufferOf(chunk.bytes), place });
+      const holdsRecords = Boolean(FORMATS[chunk.format].holdsJson) && !readers[chunk.source].reshapes;
+      this.#blocks.push({ chunk, bytes: bufferOf(chunk.bytes), place, holdsRecords });
       place += chunk.bytes.length;
     }
   }
@@ -41,7 +50,7 @@ export class EpochInput {
     if (row.place === NO_PLACE) return row;
     const { chunk, bytes, start, end } = this.#lineAt(row.place);
     const reader = this.readers[chunk.source];
-    if (FORMATS[chunk.format].holdsJson && !reader.reshapes) return withJson(row, textOf(bytes, start, end));
+    if (this.hasJsonOf(row)) return withJson(row, textOf(bytes, start, end));
     const line = { ...chunk, origin: 0, bytes: bytes.subarray(start, end), records: undefined };
     const reading = reader.read(entriesOf(line)[0]);
     row.place = NO_PLACE;
@@ -51,12 +60,14 @@ export class EpochInput {
     return row;
   }
 
-  /** The JSON of a projected row's whole record. Undefined for any other row, and for a line that is not that JSON. */
-  jsonOf({ place }: Row): string | undefined {
-    if (place === NO_PLACE) return undefined;
-    const { chunk, bytes, start, end } = this.#lineAt(place);
-    const isRecord = FORMATS[chunk.format].holdsJson && !this.readers[chunk.source].reshapes;
-    return isRecord ? textOf(bytes, start, end) : undefined;
+  /** Whether the row is projected, and its line is the JSON of its whole record. */
+  hasJsonOf({ place }: Row): boolean {
+    return place !== NO_PLACE && this.#blockAt(place).holdsRecords;
+  }
+
+  textAt(place: number): string {
+    const { bytes, start, end } = this.#lineAt(place);
+    return textOf(bytes, start, end);
   }
 
   /** Rows that are only fit to be sent: each has its line's JSON, but still the projection as its value. */
@@ -83,8 +94,12 @@ export class EpochInput {
     for (const [at, row] of rows.entries()) withJson(row, lines[at]);
   }
 
+  #blockAt(place: number): Block {
+    return this.#blocks[countBefore(this.#blocks, (it) => it.place <= place) - 1];
+  }
+
   #lineAt(place: number) {
-    const { chunk, bytes, place: first } = this.#blocks[countBefore(this.#blocks, (it) => it.place <= place) - 1];
+    const { chunk, bytes, place: first } = this.#blockAt(place);
     const start = place - first;
     return { chunk, bytes, start, end: bytes.indexOf(LF, start) + 1 || bytes.length };
   }

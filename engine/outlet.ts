@@ -7,8 +7,10 @@ import type { DeadLetter, ErrorPolicy } from '../pipeline/dead-letter.js';
 import type { Edge, Graph } from '../pipeline/graph.js';
 import { BaseOutlet } from '../pipeline/outlet.js';
 import { passesOn, portsOf, type Step } from '../pipeline/step.js';
+import type { KeptJson } from '../pipeline/steps/kept.js';
 import { OUT } from '../pipeline/steps/kind.js';
 import { EpochBuffer } from './epoch-buffer.js';
+import { KeptLines } from './kept-lines.js';
 import { LineCollector } from './line-collector.js';
 import { DeferredRows, extended, NO_PATH, NO_PLACE, noRows, Row, type RowConsumer } from './position.js';
 import { StoredRecord } from './stored-input.js';
@@ -26,6 +28,7 @@ export class LaneOutlet extends BaseOutlet {
   readonly #rank: number;
   readonly #ports = new Map<string, Port>();
   readonly #main: Port | undefined;
+  readonly #kept = new KeptLines();
   #deferred: DeferredRows[] = [];
   #buffer = new EpochBuffer(0);
   #row: Row | undefined;
@@ -130,11 +133,17 @@ export class LaneOutlet extends BaseOutlet {
     return this.#buffer.input.complete(row);
   }
 
-  override wholeJson(): string | undefined {
+  override wholeJson(): KeptJson | undefined {
     const row = this.#row as Row;
-    const json = this.#buffer.input.jsonOf(row);
-    if (json === undefined) this.complete(row);
-    return json;
+    const { input } = this.#buffer;
+    if (input.hasJsonOf(row)) return this.#kept.keep(input, row.place);
+    this.complete(row);
+    return undefined;
+  }
+
+  /** Called when the step has taken all of an epoch. */
+  end(): void {
+    this.#kept.copyOut();
   }
 
   override reject(cause: unknown, record: unknown, origin: Origin): void {

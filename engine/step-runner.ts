@@ -74,6 +74,7 @@ export class StepRunner {
       const groups = rows instanceof PackedRows && !this.needsWhole && this.#groupsOf(rows, buffer);
       this.#advance(moves, groups ? this.#feedGroups(rows, groups, moves) : this.#feed(rows, moves, 0), Infinity);
       this.outlet.flush();
+      this.outlet.end();
       return;
     }
     const rows = this.#counted(this.take(buffer));
@@ -87,6 +88,7 @@ export class StepRunner {
     }
     if (moved < moves.indexes.length) await this.beforeCall?.(NO_CALL);
     this.#advance(moves, moved, Infinity);
+    this.outlet.end();
   }
 
   /** All its rows of this epoch, with as much of each record as it needs. */

@@ -9,6 +9,7 @@ import type { DeadLetter, ErrorPolicy } from './dead-letter.js';
 import type { Disorder, Leader } from './disorder.js';
 import type { Graph } from './graph.js';
 import { keyFieldsOf, portsOf, type Step } from './step.js';
+import type { KeptJson } from './steps/kept.js';
 import type { Item, Outlet } from './steps/kind.js';
 import { LATE, OUT } from './steps/kind.js';
 
@@ -58,7 +59,7 @@ export abstract class BaseOutlet implements Outlet {
     this.send(port, value, time, origin);
   }
 
-  wholeJson(): string | undefined {
+  wholeJson(): KeptJson | undefined {
     return undefined;
   }
 

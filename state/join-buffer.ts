@@ -17,7 +17,7 @@ export class Joinable {
   declare readonly value: unknown;
   declare readonly origin: Origin;
   /** The whole record, if `value` has only some of its fields. */
-  declare json: string | undefined;
+  declare json: { read(): string; release(): void } | undefined;
   declare hasPartner: boolean;
   /** The rest is the buffer's own. A record with a null in its key has no bucket. */
   declare bucket: Bucket | undefined;

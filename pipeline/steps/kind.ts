@@ -6,6 +6,7 @@ import type { KeyedStore } from '../../state/store.js';
 import type { StepMetrics } from '../counts.js';
 import type { Context } from '../options.js';
 import type { TableChange } from '../table-change.js';
+import type { KeptJson } from './kept.js';
 import type { OptionReader } from './option-reader.js';
 
 /** A step's main output port. `route` has one port for each branch instead. */
@@ -128,7 +129,7 @@ export interface Outlet {
    * For a step with `readsAtOnce`: the JSON of the current record, if its value has only some of its fields. Otherwise
    * the value is whole once this has returned, so call it before reading the value.
    */
-  wholeJson(): string | undefined;
+  wholeJson(): KeptJson | undefined;
   /** When the current record arrived. It compares rightly with this step's other stamps, in any lane and any run. */
   stamp(): Order;
   /**

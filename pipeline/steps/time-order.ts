@@ -58,6 +58,7 @@ export function inTimeOrder(
         } catch (thrown) {
           outlet.reject(thrown, wholeOf(next), next.origin);
         }
+        next.json?.release();
       }
     },
   };

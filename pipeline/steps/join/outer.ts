@@ -40,9 +40,11 @@ export function outerJoin(
     },
     advance() {
       for (let record = buffer.takeDue(outlet.clock); record; record = buffer.takeDue(outlet.clock)) {
-        if (!isUnmatched(record)) continue;
-        outlet.firing(record.due, record.order);
-        emitAlone(record);
+        if (isUnmatched(record)) {
+          outlet.firing(record.due, record.order);
+          emitAlone(record);
+        }
+        record.json?.release();
       }
     },
   };
