@@ -36,8 +36,16 @@ const NOTABLE_GAP_MS = 10_000;
 const noMoves = (): Moves => ({ indexes: [], clocks: [] });
 const NO_MOVES = noMoves();
 
+interface Follower {
+  step: Step;
+  sources: number[];
+  /** See `Graph.hasWholeClock`. */
+  isWhole: boolean;
+  now: number;
+}
+
 interface Track {
-  follower: { now: number };
+  follower: Follower;
   /** Those of the step's sources. */
   clocks: SourceClock[];
   moves: Moves;
@@ -47,6 +55,7 @@ interface Track {
 function follow({ follower, clocks, moves }: Track, index: number): void {
   let now = Infinity;
   for (let at = 0; at < clocks.length; at++) now = Math.min(now, clocks[at].now);
+  if (follower.isWhole) now = Math.floor(now);
   if (now <= follower.now) return;
   follower.now = now;
   moves.indexes.push(index);
@@ -58,7 +67,7 @@ export class Clocks {
   /** Whether a mark has come since the last save. */
   changed = false;
   readonly #clocks = new Map<number, SourceClock>();
-  readonly #followers: { step: Step; sources: number[]; now: number }[];
+  readonly #followers: Follower[];
 
   constructor(
     private readonly graph: Graph,
@@ -66,7 +75,7 @@ export class Clocks {
   ) {
     this.#followers = steps
       .filter((step) => step.traits.clockGrain !== undefined)
-      .map((step) => ({ step, sources: graph.sourcesOf(step), now: -Infinity }));
+      .map((step) => ({ step, sources: graph.sourcesOf(step), isWhole: graph.hasWholeClock(step), now: -Infinity }));
     for (const source of this.#followers.flatMap((it) => it.sources)) this.#set(source, undefined);
   }
 

@@ -60,6 +60,14 @@ export class Graph {
     return reached;
   }
 
+  /**
+   * Whether the step's clock is cut down to whole milliseconds. Otherwise a record in a window's last millisecond would
+   * move it past the time of that window's rows, which are still to come.
+   */
+  hasWholeClock(step: Step): boolean {
+    return this.steps.some((it) => it.traits.backdates && it !== step && this.downstream(it).has(step));
+  }
+
   /** Numbers of the sources that feed the step, without tables. Its clock is the lowest of theirs. */
   sourcesOf(step: Step): number[] {
     return this.sources.flatMap((source, number) =>

@@ -57,6 +57,7 @@ interface Node {
   operator: Operator | undefined;
   tracker: CallTracker;
   sources: number[];
+  hasWholeClock: boolean;
   edges: Graph['edges'];
 }
 
@@ -82,6 +83,7 @@ export class SequentialRun {
         operator: createOperator(step, outlet, store),
         tracker: trackerOf(step),
         sources: graph.sourcesOf(step),
+        hasWholeClock: graph.hasWholeClock(step),
         edges: graph.edgesFrom(step),
       });
     }
@@ -137,7 +139,8 @@ export class SequentialRun {
     if (!this.#clocks[source].apply(signal)) return;
     for (const node of this.#nodes.values()) {
       if (!node.operator?.advance) continue;
-      const clock = Math.min(...node.sources.map((number) => this.#clocks[number].now));
+      const lowest = Math.min(...node.sources.map((number) => this.#clocks[number].now));
+      const clock = node.hasWholeClock ? Math.floor(lowest) : lowest;
       if (clock <= node.outlet.clock) continue;
       node.outlet.clock = clock;
       const outer = node.tracker.enter();

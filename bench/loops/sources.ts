@@ -1,22 +1,9 @@
 import type { Entry } from '../inputs/logs.js';
-import { blocksOfLines, inputPaths } from './io.js';
+import { inputPaths } from './io.js';
+import { recordReader } from './record-reader.js';
 import { add, finish } from './user-windows.js';
 
-/** Gives a function that returns the file's next entry. */
-function reader(path: string): () => Entry | undefined {
-  const blocks = blocksOfLines(path);
-  let lines: string[] | undefined = [];
-  let at = 0;
-  return () => {
-    while (lines && at === lines.length) {
-      lines = blocks.next().value;
-      at = 0;
-    }
-    return lines && JSON.parse(lines[at++]);
-  };
-}
-
-const [nextEven, nextOdd] = inputPaths.map(reader);
+const [nextEven, nextOdd] = inputPaths.map((path) => recordReader<Entry>(path));
 let even = nextEven();
 let odd = nextOdd();
 

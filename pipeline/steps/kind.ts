@@ -68,6 +68,8 @@ export interface Traits {
    * `onTableChange`, and its store holds nothing but those rows.
    */
   readsTable?: 'by key' | 'whole';
+  /** Its results have the last whole millisecond before the time at which they fall due, as a window's rows do. */
+  backdates?: boolean;
   /** Why it makes no sense without event times, as in `step "x" compares times`. */
   needsEventTime?: string;
   /** Set if its operator has `onCombined`. */

@@ -1,5 +1,4 @@
 import { distance } from 'fastest-levenshtein';
-import { run } from 'shardline/local';
 import { expect, test } from 'vitest';
 import { market } from '../../examples/bargains/generate.js';
 import { clicks } from '../../examples/clicks/generate.js';
@@ -8,17 +7,7 @@ import { events, lines } from '../../examples/network/generate.js';
 import { logs } from '../../examples/suspects/generate.js';
 import { messages } from '../../examples/text/generate.js';
 import { PRODUCTS } from '../../examples/text/text.js';
-import { parseJsonl } from '../support/cli.js';
-
-/** Runs an example on worker threads, and insists on the bytes of its sequential run. */
-async function runExample(name: string, records: Record<string, unknown[]>) {
-  const file = `examples/${name}/${name}.ts`;
-  const inputs = Object.fromEntries(Object.entries(records).map(([source, list]) => [source, { records: list }]));
-  const { state, outputs, deadLetters } = await run(file, { inputs, parallelism: 2, batchSize: 500 }).wait();
-  expect({ state, deadLetters }).toEqual({ state: 'done', deadLetters: '' });
-  expect(outputs).toEqual((await run(file, { inputs, sequential: true }).wait()).outputs);
-  return Object.fromEntries(Object.entries(outputs).map(([sink, text]) => [sink, parseJsonl(text)]));
-}
+import { runExample } from './support.js';
 
 function groups<T>(items: T[], keyOf: (item: T) => unknown): T[][] {
   const byKey = new Map<unknown, T[]>();

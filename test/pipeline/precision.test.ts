@@ -1,9 +1,9 @@
 import { join } from 'node:path';
-import { Pipeline } from 'shardline';
+import { Pipeline, tumbling } from 'shardline';
 import { run } from 'shardline/local';
 import { expect, test } from 'vitest';
 import { project } from '../support/cli.js';
-import { chain, runBothWays, timesOf } from './harness.js';
+import { chain, runBothWays, through, timesOf } from './harness.js';
 
 const MS = Date.UTC(2026, 0, 1, 0, 0, 0, 471);
 const fileOf = (...lines: string[]) => join(project({ 'in.jsonl': `${lines.join('\n')}\n` }), 'in.jsonl');
@@ -46,4 +46,13 @@ test.each([
   const pipeline = chain(timesOf, { eventTime: 't', timeUnit });
   const { counts } = await run(pipeline, { inputs: { in: { records: [{ t }] } } }).wait();
   expect(counts.in.hint).toContain(hint);
+});
+
+test("a record in a window's last millisecond does not make the window's row late for the next step", async () => {
+  const { out, dead } = await through(
+    [{ t: 5 }, { t: 999_500 }, { t: 1_000_200 }],
+    (input) => input.aggregate('n', { window: tumbling('1s'), fields: (a) => ({ n: a.count() }) }).reorder('sorted'),
+    { eventTime: 't', timeUnit: 'us', timePrecision: 'us' },
+  );
+  expect({ counts: out.map(({ n }) => n), dead }).toEqual({ counts: [2, 1], dead: [] });
 });

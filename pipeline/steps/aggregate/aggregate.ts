@@ -31,6 +31,7 @@ export const aggregate: StepKind<Aggregate> = {
       ports: [OUT, LATE],
       passesOn: [LATE],
       forwards: partitionBy,
+      backdates: window.kind !== 'count',
       needsEventTime: window.kind === 'count' ? undefined : 'has a time window',
       combines: combiningOf(options),
       schema: { options: storedOptionsOf(options), fields: fields.map(schemaOfField) },
