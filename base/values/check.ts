@@ -55,6 +55,8 @@ export function copyValue<T>(value: T, depth = 0): T {
 /** Whether it is a plain object of primitives, which is a value as it stands. */
 export function isFlatObject(value: unknown): boolean {
   if (isPrimitive(value) || Object.getPrototypeOf(value) !== Object.prototype) return false;
+  // A `toJSON` that is not enumerable would be called for this object, but not for its copy.
+  if (Object.hasOwn(value as object, 'toJSON')) return false;
   const fields = value as Record<string, unknown>;
   for (const key in fields) if (!isPrimitive(fields[key])) return false;
   return true;
