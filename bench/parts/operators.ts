@@ -16,9 +16,9 @@ interface Job {
 }
 
 const JOBS = {
-  match: { inputs: (scale) => [attempts(1e6 * scale)], sources: ['attempts'] },
-  'outer-join': { inputs: (scale) => ordersAndPayments(1e6 * scale), sources: ['orders', 'payments'] },
-  enrich: { inputs: (scale) => [attempts(1e6 * scale), merchants], sources: ['attempts', 'merchants'] },
+  match: { inputs: (scale) => [attempts(2e6 * scale)], sources: ['attempts'] },
+  'outer-join': { inputs: (scale) => ordersAndPayments(2e6 * scale), sources: ['orders', 'payments'] },
+  enrich: { inputs: (scale) => [attempts(2e6 * scale), merchants], sources: ['attempts', 'merchants'] },
 } satisfies Record<string, Job>;
 
 type Name = keyof typeof JOBS;

@@ -53,7 +53,9 @@ const pipeline = new Pipeline('p');
 pipeline.source('in').scan('count', { init: () => 0, step: (n) => [n + 1, n + 1] }).sink('out');
 export default pipeline;`,
   });
-  const args = 'emulate p.ts --input in.jsonl --output out.jsonl --state-dir state --parallelism 1'.split(' ');
+  // Batches this small go through the input stream, and not the bucket.
+  const args =
+    'emulate p.ts --input in.jsonl --output out.jsonl --state-dir state --parallelism 1 --batch-size 55'.split(' ');
   // A limit on file size fails a write halfway, as a full disk does. The first stops the asset, the second a stream.
   for (const [limitKb, place] of [
     [100, /state/],
