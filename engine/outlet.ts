@@ -119,7 +119,9 @@ export class LaneOutlet extends BaseOutlet {
 
   /** The copy guards against later changes to the value, so a flat object that is encoded at once needs none. */
   override snapshot(value: unknown): unknown {
-    return this.#isEncodedAtOnce && isFlatObject(value) ? value : super.snapshot(value);
+    // A `toJSON` that is not enumerable would be called, and a copy lacks it.
+    const isAsCopied = this.#isEncodedAtOnce && isFlatObject(value) && !('toJSON' in (value as object));
+    return isAsCopied ? value : super.snapshot(value);
   }
 
   /** A row's whole record. The row stays as it is, because a step may go on using it. */
