@@ -24,7 +24,9 @@ export const MOST_FAN_OUT = 32_768;
  * records wait packed outside it, so their epochs can be larger.
  */
 export function mostEpochBytes(plan: Plan | undefined): number {
-  return plan?.sources.every(({ projection, table }) => projection || table) ? 2 * MIB : MIB;
+  if (!plan?.sources.every(({ projection, table }) => projection || table)) return MIB;
+  // Each source has a block of this size in memory, and a step that needs whole records makes output as large.
+  return plan.sources.length === 1 && plan.sources[0].reads ? 3 * MIB : 2 * MIB;
 }
 
 /**
