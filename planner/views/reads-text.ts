@@ -1,3 +1,4 @@
+import { isPath } from '../../base/keys.js';
 import type { Graph } from '../../pipeline/graph.js';
 import type { Step } from '../../pipeline/step.js';
 import { scannedTimeField } from '../../pipeline/steps/source.js';
@@ -11,12 +12,15 @@ export function readsText(plan: Plan, graph: Graph, source: Step<'source'>): { r
   const found = projectionOf(graph, plan, source, isProjected);
   if ('whyNot' in found) return { reads: `whole records: ${found.whyNot}.`, whole: [] };
 
-  const { parse, schema } = source;
+  const { parse, schema, eventTime } = source;
   const maker = schema ? 'schema' : parse && 'parse';
-  const time = [scannedTimeField(source) ?? []].flat();
+  // A projection leaves out a time that is taken before the record is cut down, but it is read all the same.
+  const isTimeOfMade = maker && typeof eventTime === 'string' && !isPath(eventTime);
+  const time = [(isTimeOfMade ? eventTime : scannedTimeField(source)) ?? []].flat();
   const paths = [...time.map((field) => [field]), ...found.paths.filter(([field]) => !time.includes(field))];
   const shown = paths.filter((path) => !paths.some((other) => isSpellingOf(path, other)));
-  const fields = paths.length > 0 ? `only ${shown.map(pathText).join(', ')}` : 'no fields';
+  const none = found.whole.length > 0 ? 'no fields until a step needs the whole record' : 'no fields';
+  const fields = paths.length > 0 ? `only ${shown.map(pathText).join(', ')}` : none;
   return {
     reads: maker ? `${fields} of what \`${maker}\` gives` : fields,
     whole: found.whole.map(({ step, why, isDeferred }) =>

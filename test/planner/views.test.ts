@@ -81,7 +81,9 @@ describe('the text view says what is read of a source', () => {
       (s) => s.filter('f', (row) => row.b > 0).sink('out'),
     ],
     ['whole records: "out" needs all of every record, because it is a sink.', (s) => s.sink('out')],
-    ['no fields', from({}, '() => 1')],
+    ['no fields steps', from({}, '() => 1')],
+    ['no fields until a step needs the whole record - "m" needs', from({}, '(e) => ({ ...e })')],
+    ['only at, a of what `parse` gives', from({ parse: fn('(x) => x'), eventTime: 'at' }, '(e) => e.a')],
     ['only a of what `parse` gives', from({ parse: fn('(x) => x') }, '(e) => e.a')],
     [
       'whole records: "m" needs all that `parse` gives, because its function spreads the record.',
