@@ -1,13 +1,17 @@
 import { messageOf, RunError, UsageError } from '../../base/errors.js';
+import { fieldOf } from '../../base/keys.js';
 import { describeOrigin } from '../../base/origin.js';
+import { quoted } from '../../base/words.js';
 import { type Input, readInputs } from '../../connectors/file/input.js';
 import { checkPaths } from '../../connectors/file/paths.js';
 import { whyUnreadable } from '../../connectors/file/whole-input.js';
 import type { Raw } from '../../formats/format.js';
+import { valueIn } from '../../formats/json/parse.js';
 import { ProducerError } from '../../operations/client/line-writer.js';
 import { activePlan } from '../../operations/find.js';
 import { SourceWriter } from '../../operations/source-writer.js';
 import type { Graph } from '../../pipeline/graph.js';
+import { SnapshotCheck } from '../../pipeline/snapshot-check.js';
 import { entriesOf } from '../../pipeline/source.js';
 import { counted, warn } from '../report/terminal.js';
 import type { TargetFlags } from './options.js';
@@ -37,11 +41,13 @@ export async function put(file: string, given: string[], flags: PutFlags): Promi
       warn,
     });
     if (source.table?.snapshots) return putSnapshots(graph, inputs, writer);
+    const unseen = new Set(flags.partitionBy);
     let [read, refused] = [0, 0];
     try {
       for await (const { chunks } of readInputs(graph, inputs, { chunkBytes: CHUNK_BYTES, warn })) {
         for (const entry of chunks.flatMap((chunk) => (chunk.kind === 'signal' ? [] : entriesOf(chunk)))) {
           read++;
+          if (!('unreadable' in entry)) forgetFieldsOf(entry, unseen);
           const whyNot = 'unreadable' in entry ? `not sent: ${entry.unreadable}` : await writer.write(entry);
           if (whyNot === undefined) continue;
           refused++;
@@ -60,8 +66,14 @@ export async function put(file: string, given: string[], flags: PutFlags): Promi
     tell(
       `Sent ${counted(read - refused, 'record')} to ${writer.stream}${refused > 0 ? `, and left out ${refused}` : ''}.`,
     );
+    if (read > refused && unseen.size > 0)
+      warn(`No record has ${quoted([...unseen])}. Check the name given to --partition-by.`);
     if (refused > 0) process.exitCode = 3;
   });
+}
+
+function forgetFieldsOf(raw: Raw, unseen: Set<string>): void {
+  for (const field of unseen) if (fieldOf(Object(valueIn(raw)), field) !== undefined) unseen.delete(field);
 }
 
 /** Each file replaces the table's rows, but only if all of it can be sent. */
@@ -69,6 +81,7 @@ async function putSnapshots(graph: Graph, inputs: Input[], writer: SourceWriter)
   for (const input of inputs) {
     const { name } = graph.sources[input.source];
     const file = input.path === '-' ? 'standard input' : input.path;
+    const check = new SnapshotCheck(graph.sources[input.source]);
     let rows = 0;
     writer.beginSnapshot();
     try {
@@ -76,9 +89,11 @@ async function putSnapshots(graph: Graph, inputs: Input[], writer: SourceWriter)
         for (const entry of chunks.flatMap((chunk) => (chunk.kind === 'signal' ? [] : entriesOf(chunk)))) {
           const whyNot = whyUnreadable(entry) ?? (await writer.write(entry as Raw));
           if (whyNot !== undefined) throw new RunError(`${file}:${entry.origin}: ${whyNot}`);
+          await check.see(entry);
           rows++;
         }
       }
+      if (check.refusal) throw new RunError(`${file}: ${check.refusal}`);
     } catch (error) {
       throw new RunError(`${messageOf(error)}\nTable "${name}" keeps the rows that it had before ${file}.`);
     }

@@ -6,8 +6,7 @@ import { MIB } from '../../formats/limits.js';
 import { decodeBlock } from '../../formats/registry.js';
 import type { Graph } from '../../pipeline/graph.js';
 import type { Entry } from '../../pipeline/input.js';
-import { DEFAULT_RULES } from '../../pipeline/rules.js';
-import { isList, SourceReader } from '../../pipeline/source.js';
+import { SnapshotCheck } from '../../pipeline/snapshot-check.js';
 import type { Step } from '../../pipeline/step.js';
 import { EMPTY_PREFIX, extended } from './checksum.js';
 import { FileReader } from './file-reader.js';
@@ -70,25 +69,17 @@ export const whyUnreadable = (entry: Entry): string | undefined =>
  * refuses is only a dead letter, unless every row is refused.
  */
 export async function damageIn(content: Content): Promise<string | undefined> {
-  const reader = new SourceReader(content.source, DEFAULT_RULES);
-  let refusal: string | undefined;
-  let hasRow = false;
+  const check = new SnapshotCheck(content.source);
   try {
     for await (const entries of entriesIn(content)) {
       for (const entry of entries) {
         const why = whyUnreadable(entry);
         if (why) return `line ${entry.origin} cannot be read: ${why}.`;
-        if (hasRow) continue;
-        const readings = await reader.read(entry);
-        for (const reading of isList(readings) ? readings : [readings]) {
-          if ('thrown' in reading)
-            refusal ??= `every row is refused, as at line ${entry.origin}: ${messageOf(reading.thrown)}.`;
-          else hasRow = true;
-        }
+        await check.see(entry);
       }
     }
   } catch (error) {
     return messageOf(error).replace(`Cannot read ${content.name}: `, '');
   }
-  return hasRow ? undefined : refusal;
+  return check.refusal;
 }

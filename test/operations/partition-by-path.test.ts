@@ -8,7 +8,12 @@ import { emulated } from './emulated.js';
 const PIPELINE = `
 import { Pipeline } from 'shardline';
 const pipeline = new Pipeline('pay');
-pipeline.source('put').union('both', pipeline.source('produced')).sink('out');
+const cards = pipeline.table('cards', { key: 'card.id', snapshots: true });
+pipeline
+  .source('put')
+  .union('both', pipeline.source('produced'))
+  .enrich('card', cards, { on: 'card.id', combine: (payment) => payment })
+  .sink('out');
 export default pipeline;`;
 
 const CONFIG = `
@@ -63,4 +68,14 @@ test("a producer's partitionBy takes a path, and picks the same shards", async (
   for (const payment of PAYMENTS) await producer.send(payment);
   await producer.flush();
   expect(await recordsByShard('pay-produced')).toEqual(EXPECTED);
+});
+
+test('put warns of a field to partition by that no record has', async () => {
+  const { stderr } = await pay.ok(['put', 'p.ts', '--source', 'put', '--partition-by', 'card.no'], jsonl(PAYMENTS));
+  expect(stderr).toContain('No record has "card.no"');
+});
+
+test('put refuses a snapshot in which no row has the key, as that would empty the table', async () => {
+  const { code, stderr } = await pay.run(['put', 'p.ts', '--source', 'cards'], jsonl([{ card: { code: 1 } }]));
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/no row has the key "card.id"\.\s+Table "cards" keeps/)]);
 });

@@ -62,10 +62,11 @@ export function scheduleObjects(
 export async function settleObjects(simulation: Simulation): Promise<void> {
   const tables = simulation.topology.plan.sources.filter(({ object }) => object);
   for (let ticks = 0; tables.length > 0; ticks++) {
-    const { objects } = await simulation.status();
-    if (objects.every(({ isLoaded, isLoading }) => isLoaded && !isLoading)) return;
+    // There is no status until some invocation has got as far as storing the plan.
+    const objects = (await simulation.status())?.objects;
+    if (objects?.every(({ isLoaded, isLoading }) => isLoaded && !isLoading)) return;
     assert(ticks < 50, 'an object was never read');
-    for (const { table, problem } of objects) if (problem) putObject(simulation, table, '');
+    for (const { table, problem } of objects ?? []) if (problem) putObject(simulation, table, '');
     simulation.tick();
     await simulation.run(simulation.world.timing.timeoutMs);
   }
