@@ -6,7 +6,7 @@ import { collect } from './collect.js';
 import { claimPlan } from './control.js';
 import { reportHealth } from './health.js';
 import { clearSuspects } from './isolation.js';
-import { loadObject } from './load-object.js';
+import { finishObject, loadObject } from './load-object.js';
 import { createRuntime, Deadline } from './runtime.js';
 import { runSplit } from './split.js';
 import { runStage } from './stage.js';
@@ -38,11 +38,15 @@ export function createHandlers(
       const deadline = new Deadline(invocation);
       const failures: unknown[] = [];
       await claimPlan(ports.table, runtime.layout, ports.clock.nowMs());
+      // The clocks' epochs could take all the room that `max_in_flight` leaves, at every tick, so these go first.
+      for (const source of topology.graph.sources.keys()) {
+        await finishObject(runtime, source, deadline).catch((error) => failures.push(error));
+      }
       // A failure at one source must not stop the others' clocks, or the health report that shows the failure.
       for (const source of topology.graph.sources.keys()) {
         await runTick(runtime, source, deadline).catch((error) => failures.push(error));
       }
-      // Objects come after the clocks, because a large one takes all the time that it is given.
+      // A changed object comes after the clocks, so that one which kills the function cannot stop them.
       for (const source of topology.graph.sources.keys()) {
         await loadObject(runtime, source, deadline).catch((error) => failures.push(error));
       }
