@@ -1,7 +1,7 @@
 import { fieldOf, isRecord } from './keys.js';
 
 /** Stored state and frames in flight were partitioned by this number and the hash below, so neither may ever change. */
-const KEY_GROUPS = 1024;
+export const KEY_GROUPS = 1024;
 /** The hash of a key before any field is added: FNV's offset basis. */
 export const NO_FIELDS_HASH = 0x811c9dc5 | 0;
 const FNV_PRIME = 0x01000193;
@@ -42,3 +42,8 @@ export function keyGroupOf(record: unknown, fields: readonly string[]): number {
 
 /** Each lane owns one range of key groups. */
 export const laneOfGroup = (group: number, lanes: number): number => ((group * lanes) / KEY_GROUPS) | 0;
+
+export const groupsOfLane = (lane: number, lanes: number): [first: number, last: number] => [
+  Math.ceil((lane * KEY_GROUPS) / lanes),
+  Math.ceil(((lane + 1) * KEY_GROUPS) / lanes) - 1,
+];

@@ -11,6 +11,20 @@ export const fileOrigin = (file: number, line: number): number => file * LINES_P
 export const streamOrigin = (shard: string, sequence: string): string => `${shard}:${sequence}`;
 export const objectOrigin = (url: string, line: number): string => `${url}:${line}`;
 
+/** Beyond this many files, an origin would no longer be an exact number. */
+const MOST_FILES = 2 ** 53 / LINES_PER_FILE;
+
+/**
+ * Numbers a run's files after those of the runs that its state comes from, whose held records still refer to theirs.
+ * `all` is for the next run, and `names` is what origins refer to. When the numbers run out, the oldest are used again.
+ */
+export function continuedFiles(earlier: readonly string[], paths: readonly string[]) {
+  const all = [...earlier, ...paths];
+  const names: string[] = [];
+  for (const [at, path] of all.entries()) names[at % MOST_FILES] = path;
+  return { all, names, numberOf: (place: number) => (earlier.length + place) % MOST_FILES };
+}
+
 export type OriginInfo = { file: string; line: number } | { shard: string; sequence: string } | null;
 
 export function describeOrigin(origin: Origin, files: readonly string[]): OriginInfo {

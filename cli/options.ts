@@ -25,6 +25,12 @@ export interface RunFlags extends PlanFlags {
   follow?: boolean;
 }
 
+export interface SavepointFlags {
+  savepoint?: string;
+  fromSavepoint?: string;
+  dropState?: string[];
+}
+
 /** An argument parser for commander. */
 export const wholeNumber =
   (least: number, most = Number.MAX_SAFE_INTEGER) =>
@@ -60,6 +66,13 @@ export function addRunOptions(command: Command): Command {
     .option('--sequential', 'one record at a time on one thread: the definition of the output')
     .option('--state-dir <dir>', 'checkpoint here, and resume from here')
     .option('--follow', 'keep reading as the last input file grows');
+}
+
+export function addSavepointOptions(command: Command): Command {
+  return command
+    .option('--savepoint <dir>', 'leave windows, timers and joins open when the input is read, and save all state here')
+    .option('--from-savepoint <dir>', 'start from the state that was saved here')
+    .option('--drop-state <step>', "leave behind the savepoint's state of a step that is gone; repeatable", repeated);
 }
 
 /** Splits `NAME=FILE`. A path may hold `=` too, as in `day=2026-01-01/part.jsonl`. */

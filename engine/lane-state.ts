@@ -1,8 +1,10 @@
-import { laneOfGroup } from '../base/key-groups.js';
-import { isStateful, keyFieldsOf, schemaOf, tableOf } from '../pipeline/step.js';
-import type { Plan } from '../planner/plan.js';
-import { restoreState, type StatefulStep, saveState } from '../state/saved-state.js';
+import { groupsOfLane, laneOfGroup } from '../base/key-groups.js';
+import { restoreState, type StatefulStep, saveState, saveStateInParts } from '../state/saved-state.js';
+import { migrateVersions } from '../state/versions.js';
 import { Clocks, type SavedClocks } from './clocks.js';
+import { loadSavepoint } from './savepoint/load.js';
+import type { Savepoint } from './savepoint/reader.js';
+import { statefulStep } from './stateful-step.js';
 import type { StepRunner } from './step-runner.js';
 import type { Address, Topology } from './topology.js';
 
@@ -10,28 +12,11 @@ import type { Address, Topology } from './topology.js';
 export const LETTERS = '';
 
 /** What a lane saves besides its steps' state. */
-interface LaneFacts {
+export interface LaneFacts {
   lane: number;
   clocks: SavedClocks;
   /** The next number of each sink and `forEach`, and of the dead letters. */
   numbers: Map<string, number>;
-}
-
-/**
- * A table's rows are saved under the table's name. So they stay when a step that reads it is added, renamed, or given
- * another `on`.
- */
-function stateOf({ step, store }: StepRunner, plan: Plan): StatefulStep | undefined {
-  const routedBy = plan.steps.find(({ name }) => name === step.name)?.routedBy ?? [];
-  const table = tableOf(step);
-  if (!table) return isStateful(step) ? { name: step.name, schema: schemaOf(step), routedBy, store } : undefined;
-  return {
-    name: table.name,
-    schema: schemaOf(table),
-    routedBy: routedBy.map((field) => keyFieldsOf(step, 1)[keyFieldsOf(step, 0).indexOf(field)]),
-    isCopied: step.traits.readsTable === 'whole',
-    store,
-  };
 }
 
 /** All that a lane remembers between epochs: its steps' stores, its clocks and its output numbers. */
@@ -54,7 +39,7 @@ export class LaneState {
     private readonly writesLetters: boolean,
   ) {
     this.clocks = new Clocks(topology.graph, topology.stages[address.stage].steps);
-    this.#steps = runners.flatMap((runner) => stateOf(runner, topology.plan) ?? []);
+    this.#steps = runners.flatMap(({ step, store }) => statefulStep(step, store, topology.plan) ?? []);
   }
 
   /** Takes `count` numbers of a sink, a `forEach` or the dead letters, and returns the first. */
@@ -69,11 +54,18 @@ export class LaneState {
     // A lane of a wide merge sees only its share of the lines, so its own numbers are incomplete. The true ones are
     // kept in its head, and it has nothing else to save.
     if (this.topology.stages[this.address.stage].routing === 'turns') return null;
+    this.migrate();
     const hasFacts = all ? this.#numbers.size > 0 || !this.clocks.isEmpty : this.#hasNewNumbers || this.clocks.changed;
     this.#hasNewNumbers = false;
     if (all) this.migrationNotes = undefined;
-    const facts: LaneFacts = { lane: this.address.lane, clocks: this.clocks.save(), numbers: this.#numbers };
-    return saveState(this.#steps, all, facts, hasFacts);
+    return saveState(this.#steps, all, this.#facts(), hasFacts);
+  }
+
+  /** A snapshot for a savepoint, in saves of bounded size. No epoch may run until the last has been taken. */
+  saveInParts(): Iterable<Uint8Array> {
+    this.migrate();
+    const steps = this.#steps.filter(({ isCopied }) => !isCopied || this.address.lane === 0);
+    return saveStateInParts(steps, this.#facts());
   }
 
   restore(bytes: Uint8Array): void {
@@ -81,9 +73,33 @@ export class LaneState {
     const owns = (group: number) => laneOfGroup(group, lanes) === this.address.lane;
     const { lane, clocks, numbers, migrations } = restoreState<LaneFacts>(bytes, this.#steps, owns);
     for (const { notes } of migrations) this.migrationNotes = new Set([...(this.migrationNotes ?? []), ...notes]);
+    this.#restoreFacts(clocks, lane === this.address.lane ? numbers : new Map());
+  }
+
+  /** Reads the pieces that hold this lane's keys, and migrates them. The lane must be new. Its next save is a snapshot. */
+  async restoreSavepoint(savepoint: Savepoint, clocks: SavedClocks): Promise<void> {
+    const { lanes } = this.topology.stages[this.address.stage];
+    await loadSavepoint(savepoint, this.#steps, groupsOfLane(this.address.lane, lanes));
+    // Each lane changes its own clocks in place.
+    this.#restoreFacts(structuredClone(clocks), savepoint.manifest.numbers);
+  }
+
+  /**
+   * Puts restored state of a lower `version` through the user's `migrate`, and throws a `MigrationError` if that fails.
+   * Call it after the last `restore` and before the first epoch. Saving calls it too.
+   */
+  migrate(): void {
+    migrateVersions(this.#steps);
+  }
+
+  #facts(): LaneFacts {
+    return { lane: this.address.lane, clocks: this.clocks.save(), numbers: this.#numbers };
+  }
+
+  #restoreFacts(clocks: SavedClocks, numbers: ReadonlyMap<string, number>): void {
     this.clocks.restore(clocks);
     for (const { step, outlet } of this.runners) outlet.clock = this.clocks.of(step);
-    for (const [name, next] of lane === this.address.lane ? numbers : []) {
+    for (const [name, next] of numbers) {
       const isOurs = name === LETTERS ? this.writesLetters : this.runners.some(({ step }) => step.name === name);
       if (isOurs) this.#numbers.set(name, Math.max(next, this.#numbers.get(name) ?? 0));
     }

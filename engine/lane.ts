@@ -187,6 +187,11 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
     this.#state.restore(bytes);
   }
 
+  /** For savepoints, and for finishing a restore. It may be used only between epochs. */
+  get state(): LaneState {
+    return this.#state;
+  }
+
   /** Defined when restored state had another schema. The next save must then be a snapshot. */
   get migrationNotes(): ReadonlySet<string> | undefined {
     return this.#state.migrationNotes;

@@ -18,6 +18,13 @@ export interface ForwardOptions<T, U> extends StepOptions {
   forwards?: readonly NoInfer<Field<T> & Field<U>>[];
 }
 
+export interface VersionOptions<State> {
+  /** Raise it when the state changes its shape. Default 1. */
+  version?: number;
+  /** Turns a key's stored state of a lower version into today's. Give `state` the type that it had then. */
+  migrate?(state: unknown, fromVersion: number): NoInfer<State>;
+}
+
 export interface SourceOptions<T, Raw = string> extends StepOptions {
   /** By default from the file's extension, else `'jsonl'`. */
   format?: FormatName;

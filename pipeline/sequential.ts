@@ -26,6 +26,8 @@ export interface SequentialOptions {
   deadLetter(letter: DeadLetter): void;
   /** Gives the record that a step gets, in place of the one that was sent along the edge. */
   carry?(edge: Edge, record: unknown): unknown;
+  /** For a run that goes on from a savepoint: its epoch, and the next number of each `forEach`. */
+  after?: { epoch: number; numbers: ReadonlyMap<string, number> };
   /** Sees every record that leaves a step. */
   inspect?(step: Step, port: string, record: unknown, origin: Origin): void;
 }
@@ -35,9 +37,11 @@ class Collector extends BaseOutlet {
   results: ((Item & { port: string }) | DeadLetter | RunError)[] = [];
   /** How many records and changes of a table its step has been given. */
   arrivals = 0;
+  /** The whole run is one epoch, so that its stamps compare rightly with those of runs before and after it. */
+  epoch = 1;
 
   stamp(): Order {
-    return [this.arrivals];
+    return [this.epoch, this.arrivals];
   }
 
   firing(): void {}
@@ -76,6 +80,7 @@ export class SequentialRun {
     this.#clocks = graph.sources.map((source) => new SourceClock(source.latenessMs));
     for (const step of graph.steps) {
       const outlet = new Collector(step, graph, this.counts[step.name], policy);
+      outlet.epoch += options.after?.epoch ?? 0;
       const store = new KeyedStore();
       this.#nodes.set(step, {
         outlet,
@@ -113,6 +118,15 @@ export class SequentialRun {
         }
       }
     }
+  }
+
+  /** What a step remembers, for savepoints. */
+  memoryOf(step: Step): { store: KeyedStore; outlet: { clock: number } } {
+    return this.#nodes.get(step) as Node;
+  }
+
+  clockOf(source: number): SourceClock {
+    return this.#clocks[source];
   }
 
   /** Every key's state, as it would be stored. */
@@ -174,7 +188,7 @@ export class SequentialRun {
     const { outlet, tracker } = node;
     outlet.arrivals++;
     if (slot === 1 && node.operator?.onTableChange) return node.operator.onTableChange(item.value as TableChange);
-    const number = outlet.counts.in++;
+    const number = outlet.counts.in++ + (this.options.after?.numbers.get(step.name) ?? 0);
     try {
       if (step.kind === 'sink') this.#write(step, item.value);
       else if (step.kind === 'mapAsync') {

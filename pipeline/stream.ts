@@ -5,7 +5,7 @@ import type { Duration } from './duration.js';
 import type { Field, Fields, KeyOf } from './fields.js';
 import type { JoinOptions, JoinType, LookupOptions } from './join-options.js';
 import type { MatchOptions, MatchRow, PatternStage } from './match-options.js';
-import type { Context, ForwardOptions, StepOptions } from './options.js';
+import type { Context, ForwardOptions, StepOptions, VersionOptions } from './options.js';
 import type { Scope } from './scope.js';
 import { type Input, type KindName, OUTPUT, type Step } from './step.js';
 import { LATE, OUT } from './steps/kind.js';
@@ -57,12 +57,13 @@ export class Stream<T> {
   /** Keeps a state per key and gives one output per record. */
   scan<State, Out>(
     name: string,
-    options: ForwardOptions<T, Out> & {
-      partitionBy?: Fields<Field<T>>;
-      init: () => State;
-      step: (state: State, record: T) => readonly [NoInfer<State>, Out];
-      ttl?: Duration;
-    },
+    options: ForwardOptions<T, Out> &
+      VersionOptions<State> & {
+        partitionBy?: Fields<Field<T>>;
+        init: () => State;
+        step: (state: State, record: T) => readonly [NoInfer<State>, Out];
+        ttl?: Duration;
+      },
   ): Stream<Out> {
     return this.#then('scan', name, options);
   }
@@ -70,13 +71,14 @@ export class Stream<T> {
   /** Keeps a state and timers per key and emits any number of outputs. */
   process<State, Out, K extends Field<T> = Field<T>>(
     name: string,
-    options: ForwardOptions<T, Out> & {
-      partitionBy?: Fields<K>;
-      init: () => State;
-      onRecord: (record: T, context: Context<State, Out, KeyOf<T, NoInfer<K>>>) => void;
-      onTimer?: (time: number, context: Context<State, Out, KeyOf<T, NoInfer<K>>>) => void;
-      ttl?: Duration;
-    },
+    options: ForwardOptions<T, Out> &
+      VersionOptions<State> & {
+        partitionBy?: Fields<K>;
+        init: () => State;
+        onRecord: (record: T, context: Context<State, Out, KeyOf<T, NoInfer<K>>>) => void;
+        onTimer?: (time: number, context: Context<State, Out, KeyOf<T, NoInfer<K>>>) => void;
+        ttl?: Duration;
+      },
   ): Stream<Out> {
     return this.#then('process', name, options);
   }

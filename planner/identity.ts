@@ -19,6 +19,6 @@ export function planId(graph: Graph, plan: Pick<Plan, 'ordering' | 'collapsed' |
 
 /** The schema's `sides` are left out, because the edges say the same. */
 function shapeOf(step: Step): unknown[] {
-  const { kind, keys, options, fields } = schemaOf(step);
-  return [step.name, kind, ...keys, ...(options || fields ? [options, fields] : [])];
+  const { kind, keys, options, fields, version } = schemaOf(step);
+  return [step.name, kind, ...keys, ...(options || fields ? [options, fields] : []), ...(version ? [{ version }] : [])];
 }

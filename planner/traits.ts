@@ -35,8 +35,10 @@ function declaredState(step: Step): StepAnalysis['state'] {
 export function functionsOf(step: Step): UserFunction[] {
   const holders: object[] =
     step.kind === 'aggregate' ? [...step.fields] : step.kind === 'match' ? [...step.pattern] : [step];
-  // A source's schema can be callable, but it is a library's code.
-  const options = holders.flatMap((holder) => Object.entries(holder)).filter(([option]) => option !== 'schema');
+  // A source's schema can be callable, but it is a library's code. A `migrate` has finished before the first record.
+  const options = holders
+    .flatMap((holder) => Object.entries(holder))
+    .filter(([option]) => option !== 'schema' && option !== 'migrate');
   return options.map(([, value]) => value).filter((value) => typeof value === 'function');
 }
 

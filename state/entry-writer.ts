@@ -40,7 +40,7 @@ export class EntryWriter {
   }
 
   /** The lines since the last call. */
-  take(): Uint8Array {
+  take(): Buffer {
     const lines = Buffer.from(this.#bytes.subarray(0, this.length));
     this.length = 0;
     return lines;

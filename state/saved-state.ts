@@ -1,22 +1,23 @@
 import { messageOf, RunError } from '../base/errors.js';
 import { keyGroupOf } from '../base/key-groups.js';
 import { type KeyId, keyObjectOf } from '../base/keys.js';
-import { packSections, readSections } from '../base/sections.js';
 import { NotAValue, notAValueProblem } from '../base/values/check.js';
 import { decodeValue } from '../base/values/codec.js';
 import { EntryWriter } from './entry-writer.js';
 import type { Entry, Part } from './part.js';
-import { type Migration, migrationOf, type StateSchema } from './schema.js';
+import {
+  forEachLine,
+  headersOf,
+  type KeyTest,
+  packSave,
+  readSave,
+  type SavedStep,
+  SECTION_BYTES,
+  type StepHeader,
+} from './save-lines.js';
+import { type Migration, migrationOf, type StateSchema, versionOf } from './schema.js';
 import type { KeyedStore } from './store.js';
 import { droppedPartFromVersion1, fromVersion1 } from './version-1.js';
-
-// A section is lines of `GROUP ENTRY`: the key's group in decimal, a space, and the encoded `[part, key, ...content]`.
-// The group lets a lane pass over the keys of other lanes without decoding them. An entry for every lane has none.
-
-const FORMAT = { name: 'saved state', letter: 'S', version: 2 };
-/** A section ends at about this many bytes, far below V8's limit on a string. */
-const SECTION_BYTES = 1 << 22;
-const [LF, SPACE, ZERO] = Buffer.from('\n 0');
 
 type NamedEntry = [part: string, ...Entry];
 
@@ -31,38 +32,46 @@ export interface StatefulStep {
   store: KeyedStore;
 }
 
-/** `cells` counts the entries that delete nothing. Version 1 has the second form. */
-type SavedStep = { name: string; cells: number; sections: number } & (
-  | Pick<StatefulStep, 'schema' | 'routedBy'>
-  | { signature: string; droppedParts: number[] }
-);
-
-type Header<Facts> = Facts & { steps: SavedStep[] };
-
 const groupOf = ({ schema, routedBy }: StatefulStep, key: KeyId) =>
   keyGroupOf(keyObjectOf(key, schema.keys[0]), routedBy);
 
-function saveStep(step: StatefulStep, all: boolean, sections: Uint8Array[]): SavedStep {
+/** Each has one section. */
+function* sectionsOf(step: StatefulStep, all: boolean): Generator<SavedStep> {
   const { name, schema, routedBy, store } = step;
-  const before = sections.length;
-  let cells = 0;
   const writer = new EntryWriter();
+  let cells = 0;
+  const take = () => {
+    const header = { name, schema, routedBy, cells };
+    cells = 0;
+    return { header, sections: [writer.take()] };
+  };
   try {
     for (const [partName, part] of store.parts) {
       for (const entry of part.entries(all)) {
         const [key] = entry;
         if (key !== undefined && entry.length > 1) cells++;
         writer.add(key === undefined ? undefined : groupOf(step, key), partName, entry, part.hasOwnArrays ?? false);
-        if (writer.length >= SECTION_BYTES) sections.push(writer.take());
+        if (writer.length >= SECTION_BYTES) yield take();
       }
-      part.markSaved();
     }
   } catch (error) {
     if (!(error instanceof NotAValue)) throw error;
     throw new RunError(`step "${name}" ${notAValueProblem('keeps in its state', error.message)}`, name);
   }
-  if (writer.length > 0) sections.push(writer.take());
-  return { name, schema, routedBy, cells, sections: sections.length - before };
+  if (writer.length > 0) yield take();
+}
+
+function saveStep(step: StatefulStep, all: boolean): SavedStep[] {
+  const parts = [...sectionsOf(step, all)];
+  markSaved(step);
+  if (parts.length === 0) return [];
+  const cells = parts.reduce((sum, { header }) => sum + header.cells, 0);
+  return [{ header: { ...parts[0].header, cells }, sections: parts.flatMap(({ sections }) => sections) }];
+}
+
+/** From here on the step's store notes its changes, for the next delta. */
+export function markSaved({ store }: StatefulStep): void {
+  for (const part of store.parts.values()) part.markSaved();
 }
 
 /**
@@ -70,51 +79,79 @@ function saveStep(step: StatefulStep, all: boolean, sections: Uint8Array[]): Sav
  * when it would hold no entry and the facts are not new.
  */
 export function saveState(steps: readonly StatefulStep[], all: boolean, facts: object, areNew: boolean) {
-  const sections: Uint8Array[] = [];
-  const saved = steps.map((step) => saveStep(step, all, sections)).filter((step) => step.sections > 0);
-  return saved.length > 0 || areNew ? packSections(FORMAT, { ...facts, steps: saved }, sections, true) : null;
+  const saved = steps.flatMap((step) => saveStep(step, all));
+  return saved.length > 0 || areNew ? packSave(facts, saved) : null;
 }
 
-/** A section's entries whose keys are in groups that this lane owns. */
-function* ownEntries(saved: SavedStep, section: Buffer, step: StatefulStep, owns: (group: number) => boolean) {
-  const isOwn = ([, key]: NamedEntry) => key === undefined || owns(groupOf(step, key));
-  if ('signature' in saved) {
-    const lines = section.toString().split('\n');
-    for (const line of lines) yield* fromVersion1(step.schema, decodeValue(line) as unknown[]).filter(isOwn);
+/** A snapshot as several saves of bounded size, each made when it is asked for. The state must not change meanwhile. */
+export function* saveStateInParts(steps: readonly StatefulStep[], facts: object): Generator<Uint8Array> {
+  for (const step of steps) for (const part of sectionsOf(step, true)) yield packSave({}, [part]);
+  yield packSave(facts, []);
+}
+
+/** Which entries to restore: those in these key groups and, if there is a test, whose keys pass it. */
+export interface Wanted {
+  group(group: number): boolean;
+  key?: KeyTest;
+}
+
+function forEachEntry(saved: SavedStep, step: StatefulStep, wanted: Wanted, apply: (entry: NamedEntry) => void): void {
+  const { header, sections } = saved;
+  // Another plan may route by other fields, and the stored groups then say nothing.
+  const groupsHold = 'routedBy' in header && JSON.stringify(header.routedBy) === JSON.stringify(step.routedBy);
+  const offer = (entry: NamedEntry) => {
+    const key = entry[1];
+    if (key === undefined || ((groupsHold || wanted.group(groupOf(step, key))) && (wanted.key?.(key) ?? true)))
+      apply(entry);
+  };
+  if ('signature' in header) {
+    for (const end of header.droppedParts) apply(droppedPartFromVersion1(end));
+    for (const line of sections.flatMap((section) => section.toString().split('\n')))
+      fromVersion1(step.schema, decodeValue(line) as unknown[]).forEach(offer);
     return;
   }
-  // Another plan may route by other fields, and the stored groups then say nothing.
-  const groupsHold = JSON.stringify(saved.routedBy) === JSON.stringify(step.routedBy);
-  for (let start = 0, end = 0; start < section.length; start = end + 1) {
-    let [at, group] = [start, 0];
-    for (; section[at] > SPACE; at++) group = 10 * group + section[at] - ZERO;
-    end = section.indexOf(LF, at);
-    if (end < 0) throw new Error('a line is cut short');
-    if (groupsHold && at > start && !owns(group)) continue;
-    const entry = decodeValue(section.toString('utf8', at + 1, end)) as NamedEntry;
-    if (groupsHold || isOwn(entry)) yield entry;
+  for (const section of sections) {
+    forEachLine(section, (group, _start, entryAt, end) => {
+      if (groupsHold && group !== undefined && !wanted.group(group)) return;
+      offer(decodeValue(section.toString('utf8', entryAt, end)) as NamedEntry);
+    });
   }
 }
 
-function restoreStep(saved: SavedStep, sections: Buffer[], step: StatefulStep, owns: (group: number) => boolean) {
-  const migration = migrationFor(saved, step);
-  const moves = migration?.moves;
-  const apply = ([part, ...entry]: NamedEntry) => {
+function restoreStep(saved: SavedStep, step: StatefulStep, wanted: Wanted): Migration | undefined {
+  const { name, store } = step;
+  const migration = migrationFor(saved.header, step);
+  const version = 'schema' in saved.header ? versionOf(saved.header.schema) : 1;
+  store.restoredVersion ??= version;
+  if (store.restoredVersion !== version) throw new Error(`it mixes two versions of the state of step "${name}"`);
+  forEachEntry(saved, step, wanted, ([part, ...entry]) => {
     try {
-      (step.store.parts.get(part) as Part).restore(entry, moves);
+      (store.parts.get(part) as Part).restore(entry, migration?.moves);
     } catch (thrown) {
       // A new field's `init` is the only code of the user's that runs here.
-      throw new RunError(`step "${step.name}" cannot restore its state: ${messageOf(thrown)}.`, step.name);
+      throw new RunError(`step "${name}" cannot restore its state: ${messageOf(thrown)}.`, name);
     }
-  };
-  if ('droppedParts' in saved) for (const end of saved.droppedParts) apply(droppedPartFromVersion1(end));
-  for (const section of sections) for (const entry of ownEntries(saved, section, step, owns)) apply(entry);
-  for (const part of step.store.parts.values()) part.markSaved();
+  });
   return migration;
 }
 
-const migrationFor = (saved: SavedStep, { name, schema }: Pick<StatefulStep, 'name' | 'schema'>) =>
-  migrationOf(name, 'schema' in saved ? saved.schema : saved.signature, schema);
+const migrationFor = (header: StepHeader, { name, schema }: Pick<StatefulStep, 'name' | 'schema'>) =>
+  migrationOf(name, 'schema' in header ? header.schema : header.signature, schema);
+
+/** Applies what a save has for these steps. The stores note no changes afterwards, so only a snapshot can follow. */
+export function loadState<Facts>(bytes: Uint8Array, steps: readonly StatefulStep[], wanted: Wanted) {
+  return readSave(bytes, (facts: Facts, savedSteps) => {
+    const restored = savedSteps.flatMap((saved) =>
+      steps
+        .filter(({ name }) => name === saved.header.name)
+        .map((step) => ({
+          step,
+          migration: restoreStep(saved, step, step.isCopied ? { ...wanted, group: () => true } : wanted),
+        })),
+    );
+    return { facts, restored };
+  });
+}
 
 /** Applies what a snapshot or a delta has for these steps and key groups, whichever lane of whichever plan saved it. */
 export function restoreState<Facts>(
@@ -122,27 +159,23 @@ export function restoreState<Facts>(
   steps: readonly StatefulStep[],
   owns: (group: number) => boolean,
 ): Facts & { migrations: Migration[] } {
-  return readSections(FORMAT, bytes, true, (header: Header<Facts>, sections) => {
-    const migrations = header.steps.flatMap((saved) => {
-      const own = Array.from({ length: saved.sections }, () => sections.bytes());
-      return steps
-        .filter(({ name }) => name === saved.name)
-        .flatMap((step) => restoreStep(saved, own, step, step.isCopied ? () => true : owns) ?? []);
-    });
-    return { ...header, migrations };
-  });
+  const { facts, restored } = loadState<Facts>(bytes, steps, { group: owns });
+  for (const { step } of restored) markSaved(step);
+  return { ...facts, migrations: restored.flatMap(({ migration }) => migration ?? []) };
 }
-
-const stepsIn = (bytes: Uint8Array) => readSections(FORMAT, bytes, true, (header: Header<object>) => header.steps);
 
 /** The names of the steps that have state in a snapshot or a delta. */
 export const stepsWithState = (bytes: Uint8Array): string[] =>
-  stepsIn(bytes).flatMap(({ name, cells }) => (cells > 0 ? name : []));
+  headersOf(bytes).flatMap(({ name, cells }) => (cells > 0 ? name : []));
+
+type Schemas = readonly Pick<StatefulStep, 'name' | 'schema'>[];
 
 /** Throws, as restoring would, if one of these steps cannot use the state saved under its name. Returns the notes. */
-export function checkSchemas(bytes: Uint8Array, steps: readonly Pick<StatefulStep, 'name' | 'schema'>[]): string[] {
-  return stepsIn(bytes).flatMap((saved) => {
-    const step = steps.find(({ name }) => name === saved.name);
-    return (step && migrationFor(saved, step)?.notes) ?? [];
+export function checkHeaders(headers: readonly StepHeader[], steps: Schemas): string[] {
+  return headers.flatMap((header) => {
+    const step = steps.find(({ name }) => name === header.name);
+    return (step && migrationFor(header, step)?.notes) ?? [];
   });
 }
+
+export const checkSchemas = (bytes: Uint8Array, steps: Schemas): string[] => checkHeaders(headersOf(bytes), steps);

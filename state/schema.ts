@@ -20,7 +20,13 @@ export interface StateSchema {
   fields?: FieldSchema[];
   /** For a join or a lookup: the streams that lead only to its left input, and those that lead only to its right. */
   sides?: [Names, Names];
+  /** The user's number for what the state of a `scan` or a `process` looks like. It is left out when it is 1. */
+  version?: number;
+  /** Set if the step can take state of a lower version. It is no part of the plan's id. */
+  hasMigrate?: true;
 }
+
+export const versionOf = ({ version }: StateSchema): number => version ?? 1;
 
 /** Where an aggregate's fields are in cells that were stored under another schema. */
 export interface FieldMoves {
@@ -44,14 +50,38 @@ export function migrationOf(step: string, stored: StateSchema | string, now: Sta
   const refuse = (change: string): never => {
     throw new RunError(`step "${step}" has state from when ${change}. Change it back.`, step);
   };
-  if (typeof stored === 'string') return matchVersion1(stored, now, step, refuse);
+  if (typeof stored === 'string') {
+    return {
+      notes: [...matchVersion1(stored, now, step, refuse).notes, ...(matchVersions(step, 1, now)?.notes ?? [])],
+    };
+  }
   if (describe(stored) !== describe(now) || !isDeepStrictEqual(stored.keys, now.keys)) {
     refuse(`it was [${describe(stored)}], and is now [${describe(now)}]`);
   }
   const crossed = stored.sides?.flatMap((side, slot) => side.filter((name) => now.sides?.[1 - slot].includes(name)));
   if (crossed?.length) refuse(`"${crossed[0]}" led to its other input`);
-  if (!stored.fields || !now.fields || isDeepStrictEqual(stored.fields, now.fields)) return undefined;
+  if (!stored.fields || !now.fields) return matchVersions(step, versionOf(stored), now);
+  if (isDeepStrictEqual(stored.fields, now.fields)) return undefined;
   return matchFields(stored.fields, now.fields, step, refuse);
+}
+
+function matchVersions(step: string, stored: number, now: StateSchema): Migration | undefined {
+  const version = versionOf(now);
+  if (stored === version) return undefined;
+  const has = `step "${step}" has state of version ${stored}`;
+  if (stored > version) {
+    throw new RunError(
+      `${has}, and its code has the lower version ${version}. Use code of version ${stored} or higher.`,
+      step,
+    );
+  }
+  if (!now.hasMigrate) {
+    throw new RunError(
+      `${has}, and its code has version ${version} and no migrate. Add migrate(state, fromVersion).`,
+      step,
+    );
+  }
+  return { notes: [`${has}, which goes through migrate to become version ${version}.`] };
 }
 
 function matchFields(

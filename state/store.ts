@@ -1,3 +1,4 @@
+import type { KeyId } from '../base/keys.js';
 import { type CellOptions, Cells } from './cells.js';
 import type { Due } from './due-queue.js';
 import { type Joinable, JoinBuffer } from './join-buffer.js';
@@ -16,6 +17,10 @@ import { Windows } from './windows.js';
  */
 export class KeyedStore {
   readonly parts = new Map<string, Part>();
+  /** The `version` of the state that it was given, until `migrateVersions` has made that today's. */
+  restoredVersion: number | undefined;
+  /** Set by a step that has a `migrate`: the keys that have a state, and how to replace one of a lower version. */
+  versioned: { keys(): Iterable<KeyId>; migrate(key: KeyId, fromVersion: number): void } | undefined;
 
   cells<Cell>(name: string, options: CellOptions<Cell> = {}): Cells<Cell> {
     return this.#declare(name, new Cells(options));

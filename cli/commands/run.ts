@@ -3,11 +3,18 @@ import type { Command } from 'commander';
 import { writesStdout } from '../../local/run/destinations.js';
 import type { Graph } from '../../pipeline/graph.js';
 import { blameExitOn } from '../exit.js';
-import { addRunOptions, bindInputs, bindOutputs, type RunFlags } from '../options.js';
+import {
+  addRunOptions,
+  addSavepointOptions,
+  bindInputs,
+  bindOutputs,
+  type RunFlags,
+  type SavepointFlags,
+} from '../options.js';
 import { holdStdout } from '../report/printing.js';
 import { showProgress } from '../report/progress.js';
 import { printSummary, recordsRead } from '../report/summary.js';
-import { counted, say, warn } from '../report/terminal.js';
+import { counted, printable, say, warn } from '../report/terminal.js';
 import { INTERRUPTED, stopOnSignal } from '../signals.js';
 import { pool, startWatchdog } from '../threads.js';
 
@@ -15,17 +22,18 @@ const EXAMPLES = `
 Examples:
   shardline run suspects.ts --input logs.jsonl
   shardline run trades.ts --input trades=t.csv --input quotes=q.jsonl.gz --output out.csv
-  shardline run suspects.ts --input logs.jsonl --output out.jsonl --state-dir state --follow`;
+  shardline run suspects.ts --input logs.jsonl --output out.jsonl --state-dir state --follow
+  shardline run suspects.ts --input june.jsonl --from-savepoint may --savepoint june`;
 
 export function register(program: Command): void {
   const command = program
     .command('run')
     .description('run a pipeline on worker threads')
     .argument('<pipeline>', 'its .ts or .js file');
-  addRunOptions(command).addHelpText('after', EXAMPLES).action(runPipeline);
+  addSavepointOptions(addRunOptions(command)).addHelpText('after', EXAMPLES).action(runPipeline);
 }
 
-async function runPipeline(file: string, flags: RunFlags): Promise<void> {
+async function runPipeline(file: string, flags: RunFlags & SavepointFlags): Promise<void> {
   const { Job } = await import('../../local/run/job.js');
   let bound: { graph: Graph; deadLettersPath: string; writesStdout: boolean } | undefined;
 
@@ -69,6 +77,9 @@ async function runPipeline(file: string, flags: RunFlags): Promise<void> {
   const isStopped = state === 'cancelled';
   const how = `on ${counted(job.threads, 'thread')}${job.isResumed ? ', resumed from a checkpoint' : ''}`;
   printSummary({ ...bound, tally, how, isStopped });
+  if (job.tookSavepoint)
+    say(`Saved the state to ${printable(flags.savepoint ?? '')}. Go on from it with --from-savepoint.`);
+  else if (flags.savepoint !== undefined) warn('No savepoint was written, because the input was not read to its end.');
   if (isStopped && job.takesCheckpoints) say('The same command resumes from here.');
   // A followed file has no end, so being stopped is how such a run is done.
   process.exitCode = isStopped && !flags.follow ? INTERRUPTED : tally.deadLetters > 0 ? 3 : 0;

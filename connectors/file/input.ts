@@ -40,6 +40,10 @@ export interface ReadOptions {
   reuseBuffers?: boolean;
   /** Lets chunks have `turns`, so that the lines of several sources need not be decoded here. */
   keepTurns?: boolean;
+  /** The sources do not end where their inputs do, so that more can follow from a savepoint. */
+  leaveOpen?: boolean;
+  /** The number in the origins of the input at this place. By default it is the place. */
+  fileNumber?(place: number): number;
   /** Ends the reading without ending the sources. */
   signal?: AbortSignal;
   /** Is told what was inferred about a file, such as its title rows. */
@@ -60,7 +64,7 @@ export interface InputEpoch {
  * earliest record first. Whatever has been read is yielded before waiting for more.
  */
 export async function* readInputs(graph: Graph, inputs: Input[], options: ReadOptions): AsyncGenerator<InputEpoch> {
-  const { resume, follow = false, maxRecords = Infinity } = options;
+  const { resume, follow = false, maxRecords = Infinity, leaveOpen, fileNumber = (place) => place } = options;
   const found = inputs.map(withSize);
   const isLast = (number: number) => inputs.findLastIndex(({ source }) => source === inputs[number].source) === number;
   // A snapshot is of use only when it is whole, so it is not followed as it grows, but read again when it changes.
@@ -88,9 +92,16 @@ export async function* readInputs(graph: Graph, inputs: Input[], options: ReadOp
       .filter((number) => !isReread[number])
       .map((number, place) => (expected?: Prefix, waitForMore?: () => Promise<void>) => {
         const { path, records } = inputs[number];
-        if (records) return recordsReader(records, number, signal);
+        if (records) return recordsReader(records, fileNumber(number), signal);
         const isFollowed = follow && isLast(number) && place >= start.finished.length;
-        return new FileReader(path, { ...shared, source, number, follow: isFollowed, waitForMore, expected });
+        return new FileReader(path, {
+          ...shared,
+          source,
+          number: fileNumber(number),
+          follow: isFollowed,
+          waitForMore,
+          expected,
+        });
       });
     if (!source.table) return new SourceFeed(openers, start);
     const [reread] = numbers
@@ -98,7 +109,12 @@ export async function* readInputs(graph: Graph, inputs: Input[], options: ReadOp
       .map((number) => {
         const { path, object } = inputs[number];
         const input = object ?? wholeFile(path);
-        return { input, path, isObject: object !== undefined, options: { ...shared, source, number, follow } };
+        return {
+          input,
+          path,
+          isObject: object !== undefined,
+          options: { ...shared, source, number: fileNumber(number), follow },
+        };
       });
     return new TableFeed(sourceNumber, source.table.snapshots, openers, reread, start);
   });
@@ -107,10 +123,13 @@ export async function* readInputs(graph: Graph, inputs: Input[], options: ReadOp
   try {
     for (const feed of feeds) await feed.verify();
     while (!sequence.hasEnded && !signal.aborted) {
-      const merged = await sequence.next(typeof maxRecords === 'number' ? maxRecords : maxRecords());
+      const next = await sequence.next(typeof maxRecords === 'number' ? maxRecords : maxRecords());
+      const merged = leaveOpen ? next.filter((chunk) => chunk.kind !== 'signal' || chunk.signal.kind !== 'end') : next;
       const views = options.keepTurns ? merged : withoutTurns(merged);
       const chunks = options.reuseBuffers ? views : views.map(withOwnBytes);
-      const sources = feeds.map(({ cursor }) => (sequence.hasEnded ? { ...cursor, ended: true } : cursor));
+      const sources = feeds.map(({ cursor }) =>
+        leaveOpen || sequence.hasEnded ? { ...cursor, ended: !leaveOpen } : cursor,
+      );
       const bytesRead = sources.flatMap((it) => [...it.finished, it.read]).reduce((sum, it) => sum + it.bytes, 0);
       yield { chunks, cursor: inputCursor(files, sources), bytesRead, bytesTotal };
     }

@@ -2,7 +2,7 @@ import type { InputCursor } from '../../connectors/file/input.js';
 import type { Destinations } from '../run/destinations.js';
 import type { LaneEngine } from '../run/lane-engine.js';
 import type { Tally } from '../run/tally.js';
-import type { CheckpointStore } from './store.js';
+import type { Checkpoint, CheckpointStore } from './store.js';
 
 const INTERVAL_MS = 500;
 /**
@@ -19,7 +19,7 @@ export class Checkpointer {
 
   constructor(
     private readonly store: CheckpointStore,
-    private readonly pipeline: string,
+    private readonly fixed: Pick<Checkpoint, 'pipeline' | 'startedFrom'>,
     private readonly run: { engine: LaneEngine; destinations: Destinations; tally: Tally; onFailure(): void },
   ) {
     this.#savedEpoch = run.engine.epoch;
@@ -31,22 +31,23 @@ export class Checkpointer {
   }
 
   /**
-   * `input` is the cursor just after the last epoch fed. Once the input has ended no state is needed, so none is saved.
+   * `input` is the cursor just after the last epoch fed. No checkpoint follows the last, so a new snapshot would not pay
+   * for itself there.
    */
-  async take(input: InputCursor, hasEnded = false): Promise<void> {
+  async take(input: InputCursor, isLast = false): Promise<void> {
     const { engine, destinations, tally, onFailure } = this.run;
     await this.#writing;
     if (engine.epoch === this.#savedEpoch) return;
     const beganMs = performance.now();
     await engine.drain();
     const drainedMs = performance.now();
-    const isSnapshot = hasEnded || this.store.needsSnapshot;
-    const state = hasEnded ? [] : await engine.save(isSnapshot);
+    const isSnapshot = isLast ? !this.store.hasSnapshot : this.store.needsSnapshot;
+    const state = await engine.save(isSnapshot);
     const nowMs = performance.now();
     this.#dueMs = Math.max(beganMs + INTERVAL_MS, nowMs + RUN_TIME_PER_PAUSE * (nowMs - drainedMs));
     this.#savedEpoch = engine.epoch;
 
-    const checkpoint = { pipeline: this.pipeline, epoch: engine.epoch, input, counts: structuredClone(tally.counts) };
+    const checkpoint = { ...this.fixed, epoch: engine.epoch, input, counts: structuredClone(tally.counts) };
     const calls = engine.afterCommit.splice(0);
     this.#writing = destinations.sync().then(async (outputs) => {
       await this.store.write({ ...checkpoint, outputs }, state, isSnapshot);

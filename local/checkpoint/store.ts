@@ -1,10 +1,12 @@
 import { createReadStream } from 'node:fs';
-import { open, readdir, readFile, rename, rm, stat } from 'node:fs/promises';
+import { readdir, readFile, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, RunError, UsageError } from '../../base/errors.js';
 import { packSections, readSections } from '../../base/sections.js';
 import type { InputCursor } from '../../connectors/file/input.js';
+import { syncFolder, writeDurably } from '../../connectors/file/savepoint-folder.js';
 import { cannot, codeOf } from '../../connectors/file/system-error.js';
+import type { Manifest } from '../../engine/savepoint/manifest.js';
 import type { Metrics } from '../../pipeline/counts.js';
 import { type Link, needsSnapshot, withDelta } from '../../state/chain.js';
 import type { OutputCursors } from '../run/destinations.js';
@@ -22,7 +24,11 @@ export interface Checkpoint {
   input: InputCursor;
   outputs: OutputCursors;
   counts: Metrics;
+  startedFrom?: StartedFrom | undefined;
 }
+
+/** Which savepoint a run started from, and what the run passes on from it to the next. */
+export type StartedFrom = Pick<Manifest, 'epoch' | 'takenAtMs' | 'files' | 'counts'>;
 
 /** A link of the chain is a file, named by the epoch of its last save. */
 interface StateFile extends Link {
@@ -67,6 +73,11 @@ export class CheckpointStore {
     return this.#isInherited || needsSnapshot(this.#chain);
   }
 
+  /** Whether this run has written a snapshot that a delta can follow. */
+  get hasSnapshot(): boolean {
+    return !this.#isInherited && this.#chain.length > 0;
+  }
+
   async write(checkpoint: Checkpoint, state: Uint8Array[], isSnapshot: boolean): Promise<void> {
     const { epoch } = checkpoint;
     let chain = isSnapshot ? [] : this.#chain;
@@ -75,11 +86,14 @@ export class CheckpointStore {
         const write = (saves: Uint8Array[], level: number) => this.#writeLink(epoch, saves, level);
         chain = await withDelta(chain, state, { read: (links) => this.#readLinks(links), write });
       }
-      await this.#writeDurably('checkpoint.new', packSections(CHECKPOINT, { ...checkpoint, chain }, [], true));
+      await writeDurably(
+        join(this.folder, 'checkpoint.new'),
+        packSections(CHECKPOINT, { ...checkpoint, chain }, [], true),
+      );
       await rename(join(this.folder, 'checkpoint.new'), join(this.folder, CHECKPOINT_FILE));
       this.#chain = chain;
       this.#isInherited = false;
-      await this.#syncFolder();
+      await syncFolder(this.folder);
       await this.#removeUnused();
     } catch (error) {
       throw new RunError(
@@ -106,25 +120,8 @@ export class CheckpointStore {
 
   async #writeLink(epoch: number, saves: Uint8Array[], level: number): Promise<StateFile> {
     const bytes = packSections(LINK, { epoch, count: saves.length }, saves, true);
-    await this.#writeDurably(`state-${epoch}`, bytes);
+    await writeDurably(join(this.folder, `state-${epoch}`), bytes);
     return { epoch, level, bytes: bytes.length };
-  }
-
-  async #writeDurably(name: string, bytes: Uint8Array): Promise<void> {
-    const file = await open(join(this.folder, name), 'w');
-    try {
-      await file.writeFile(bytes);
-      await file.datasync();
-    } finally {
-      await file.close();
-    }
-  }
-
-  async #syncFolder(): Promise<void> {
-    // Windows cannot open a folder, and makes renames durable by itself.
-    if (process.platform === 'win32') return;
-    const folder = await open(this.folder);
-    await folder.sync().finally(() => folder.close());
   }
 
   async #removeUnused(): Promise<void> {

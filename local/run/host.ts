@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Inbox } from '../../engine/inbox.js';
 import { Lane, type Produced } from '../../engine/lane.js';
 import type { Parcel } from '../../engine/parcel.js';
+import type { Savepoint } from '../../engine/savepoint/reader.js';
 import type { Address, Topology } from '../../engine/topology.js';
 import type { Chunk } from '../../pipeline/input.js';
 import { MOST_FAN_OUT } from './pacer.js';
@@ -30,6 +31,9 @@ export interface Mail {
   /** The epoch's lines, in shared memory. */
   input: readonly Chunk[];
 }
+
+/** A snapshot, a delta, or the next part of a savepoint, which is nothing after the last. */
+export type Saving = 'all' | 'changes' | 'part';
 
 export interface HostOptions {
   thread: number;
@@ -67,6 +71,7 @@ export class Host {
   readonly #spent = new SpentBuffers();
   readonly #isProjected: boolean;
   #isStopped = false;
+  #parts: Iterator<Uint8Array> | undefined;
   /** The split waits for this epoch's last sent part to be written before it sends the next. */
   #sent: { epoch: number; onWritten(): void } | undefined;
 
@@ -92,6 +97,14 @@ export class Host {
     state.length = 0;
   }
 
+  /** Finishes the state that the lanes start from. It must have resolved before the first epoch. */
+  async restore(savepoint: Savepoint | undefined): Promise<void> {
+    for (const { lane } of this.#residents.values()) {
+      if (savepoint) await lane.state.restoreSavepoint(savepoint, savepoint.clocksForOtherInput);
+      else lane.state.migrate();
+    }
+  }
+
   read(epoch: number, chunks: Chunk[]): void {
     this.#reads.push({ epoch, chunks });
     this.#wake(this.#resident(SPLIT));
@@ -114,8 +127,16 @@ export class Host {
   }
 
   /** May be called only while no epoch is under way. */
-  save(all: boolean): Uint8Array[] {
-    return [...this.#residents.values()].flatMap(({ lane }) => lane.save(all) ?? []);
+  save(saving: Saving): Uint8Array[] {
+    if (saving !== 'part')
+      return [...this.#residents.values()].flatMap(({ lane }) => lane.save(saving === 'all') ?? []);
+    this.#parts ??= this.#saveInParts();
+    const { done, value } = this.#parts.next();
+    return done ? [] : [value];
+  }
+
+  *#saveInParts(): Generator<Uint8Array> {
+    for (const { lane } of this.#residents.values()) yield* lane.state.saveInParts();
   }
 
   reports(): LaneReport[] {

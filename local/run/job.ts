@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { UsageError } from '../../base/errors.js';
+import { RunError, UsageError } from '../../base/errors.js';
+import { continuedFiles } from '../../base/origin.js';
 import { type Input, readInputs } from '../../connectors/file/input.js';
 import { checkPaths } from '../../connectors/file/paths.js';
 import { divertStdout } from '../../connectors/file/stdout.js';
@@ -22,10 +23,11 @@ import { Monitor } from './monitor.js';
 import { mostEpochBytes } from './pacer.js';
 import { Pool } from './pool.js';
 import { pump } from './pump.js';
+import { RunSavepoints, type SavepointOptions } from './savepoints.js';
 import { sequentialEngine } from './sequential-engine.js';
 import { Tally } from './tally.js';
 
-export interface JobOptions extends PlanFlags {
+export interface JobOptions extends PlanFlags, SavepointOptions {
   sequential?: boolean;
   stateDir?: string;
   follow?: boolean;
@@ -37,6 +39,12 @@ export interface JobOptions extends PlanFlags {
   warn(message: string): void;
 }
 
+/** State that cannot be restored or migrated is found out before any output has been opened. */
+function refuseState(error: unknown): never {
+  if (!(error instanceof RunError) || 'isAbandoned' in error) throw error;
+  throw new UsageError(`${error.message} Nothing has been changed.`);
+}
+
 /** One local run, from a pipeline and its bindings to the last byte written. */
 export class Job {
   /** Set once the pipeline has loaded. */
@@ -46,6 +54,7 @@ export class Job {
   threads = 1;
   isResumed = false;
   takesCheckpoints = false;
+  tookSavepoint = false;
   readonly #reading = new AbortController();
   readonly #monitor = new Monitor((message) => this.options.warn(message));
   #isCancelled = false;
@@ -95,7 +104,6 @@ export class Job {
     const { destinations, options } = this;
     const { inputs, ...bindings } = options.bind(graph, config);
     const plan = options.sequential ? undefined : planIfSafe(await planFor(opened, options, 'threads'), options);
-    const files = inputs.map((input) => input.path);
     checkPaths(
       inputs.filter((input) => !input.records && !input.object).map((input) => input.path),
       [...Object.values(bindings.outputs), ...(bindings.deadLetters ? [bindings.deadLetters] : [])],
@@ -105,10 +113,24 @@ export class Job {
         'A run with a state directory must be able to read its input again. Give the input as files.',
       );
     }
+    const savepoints = await RunSavepoints.open(graph, options);
     const stored = await store?.open();
     if (store && stored) {
+      // The state of a run that has ended is kept only to be looked at.
+      if (stored.checkpoint.input.sources.every(({ ended }) => ended)) stored.state = [];
       for (const note of checkResumable(store.folder, stored, graph, boundPaths(bindings))) options.warn(note);
+      savepoints.resume(store.folder, stored.checkpoint);
     }
+    for (const note of savepoints.check()) options.warn(note);
+    const { start, startedFrom } = savepoints;
+    const {
+      names: files,
+      all: allFiles,
+      numberOf,
+    } = continuedFiles(
+      startedFrom?.files ?? [],
+      inputs.map(({ path }) => path),
+    );
     this.isResumed = stored !== undefined;
     const tally = new Tally(graph);
     addCounts(tally.counts, stored?.checkpoint.counts ?? {});
@@ -122,6 +144,8 @@ export class Job {
       reuseBuffers: true,
       keepTurns: plan !== undefined,
       follow: options.follow,
+      leaveOpen: options.savepoint !== undefined,
+      fileNumber: numberOf,
       resumable: store !== undefined,
       resume: stored?.checkpoint.input,
       signal: this.#reading.signal,
@@ -141,7 +165,12 @@ export class Job {
           'modulePath' in opened
             ? { pool, file: opened.file, modulePath: opened.modulePath, stdoutIsForData }
             : undefined;
-        const from = { epoch: stored?.checkpoint.epoch ?? 0, state: stored?.state ?? [], commits: store !== undefined };
+        const from = {
+          epoch: (stored?.checkpoint ?? start?.manifest)?.epoch ?? 0,
+          state: stored?.state ?? [],
+          savepoint: start,
+          commits: store !== undefined,
+        };
         const lanes = new LaneEngine(new Topology(graph, plan), {
           ...from,
           threads,
@@ -152,15 +181,23 @@ export class Job {
           onFailure,
         });
         this.threads = lanes.threads;
-        checkpointer = store && new Checkpointer(store, graph.name, { engine: lanes, destinations, tally, onFailure });
+        checkpointer =
+          store &&
+          new Checkpointer(
+            store,
+            { pipeline: graph.name, startedFrom },
+            { engine: lanes, destinations, tally, onFailure },
+          );
         this.takesCheckpoints = checkpointer !== undefined;
         engine = lanes;
         if (lanes.callsStepsHere) options.beforeSteps?.(activity);
       } else {
         pool.resize(0);
-        engine = sequentialEngine(graph, rulesOf(config, graph), files, tally, write);
+        engine = sequentialEngine(graph, rulesOf(config, graph), files, tally, write, start);
         options.beforeSteps?.(activity);
       }
+      if (stored || start) await monitor.race(engine.restore()).catch(refuseState);
+      await savepoints.prepare();
       const pumping = pump(epochs, engine, {
         checkpointer,
         follow: options.follow ?? false,
@@ -169,6 +206,12 @@ export class Job {
         onRead: ({ bytesRead, bytesTotal }) => Object.assign(this.progress, { bytesRead, bytesTotal }),
       });
       await monitor.race(pumping);
+      // Being stopped is how a followed input ends. Any other has been read only in part.
+      if (options.savepoint !== undefined && (options.follow || !this.#isCancelled)) {
+        await destinations.sync();
+        await savepoints.take(engine, tally.counts, allFiles);
+        this.tookSavepoint = true;
+      }
     } finally {
       // A run that was given up may still be waiting for input.
       this.#reading.abort();

@@ -1,8 +1,9 @@
 import { RunError } from '../../base/errors.js';
+import type { Savepoint } from '../../engine/savepoint/reader.js';
 import type { Stage, Topology } from '../../engine/topology.js';
 import type { Chunk } from '../../pipeline/input.js';
 import type { Engine, Results, Write } from './engine.js';
-import { Host, type Part } from './host.js';
+import { Host, type Part, type Saving } from './host.js';
 import type { FromWorker, Problem } from './messages.js';
 import type { Monitor } from './monitor.js';
 import { Pacer } from './pacer.js';
@@ -21,6 +22,8 @@ export interface LaneEngineOptions {
   /** The last epoch that `state` covers, or 0. */
   epoch: number;
   state: Uint8Array[];
+  /** In a folder. It is restored in place of `state`. */
+  savepoint: Savepoint | undefined;
   commits: boolean;
   monitor: Monitor;
   tally: Tally;
@@ -31,7 +34,6 @@ export interface LaneEngineOptions {
 
 /** Runs a plan's lanes on worker threads, with the merge on this one. */
 export class LaneEngine implements Engine {
-  /** The last epoch fed. */
   epoch: number;
   readonly threads: number;
   /** The `forEach` calls that wait for the next checkpoint. */
@@ -60,7 +62,15 @@ export class LaneEngine implements Engine {
     if (threads && workers.length > 0) {
       const { plan, graph } = topology;
       const { file, modulePath, stdoutIsForData } = threads;
-      const briefing = { ...shared, file, modulePath, stdoutIsForData, plan, env: plan.env };
+      const briefing = {
+        ...shared,
+        file,
+        modulePath,
+        stdoutIsForData,
+        plan,
+        env: plan.env,
+        savepoint: options.savepoint?.storage.location,
+      };
       this.#workers = new WorkerGroup(workers, briefing, graph.steps, options.monitor, (message) =>
         this.#hear(message),
       );
@@ -90,6 +100,12 @@ export class LaneEngine implements Engine {
     return this.#pacer.records;
   }
 
+  async restore(): Promise<void> {
+    await this.#host.restore(this.options.savepoint);
+    // A worker answers only once it has restored its own lanes.
+    await this.drain();
+  }
+
   async feed(chunks: Chunk[]): Promise<void> {
     if (this.#failure) throw this.#failure.error;
     const { stages, plan } = this.topology;
@@ -108,7 +124,11 @@ export class LaneEngine implements Engine {
 
   /** Drains, and returns every lane's snapshot or changes. */
   async save(all: boolean): Promise<Uint8Array[]> {
-    return [...(await this.#settle(all ? 'all' : 'changes')), ...this.#host.save(all)];
+    return this.#save(all ? 'all' : 'changes');
+  }
+
+  async *saveInParts(): AsyncGenerator<Uint8Array> {
+    for (let parts = await this.#save('part'); parts.length > 0; parts = await this.#save('part')) yield* parts;
   }
 
   async close(): Promise<void> {
@@ -118,7 +138,11 @@ export class LaneEngine implements Engine {
     this.#count();
   }
 
-  async #settle(save: 'all' | 'changes' | undefined): Promise<Uint8Array[]> {
+  async #save(saving: Saving): Promise<Uint8Array[]> {
+    return [...(await this.#settle(saving)), ...this.#host.save(saving)];
+  }
+
+  async #settle(save: Saving | undefined): Promise<Uint8Array[]> {
     await this.#until(() => this.#unfinished.size === 0);
     this.#count();
     let state: Uint8Array[] | undefined = this.#workers ? undefined : [];

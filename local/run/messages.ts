@@ -5,7 +5,7 @@ import type { Activity } from '../../pipeline/activity.js';
 import type { Chunk } from '../../pipeline/input.js';
 import type { Plan } from '../../planner/plan.js';
 import type { Results } from './engine.js';
-import type { Mail, Part } from './host.js';
+import type { Mail, Part, Saving } from './host.js';
 import type { LaneReport } from './tally.js';
 
 export interface Start {
@@ -18,6 +18,8 @@ export interface Start {
   files: readonly string[];
   firstEpoch: number;
   state: Uint8Array[];
+  /** The folder of a savepoint to start from, in place of `state`. */
+  savepoint: string | undefined;
   /** A port to each other worker, by thread number. The worker's own entry is undefined. */
   peers: (MessagePort | undefined)[];
   /** In shared memory, by thread number: how many epochs each worker has been given and has not yet read. */
@@ -41,7 +43,7 @@ export type ToWorker =
   /** Its calls have made no progress for a while. */
   | { kind: 'stalled'; progress: number }
   /** Each is answered by one `answer`. */
-  | { kind: 'ask'; save?: 'all' | 'changes' };
+  | { kind: 'ask'; save?: Saving };
 
 export type FromWorker =
   | { kind: 'mail'; mail: Mail[] }

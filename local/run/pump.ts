@@ -24,7 +24,7 @@ export async function pump(epochs: AsyncGenerator<InputEpoch>, engine: Engine, o
     cursor = next.value.cursor;
     options.onRead(next.value);
     await engine.feed(next.value.chunks);
-    // The checkpoint after the last epoch is taken below, where it is known to need no state.
+    // The checkpoint after the last epoch is taken below, where it is known to be the last.
     const isLast = cursor.sources.every((source) => source.ended);
     if (checkpointer?.waitMs === 0 && !isLast) await checkpointer.take(cursor);
     const reading = epochs.next();

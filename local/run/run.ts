@@ -9,11 +9,12 @@ import { notesOf } from '../../planner/views/notes.js';
 import { Job } from './job.js';
 import { findNamed } from './names.js';
 import { onProcess } from './process-events.js';
+import type { SavepointOptions } from './savepoints.js';
 
 /** A file, several to be read in turn, or records. */
 export type RunInput = string | readonly string[] | { records: Iterable<unknown> | AsyncIterable<unknown> };
 
-export interface RunOptions {
+export interface RunOptions extends SavepointOptions {
   /** By source name. A source that is left out is empty. */
   inputs: Record<string, RunInput>;
   /** A file for each sink, by name. The others' output is in the result. */

@@ -3,6 +3,7 @@ import { RunError } from '../../base/errors.js';
 import { newActivity } from '../../pipeline/activity.js';
 import type { Chunk } from '../../pipeline/input.js';
 import type { Step } from '../../pipeline/step.js';
+import type { Saving } from './host.js';
 import { type FromWorker, problemOf, type Start, type ToWorker } from './messages.js';
 import type { Monitor } from './monitor.js';
 import { SharedBuffers } from './shared-buffers.js';
@@ -80,7 +81,7 @@ export class WorkerGroup {
   }
 
   /** Has each worker report, and save its lanes if asked. Never settles if one of them fails. */
-  async ask(save?: 'all' | 'changes'): Promise<Uint8Array[]> {
+  async ask(save?: Saving): Promise<Uint8Array[]> {
     const answers = this.workers.map((worker, thread) => {
       worker.postMessage({ kind: 'ask', save } satisfies ToWorker);
       return new Promise<Answer>((resolve) => this.#asked[thread].push(resolve));

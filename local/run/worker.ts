@@ -1,6 +1,8 @@
 import { type MessagePort, parentPort } from 'node:worker_threads';
 import { RunError } from '../../base/errors.js';
+import { folderStorage } from '../../connectors/file/savepoint-folder.js';
 import { divertStdout } from '../../connectors/file/stdout.js';
+import { Savepoint } from '../../engine/savepoint/reader.js';
 import { Topology } from '../../engine/topology.js';
 import {
   type Activity,
@@ -46,7 +48,7 @@ function reportEndings(activity: Activity): void {
   });
 }
 
-async function start({ thread, peers, backlog, plan, activity, ...given }: Start): Promise<Host> {
+async function start({ thread, peers, backlog, plan, activity, savepoint, ...given }: Start): Promise<Host> {
   Object.assign(process.env, given.env);
   if (given.stdoutIsForData) divertStdout();
   reportEndings(activity);
@@ -69,6 +71,7 @@ async function start({ thread, peers, backlog, plan, activity, ...given }: Start
     onRead: () => Atomics.sub(backlog, thread, 1),
     fail,
   });
+  await host.restore(savepoint === undefined ? undefined : await Savepoint.open(folderStorage(savepoint)));
   for (const peer of peers) {
     peer?.on('message', (mail: Mail[]) => {
       for (const one of mail) host.deliver(one);
@@ -93,7 +96,7 @@ async function handle(host: Host, message: Exclude<ToWorker, Start>): Promise<vo
     for (const port of ports) port.unref();
     return;
   }
-  const state = message.save ? host.save(message.save === 'all') : [];
+  const state = message.save ? host.save(message.save) : [];
   await flushLogs();
   tell({ kind: 'answer', reports: host.reports(), state }, state);
 }

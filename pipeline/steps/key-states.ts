@@ -1,4 +1,6 @@
 import type { KeyId } from '../../base/keys.js';
+import { NotAValue, notAValueProblem } from '../../base/values/check.js';
+import { decodeValue, encodeState } from '../../base/values/codec.js';
 import type { Cells } from '../../state/cells.js';
 import type { KeyedStore } from '../../state/store.js';
 import type { Names, Traits } from './kind.js';
@@ -19,6 +21,37 @@ export const keyedTraits = ({ partitionBy, ttlMs }: Keyed): Pick<Traits, 'keys' 
   clockGrain: ttlMs === undefined ? undefined : 0,
 });
 
+type Migrate = (state: unknown, fromVersion: number) => unknown;
+
+/** For the steps whose state has a shape of the user's choosing. */
+export interface Versioned {
+  version: number;
+  migrate?: Migrate;
+}
+
+export const defineVersioned = (read: OptionReader): Versioned => ({
+  version: read.count('version', 1) ?? 1,
+  migrate: read.optional('migrate', read.fn<Migrate>),
+});
+
+export const versionedTraits = ({ version, migrate }: Versioned): Pick<Traits, 'schema'> =>
+  version > 1 ? { schema: { version, ...(migrate && { hasMigrate: true }) } } : {};
+
+/** The result is copied as saving it would. So it is known to be a value, and no two keys share an object. */
+function migrated(migrate: Migrate, state: unknown, fromVersion: number): unknown {
+  const result = migrate(state, fromVersion);
+  if (result instanceof Promise) {
+    result.catch(() => {});
+    throw new TypeError('migrate returned a promise, and it cannot be async');
+  }
+  if (result === undefined && state !== undefined) throw new TypeError('migrate returned nothing in place of a state');
+  try {
+    return decodeValue(encodeState(result));
+  } catch (error) {
+    throw error instanceof NotAValue ? new TypeError(`it ${notAValueProblem('made', error.message)}`) : error;
+  }
+}
+
 export interface StateCell {
   state: unknown;
   /** Present under a ttl. */
@@ -32,9 +65,18 @@ export class KeyStates {
   constructor(
     store: KeyedStore,
     private readonly ttlMs: number | undefined,
+    migrate?: Migrate,
   ) {
     // A cell that was stored before the step had a ttl is due at once, so that `expire` starts its ttl.
     this.#cells = store.cells('states', ttlMs === undefined ? {} : { dueOf: (cell) => cell.expires ?? -Infinity });
+    store.versioned = migrate && {
+      keys: () => this.#cells.all.keys(),
+      migrate: (key, fromVersion) => {
+        // It is not noted as a change, because the next save is a snapshot.
+        const cell = this.#cells.get(key) as StateCell;
+        cell.state = migrated(migrate, cell.state, fromVersion);
+      },
+    };
   }
 
   has(key: KeyId, now: number): boolean {

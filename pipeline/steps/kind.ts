@@ -75,7 +75,7 @@ export interface Traits {
   /** Set if its operator has `onCombined`. */
   combines?: Combining;
   /** What its stored state means, beyond its kind and keys. */
-  schema?: Pick<StateSchema, 'options' | 'fields'>;
+  schema?: Pick<StateSchema, 'options' | 'fields' | 'version' | 'hasMigrate'>;
   /** What `validate` should report about it. */
   problems?: readonly string[];
 }

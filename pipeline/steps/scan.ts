@@ -1,9 +1,17 @@
 import { describeType } from '../../base/keys.js';
 import { checkForwards, settled } from './checks.js';
-import { defineKeyed, type Keyed, KeyStates, keyedTraits } from './key-states.js';
+import {
+  defineKeyed,
+  defineVersioned,
+  type Keyed,
+  KeyStates,
+  keyedTraits,
+  type Versioned,
+  versionedTraits,
+} from './key-states.js';
 import type { Names, StepKind } from './kind.js';
 
-export interface Scan extends Keyed {
+export interface Scan extends Keyed, Versioned {
   init: () => unknown;
   step: (state: unknown, record: unknown) => unknown;
   forwards: Names;
@@ -12,19 +20,21 @@ export interface Scan extends Keyed {
 export const scan: StepKind<Scan> = {
   define: (read) => ({
     ...defineKeyed(read),
+    ...defineVersioned(read),
     init: read.fn('init'),
     step: read.fn('step'),
     forwards: read.names('forwards'),
   }),
   traits: (options) => ({
     ...keyedTraits(options),
+    ...versionedTraits(options),
     selectivity: 'exactly-one',
     reads: [...options.forwards, { fn: options.step, parameter: 1 }],
     forwards: options.forwards,
   }),
   instrument: ({ init, step }, probe) => ({ init: probe.returning(init), step: probe.scanning(step) }),
-  create({ init, step, forwards, ttlMs }, outlet, store) {
-    const states = new KeyStates(store, ttlMs);
+  create({ init, step, forwards, ttlMs, migrate }, outlet, store) {
+    const states = new KeyStates(store, ttlMs, migrate);
     return {
       onRecord({ value, time, origin }) {
         const key = outlet.keyOf(value);

@@ -5,11 +5,11 @@ import type { KeyedStore } from '../../../state/store.js';
 import type { Timers } from '../../../state/timers.js';
 import type { Context } from '../../options.js';
 import { checkForwards, settled } from '../checks.js';
-import { type Keyed, KeyStates, type StateCell } from '../key-states.js';
+import { type Keyed, KeyStates, type StateCell, type Versioned } from '../key-states.js';
 import type { Item, Names, Operator, Outlet } from '../kind.js';
 import { setByRecord, setByTimer } from './timer-order.js';
 
-export interface Process extends Keyed {
+export interface Process extends Keyed, Versioned {
   init: () => unknown;
   onRecord: (record: unknown, context: Context<unknown, unknown>) => unknown;
   onTimer?: (time: number, context: Context<unknown, unknown>) => unknown;
@@ -43,7 +43,7 @@ export class ProcessOperator implements Operator {
     readonly outlet: Outlet,
     store: KeyedStore,
   ) {
-    this.states = new KeyStates(store, step.ttlMs);
+    this.states = new KeyStates(store, step.ttlMs, step.migrate);
     this.timers = store.timers('timers');
     this.forwardedKey = step.forwards.filter((field) => step.partitionBy.includes(field));
   }

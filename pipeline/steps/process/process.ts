@@ -1,10 +1,11 @@
-import { defineKeyed, keyedTraits } from '../key-states.js';
+import { defineKeyed, defineVersioned, keyedTraits, versionedTraits } from '../key-states.js';
 import type { StepKind } from '../kind.js';
 import { type Process, ProcessOperator } from './operator.js';
 
 export const process: StepKind<Process> = {
   define: (read) => ({
     ...defineKeyed(read),
+    ...defineVersioned(read),
     init: read.fn('init'),
     onRecord: read.fn('onRecord'),
     onTimer: read.optional('onTimer', read.fn<() => unknown>),
@@ -14,6 +15,7 @@ export const process: StepKind<Process> = {
     const { partitionBy, forwards, onRecord, onTimer } = options;
     return {
       ...keyedTraits(options),
+      ...versionedTraits(options),
       ...(onTimer && { clockGrain: 0 }),
       selectivity: 'any',
       reads: [...forwards, { fn: onRecord, parameter: 0 }],
