@@ -9,11 +9,16 @@ const FORMATS = {
   frame: { letter: 'F', version: 1 },
   parcels: { letter: 'P', version: 2 },
   held: { letter: 'W', version: 1 },
-  outbox: { letter: 'O', version: 1 },
+  outbox: { letter: 'O', version: 2 },
   state: { letter: 'S', version: 1 },
   tries: { letter: 'T', version: 1 },
   progress: { letter: 'G', version: 1 },
   counts: { letter: 'N', version: 1 },
+  requests: { letter: 'Q', version: 1 },
+  replay: { letter: 'Y', version: 1 },
+  inputs: { letter: 'I', version: 1 },
+  erasure: { letter: 'X', version: 1 },
+  ages: { letter: 'D', version: 1 },
   envelope: { letter: 'E', version: 2 },
 } as const;
 

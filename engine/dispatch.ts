@@ -62,12 +62,15 @@ export class Dispatcher {
 
   /** A list of parcels per output stage, one for each of its lanes that takes part. */
   dispatch(buffer: EpochBuffer, withLetters: boolean): { stage: number; parcels: Parcel[] }[] {
-    // Every lane of this stage has the same marks, so only one passes them on. They take turns, to spread the bytes.
-    const marks = buffer.epoch % this.#stage.lanes === this.address.lane ? buffer.marks : undefined;
+    // Every lane of this stage has the same marks and requests, so only one passes them on. They take turns, to spread
+    // the bytes.
+    const relayed = buffer.epoch % this.#stage.lanes === this.address.lane ? buffer : undefined;
     const sends = this.#routes.map(({ stage, exits, takesMarks }) => {
+      const marks = takesMarks ? relayed?.marks : undefined;
+      const requests = stage.inputs[0] === this.address.stage ? relayed?.requests : undefined;
       const parcels = Array.from(
         { length: parcelsFor(stage) },
-        (): Parcel => ({ rows: [], outputs: [], marks: takesMarks ? marks : undefined }),
+        (): Parcel => ({ rows: [], outputs: [], marks, requests }),
       );
       // Every lane of a stage that copies a table gets its changes, and only one the epoch's records.
       const forRecords = stage.copiesTable ? [parcels[buffer.epoch % stage.lanes]] : parcels;

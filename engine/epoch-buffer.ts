@@ -3,7 +3,9 @@ import { parseJson } from '../formats/json/parse.js';
 import { linesOfTexts } from '../formats/json/stringify.js';
 import { type DeadLetter, deadLetterJson } from '../pipeline/dead-letter.js';
 import type { Edge } from '../pipeline/graph.js';
+import type { Requests } from '../pipeline/request.js';
 import { EpochInput } from './epoch-input.js';
+import { type Entrance, type NoEntrance, withInput } from './letter-input.js';
 import { type Lines, linesAt, mergeLines } from './lines.js';
 import type { Marks } from './marks.js';
 import { type Arrival, mergeRows, type RowList } from './merged-rows.js';
@@ -15,6 +17,7 @@ import { loadLines, type StoredInput, StoredRecord } from './stored-input.js';
 /** One epoch in one lane: what has arrived, and what its steps have made so far. */
 export class EpochBuffer {
   marks: Marks | undefined;
+  requests: Requests | undefined;
   /** How many rows have been made by steps that can make several of one record. */
   fanOut = 0;
   /** The failure with the earliest position, which is the one that the sequential run would meet. */
@@ -27,18 +30,21 @@ export class EpochBuffer {
   readonly #letters: Lines[] = [];
   readonly #ownLetters: (Position & { text: string })[] = [];
   /** Dead letters that wait for their records. */
-  readonly #unloaded: (Position & { letter: DeadLetter; place: number })[] = [];
+  readonly #unloaded: (Position & { letter: DeadLetter; place: number; entrance?: Entrance | NoEntrance })[] = [];
 
   constructor(
     readonly epoch: number,
     readonly input = new EpochInput([], []),
+    /** Whether each dead letter is followed by its input. */
+    readonly keepsInputs = false,
   ) {}
 
-  add({ rows, outputs, letters, marks, failure, tally }: Parcel): void {
+  add({ rows, outputs, letters, marks, failure, tally, requests }: Parcel): void {
     for (const [edge, list] of rows) this.queue(edge, list);
     for (const [sink, lines] of outputs) this.addOutput(sink, lines);
     if (letters) this.#letters.push(letters);
     if (marks) this.marks = marks;
+    if (requests) this.requests = requests;
     if (tally) this.tallies.push(tally);
     if (failure) this.#fail(failure);
   }
@@ -78,11 +84,11 @@ export class EpochBuffer {
     return lines;
   }
 
-  report({ index, path }: Position, outcome: DeadLetter | RunError): void {
+  report({ index, path }: Position, outcome: DeadLetter | RunError, entrance?: Entrance | NoEntrance): void {
     if (outcome instanceof RunError) this.#fail({ index, path, message: outcome.message, step: outcome.step });
     else if (outcome.record instanceof StoredRecord)
-      this.#unloaded.push({ index, path, letter: outcome, place: outcome.record.place });
-    else this.#ownLetters.push({ index, path, text: deadLetterJson(outcome) });
+      this.#unloaded.push({ index, path, letter: outcome, place: outcome.record.place, entrance });
+    else this.#ownLetters.push({ index, path, text: withInput(deadLetterJson(outcome), outcome.record, entrance) });
   }
 
   /** Finishes the dead letters whose records are in the stored input. */
@@ -93,7 +99,8 @@ export class EpochBuffer {
       stored,
       waiting.map(({ place }) => place),
     );
-    for (const [at, it] of waiting.entries()) this.report(it, { ...it.letter, record: parseJson(lines[at]) });
+    for (const [at, it] of waiting.entries())
+      this.report(it, { ...it.letter, record: parseJson(lines[at]) }, it.entrance);
   }
 
   /** This lane's dead letters, merged with those it was handed. */

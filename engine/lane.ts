@@ -1,6 +1,7 @@
 import { RunError } from '../base/errors.js';
-import { type Metrics, noCounts, takeMetrics } from '../pipeline/counts.js';
+import { addErased, type Metrics, noCounts, takeMetrics } from '../pipeline/counts.js';
 import { ErrorPolicy } from '../pipeline/dead-letter.js';
+import type { Erasure } from '../pipeline/erasure.js';
 import type { Edge } from '../pipeline/graph.js';
 import type { Chunk } from '../pipeline/input.js';
 import { SourceReader } from '../pipeline/source.js';
@@ -17,6 +18,7 @@ import { type Lines, linesBefore } from './lines.js';
 import { PackedRows } from './packed-rows.js';
 import { buffersOf, isEmpty, type Parcel, packParcel, type Tally, unpackParcel } from './parcel.js';
 import { DeferredRows, type Row, type RowConsumer } from './position.js';
+import { opensReplay, queueReentries, tallyReplay } from './requests.js';
 import { Split } from './split.js';
 import { type BeforeCall, NO_CALL, StepRunner } from './step-runner.js';
 import { isWorthStoring, needsWholeLater, projectionsOf, type StoredInput } from './stored-input.js';
@@ -41,6 +43,8 @@ export interface LaneOptions {
   minProjectedBytes?: number;
   /** Nothing is committed, so `at_most_once` has nothing to wait for. */
   neverCommits?: boolean;
+  /** Each dead letter's line goes on with its input, for `replay`. See `splitInputs`. */
+  keepsInputs?: boolean;
 }
 
 /** What an epoch was read from. */
@@ -99,10 +103,13 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
   /** For reading a projected row's line again. */
   readonly #readers: SourceReader[];
   #buffer = new EpochBuffer(0);
+  /** Set during an epoch of replayed records. */
+  #endReplay: (() => void) | undefined;
+  #hasErased = false;
 
   constructor(
     private readonly topology: Topology,
-    address: Address,
+    private readonly address: Address,
     private readonly options: LaneOptions,
   ) {
     const { graph, plan } = topology;
@@ -144,7 +151,7 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
    */
   async read(chunks: readonly Chunk[], epoch = 0): Promise<Produced<Sent>> {
     this.#split?.open(chunks);
-    await this.#split?.read(this.#begin(epoch, chunks), Infinity);
+    await this.#split?.read(this.#begin(epoch, chunks, opensReplay(chunks)), Infinity);
     return this.#run();
   }
 
@@ -152,7 +159,7 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
   async *readInParts(chunks: readonly Chunk[], epoch: number, mostFanOut: number): AsyncGenerator<EpochPart<Sent>> {
     this.#split?.open(chunks);
     for (let isLast = false; !isLast; ) {
-      const buffer = this.#begin(epoch, chunks);
+      const buffer = this.#begin(epoch, chunks, opensReplay(chunks));
       isLast = (await this.#split?.read(buffer, mostFanOut)) ?? true;
       yield { produced: await this.#run(), fanOut: buffer.fanOut, isLast };
     }
@@ -163,13 +170,15 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
    * the epoch's input.
    */
   async receive(epoch: number, parcels: readonly Sent[], input: Input = []): Promise<Produced<Sent>> {
-    const buffer = this.#begin(epoch, input);
     const isStored = !this.options.sharesThread;
-    const opened = parcels.map((sent) => {
-      const parcel = sent instanceof Uint8Array ? unpackParcel(sent, isStored) : (sent as Parcel);
-      if (sent instanceof Uint8Array) buffer.buffers.push(sent.buffer, ...buffersOf(parcel));
-      return parcel;
-    });
+    const opened = parcels.map((sent) =>
+      sent instanceof Uint8Array ? unpackParcel(sent, isStored) : (sent as Parcel),
+    );
+    const isReplay = opened.some(({ requests }) => requests?.reentries);
+    const buffer = this.#begin(epoch, input, isReplay);
+    for (const [at, sent] of parcels.entries()) {
+      if (sent instanceof Uint8Array) buffer.buffers.push(sent.buffer, ...buffersOf(opened[at]));
+    }
     // Code that is deployed in place may read other fields than the code that sent these rows.
     const stale = opened.filter(({ projections }) => projections && projections !== projectionsOf(this.topology.plan));
     if (stale.length > 0) await buffer.input.completeAll(stale);
@@ -179,7 +188,26 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
 
   /** A snapshot, or the changes since the last save; null when there is nothing. */
   save(all: boolean): Uint8Array | null {
+    if (all) this.#hasErased = false;
     return this.#state.save(all);
+  }
+
+  /** Forgets the matching keys. */
+  erase(erasures: readonly Erasure[]): void {
+    this.#hasErased = true;
+    for (const runner of this.#own) {
+      const digests = runner.erase(erasures);
+      const isCopy = runner.step.traits.readsTable === 'whole' && this.address.lane > 0;
+      if (!isCopy) for (const digest of digests) addErased(runner.outlet.counts, digest, 1);
+    }
+  }
+
+  /**
+   * While this is set, the next save must be a snapshot. Earlier saves may hold an erased key, even if the lane had
+   * deleted it since.
+   */
+  get hasErased(): boolean {
+    return this.#hasErased;
   }
 
   /** Takes its own steps and keys from a snapshot or a delta, whichever lane of whichever plan saved it. */
@@ -243,15 +271,20 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
     });
   }
 
-  #begin(epoch: number, input: Input): EpochBuffer {
+  #begin(epoch: number, input: Input, isReplay: boolean): EpochBuffer {
     const lines = 'load' in input ? new EpochInput([], [], input) : new EpochInput(input, this.#readers);
-    this.#buffer = new EpochBuffer(epoch, lines);
-    for (const { outlet } of this.#own) outlet.begin(this.#buffer, this.#consumers);
+    this.#buffer = new EpochBuffer(epoch, lines, this.options.keepsInputs);
+    // Replayed records enter at any step, so each step must merge them with what the steps before it have made.
+    const consumers = isReplay ? new Map() : this.#consumers;
+    for (const { outlet } of this.#own) outlet.begin(this.#buffer, consumers);
+    this.#endReplay = isReplay ? tallyReplay(this.#own) : undefined;
     return this.#buffer;
   }
 
   async #run(): Promise<Produced<Sent>> {
     const buffer = this.#buffer;
+    if (buffer.requests?.erasures) this.erase(buffer.requests.erasures);
+    if (buffer.requests?.reentries) queueReentries(this.topology, this.address, buffer);
     this.#noteDisorder(buffer);
     const movesOf = this.#state.clocks.apply(buffer.marks);
     for (const runner of this.#own) {
@@ -273,6 +306,7 @@ export class Lane<Sent extends Uint8Array | Parcel = Uint8Array> {
     if (buffer.input.stored) await buffer.loadLetters(buffer.input.stored);
     const dispatched = this.#dispatcher.dispatch(buffer, !this.#writesLetters);
     const afterCommit = await this.#callForEach(buffer);
+    this.#endReplay?.();
     const failure = buffer.failure ? new RunError(buffer.failure.message, buffer.failure.step) : null;
     if (failure && this.options.onFailure === 'throw') throw failure;
     const input = this.options.sharesThread ? null : this.#settleProjected(dispatched.flatMap((it) => it.parcels));

@@ -1,4 +1,4 @@
-import type { RunError } from '../base/errors.js';
+import { RunError } from '../base/errors.js';
 import { joined, type Order } from '../base/order.js';
 import type { Origin } from '../base/origin.js';
 import { isFlatObject } from '../base/values/check.js';
@@ -9,10 +9,23 @@ import { BaseOutlet } from '../pipeline/outlet.js';
 import { passesOn, portsOf, type Step } from '../pipeline/step.js';
 import type { KeptJson } from '../pipeline/steps/kept.js';
 import { OUT } from '../pipeline/steps/kind.js';
+import type { KeyedStore } from '../state/store.js';
+import { EffectFinder } from './effects.js';
 import { EpochBuffer } from './epoch-buffer.js';
 import { KeptLines } from './kept-lines.js';
+import type { Entrance, NoEntrance } from './letter-input.js';
 import { LineCollector } from './line-collector.js';
-import { DeferredRows, extended, NO_PATH, NO_PLACE, noRows, Row, type RowConsumer } from './position.js';
+import {
+  comparePositions,
+  DeferredRows,
+  extended,
+  NO_PATH,
+  NO_PLACE,
+  noRows,
+  type Position,
+  Row,
+  type RowConsumer,
+} from './position.js';
 import { StoredRecord } from './stored-input.js';
 
 interface Port {
@@ -36,8 +49,18 @@ export class LaneOutlet extends BaseOutlet {
   #path = NO_PATH;
   #results = 0;
   #isEncodedAtOnce = false;
+  /** Whether the record that is being rejected is the current row's. */
+  #rejectsRow = false;
+  /** In this epoch: the last row whose dead letter was given its input, and what tells whether it took effect. */
+  #failed: { row: Position; effects: EffectFinder } | undefined;
 
-  constructor(step: Step, graph: Graph, counts: StepCounts, policy: ErrorPolicy) {
+  constructor(
+    step: Step,
+    graph: Graph,
+    counts: StepCounts,
+    policy: ErrorPolicy,
+    private readonly store: KeyedStore,
+  ) {
     super(step, graph, counts, policy);
     this.#rank = graph.steps.indexOf(step);
     for (const port of portsOf(step)) {
@@ -49,6 +72,7 @@ export class LaneOutlet extends BaseOutlet {
   /** Starts an epoch. On an edge that has no consumer, rows wait in `buffer` until the next step runs. */
   begin(buffer: EpochBuffer, consumers: ReadonlyMap<Edge, RowConsumer>): void {
     this.#buffer = buffer;
+    this.#failed = undefined;
     for (const port of this.#ports.values()) {
       port.queues = port.edges.map((edge) => consumers.get(edge) ?? buffer.queue(edge.id, noRows()));
     }
@@ -150,7 +174,8 @@ export class LaneOutlet extends BaseOutlet {
 
   override reject(cause: unknown, record: unknown, origin: Origin): void {
     const row = this.#row;
-    super.reject(cause, row && record === row.value ? this.#whole(row) : record, origin);
+    this.#rejectsRow = row !== undefined && record === row.value;
+    super.reject(cause, row && this.#rejectsRow ? this.#whole(row) : record, origin);
   }
 
   protected send(name: string, value: unknown, time: number, origin: Origin): void {
@@ -177,7 +202,22 @@ export class LaneOutlet extends BaseOutlet {
   }
 
   protected report(outcome: DeadLetter | RunError): void {
-    this.#buffer.report({ index: this.#index, path: this.#nextPath() }, outcome);
+    const entrance = this.#buffer.keepsInputs && !(outcome instanceof RunError) ? this.#entranceOf(outcome) : undefined;
+    this.#buffer.report({ index: this.#index, path: this.#nextPath() }, outcome, entrance);
+  }
+
+  /** A source's letter needs none, because it is read again. A late record would only be late again. */
+  #entranceOf({ code, origin }: DeadLetter): Entrance | NoEntrance | undefined {
+    const row = this.#row;
+    if (this.step.kind === 'source' || code === 'late') return undefined;
+    if (!row) return origin ? 'released' : undefined;
+    // A join may have parsed the whole of a projected record for its letter, which is then another object.
+    if (!this.#rejectsRow && this.step.kind !== 'join') return 'result';
+    if (this.#failed && comparePositions(this.#failed.row, row) === 0) return 'same';
+    const effects = this.#failed?.effects ?? new EffectFinder(this.step, this.store);
+    this.#failed = { row, effects };
+    const tookEffect = this.#results > 0 || (code === 'error' && effects.changedState(row, this.clock));
+    return { slot: row.slot, time: row.time, tookEffect };
   }
 
   #nextPath(): Order {

@@ -1,12 +1,16 @@
 import { packSections, readSections, type Section, type SectionReader } from '../base/sections.js';
+import type { Requests } from '../pipeline/request.js';
 import { NO_PATHS } from './flat-paths.js';
+import { hasInputs } from './letter-input.js';
 import type { Lines } from './lines.js';
 import type { Marks } from './marks.js';
 import { PackedRows, type Rows } from './packed-rows.js';
 import { accumulate, type Position } from './position.js';
 import { differences, packRows, type RowsHeader, unpackRows } from './wire-rows.js';
 
-const FORMAT = { name: 'a parcel', letter: 'P', version: 2 };
+const FORMAT = { name: 'a parcel', letter: 'P', version: 3 };
+/** Version 3 adds requests, and inputs on the lines of dead letters. A parcel that has neither is stored as before. */
+const PLAIN_FORMAT = { ...FORMAT, version: 2 };
 
 /** What ends the run, and where: the output is exactly what comes before it. */
 export interface Failure extends Position {
@@ -27,6 +31,7 @@ export interface Parcel {
   outputs: [sink: string, lines: Lines][];
   letters?: Lines;
   marks?: Marks;
+  requests?: Requests;
   failure?: Failure;
   tally?: Tally;
   /** Set in a stored parcel that has projected rows, to the `projectionsOf` the code that sent it. */
@@ -42,10 +47,11 @@ interface Header {
   failure: Failure | null;
   projections?: string;
   tally?: Tally;
+  requests?: Requests;
 }
 
-export const isEmpty = ({ rows, outputs, letters, marks, failure, tally }: Parcel): boolean =>
-  rows.length === 0 && outputs.length === 0 && !letters && !marks && !failure && !tally;
+export const isEmpty = ({ rows, outputs, letters, marks, failure, tally, requests }: Parcel): boolean =>
+  rows.length === 0 && outputs.length === 0 && !letters && !marks && !failure && !tally && !requests;
 
 /** The buffers behind a parcel's packed rows and its output lines. */
 export const buffersOf = ({ rows, outputs }: Parcel): ArrayBufferLike[] => [
@@ -55,7 +61,7 @@ export const buffersOf = ({ rows, outputs }: Parcel): ArrayBufferLike[] => [
 
 /** Throws `NotAValue`. A parcel between threads is not stored, and goes without a checksum. */
 export function packParcel(parcel: Parcel, isStored: boolean): Uint8Array {
-  const { rows, outputs, letters, marks, failure, tally, projections } = parcel;
+  const { rows, outputs, letters, marks, failure, tally, projections, requests } = parcel;
   const sections: Section[] = [];
   const header: Header = {
     rows: rows.map(([edge, list]) => [edge, packRows(list, sections, isStored)]),
@@ -66,12 +72,14 @@ export function packParcel(parcel: Parcel, isStored: boolean): Uint8Array {
     failure: failure ?? null,
     ...(tally && { tally }),
     ...(projections && { projections }),
+    ...(requests && { requests }),
   };
   for (const lines of [...outputs.map((output) => output[1]), ...(letters ? [letters] : [])]) {
     sections.push(differences(lines.indexes), lines.paths, differences(lines.ends), NO_PATHS, lines.bytes);
   }
   if (marks) sections.push(new Uint32Array(marks.kinds), new Uint32Array(marks.indexes), new Float64Array(marks.times));
-  return packSections(FORMAT, header, sections, isStored);
+  const format = requests || (letters && hasInputs(letters.bytes)) ? FORMAT : PLAIN_FORMAT;
+  return packSections(format, header, sections, isStored);
 }
 
 function unpackLines(sections: SectionReader): Lines {
@@ -86,7 +94,7 @@ export function unpackParcel(bytes: Uint8Array, isStored: boolean): Parcel {
     FORMAT,
     bytes,
     isStored,
-    ({ rows, outputs, hasLetters, signals, spans = [], failure, tally, projections }: Header, sections) => ({
+    ({ rows, outputs, hasLetters, signals, spans = [], failure, tally, projections, requests }: Header, sections) => ({
       rows: rows.map(([edge, header]) => [edge, unpackRows(header, sections)]),
       outputs: outputs.map((sink) => [sink, unpackLines(sections)]),
       letters: hasLetters ? unpackLines(sections) : undefined,
@@ -96,6 +104,7 @@ export function unpackParcel(bytes: Uint8Array, isStored: boolean): Parcel {
       failure: failure ?? undefined,
       tally,
       projections,
+      requests,
     }),
   );
 }

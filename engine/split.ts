@@ -1,11 +1,13 @@
 import type { Graph } from '../pipeline/graph.js';
 import type { Chunk, EntriesChunk, LinesChunk } from '../pipeline/input.js';
+import { isRequestSignal } from '../pipeline/request.js';
 import type { Step } from '../pipeline/step.js';
 import { isSnapshotSignal } from '../pipeline/table-change.js';
 import { sourcesInTurn, takeTurns } from '../pipeline/turns.js';
 import type { Plan } from '../planner/plan.js';
 import type { EpochBuffer } from './epoch-buffer.js';
 import { grainsOf, MarkWriter } from './marks.js';
+import { addRequest } from './requests.js';
 import { SourceRunner } from './source-runner.js';
 import type { StepRunner } from './step-runner.js';
 
@@ -61,7 +63,11 @@ export class Split {
 
   /** As `read`, but it also stops at anything that has to be awaited. */
   #readOn(marks: MarkWriter, buffer: EpochBuffer, mostFanOut: number): Promise<void> | boolean {
-    for (let source = this.#reading ?? this.#nextSource(marks); source; source = this.#nextSource(marks)) {
+    for (
+      let source = this.#reading ?? this.#nextSource(marks, buffer);
+      source;
+      source = this.#nextSource(marks, buffer)
+    ) {
       while (source.hasNext()) {
         if (buffer.fanOut >= mostFanOut) return false;
         const waiting = source.readNext();
@@ -89,12 +95,13 @@ export class Split {
   }
 
   /** Hands the next chunk of records to its source, after marking any signals that come before it. */
-  #nextSource(marks: MarkWriter): SourceRunner | undefined {
+  #nextSource(marks: MarkWriter, buffer: EpochBuffer): SourceRunner | undefined {
     this.#reading = undefined;
     while (!this.#reading && this.#nextChunk < this.#chunks.length) {
       const chunk = this.#chunks[this.#nextChunk++];
       if (chunk.kind !== 'signal') this.#reading = this.#hand(chunk);
       else if (isSnapshotSignal(chunk.signal)) this.#sources[chunk.source].signalTable(chunk.signal);
+      else if (isRequestSignal(chunk.signal)) addRequest(buffer, chunk.signal, marks.nextIndex());
       else marks.signal(chunk.source, chunk.signal);
     }
     if (!this.#reading) this.#chunks = [];

@@ -5,6 +5,7 @@ import { type CallTracker, trackerOf } from '../pipeline/activity.js';
 import { callMapAsync, type Outcome } from '../pipeline/calls.js';
 import { noCounts } from '../pipeline/counts.js';
 import type { ErrorPolicy } from '../pipeline/dead-letter.js';
+import { type Erasure, eraseKeys } from '../pipeline/erasure.js';
 import type { Edge, Graph } from '../pipeline/graph.js';
 import { createOperator, isStateful, keyFieldsOf, type Step } from '../pipeline/step.js';
 import type { Operator } from '../pipeline/steps/kind.js';
@@ -39,10 +40,10 @@ const callId = (step: Step, { index, path }: Position): string => `${step.name}@
 export class StepRunner {
   readonly outlet: LaneOutlet;
   readonly store = new KeyedStore();
-  readonly operator: Operator | undefined;
+  operator: Operator | undefined;
   readonly tracker: CallTracker;
   readonly inputs: Edge[];
-  readonly hotKeys: HotKeyFinder | undefined;
+  hotKeys: HotKeyFinder | undefined;
   /** For each field of a step that takes combined rows. */
   readonly #isSum: boolean[];
   readonly #partials: unknown[];
@@ -55,7 +56,7 @@ export class StepRunner {
     private readonly beforeCall: BeforeCall | undefined,
     private readonly needsWhole: boolean,
   ) {
-    this.outlet = new LaneOutlet(step, graph, noCounts(), policy);
+    this.outlet = new LaneOutlet(step, graph, noCounts(), policy, this.store);
     this.operator = createOperator(step, this.outlet, this.store);
     this.outlet.many = this.operator?.many ?? false;
     this.tracker = trackerOf(step);
@@ -89,6 +90,14 @@ export class StepRunner {
     if (moved < moves.indexes.length) await this.beforeCall?.(NO_CALL);
     this.#advance(moves, moved, Infinity);
     this.outlet.end();
+  }
+
+  /** Returns the digest of each key that it has forgotten. */
+  erase(erasures: readonly Erasure[]): string[] {
+    this.hotKeys &&= new HotKeyFinder(this.step);
+    const result = eraseKeys(this.step, this.outlet, this.store, erasures);
+    if (result) this.operator = result.operator;
+    return [...(result?.erased.values() ?? [])];
   }
 
   /** All its rows of this epoch, with as much of each record as it needs. */

@@ -7,7 +7,7 @@ import type { Gap } from './client/reorder.js';
 import type { Found } from './find.js';
 
 /** Letters for what a sink's destination refused are kept here, under that sink's own numbers. */
-const REFUSED_BY_SINKS = 'sinks/';
+export const REFUSED_BY_SINKS = 'sinks/';
 
 export function readOutput({ clients, deployment }: Found, sink: SinkPlan, settings: ReadSettings) {
   const target = sinkTarget(deployment, sink);

@@ -1,29 +1,18 @@
 import { RunError } from '../base/errors.js';
-import type { Blobs } from '../connectors/s3/blobs.js';
+import { type ReplayProgress, readQueue } from '../functions/protocol/request-queue.js';
+import type { Store } from './requester.js';
 
+/** Where replays were noted before there was a request queue. */
 const BLOB = 'replay/progress.json';
 const FORMAT = 1;
 
-/** The next letter's number, by lane; '' is the only lane under total ordering. */
-export type NextNumbers = Record<string, number>;
-
-/**
- * How far replays have come. Letters that would repeat an effect are tracked apart, so that allowing them later does
- * not send the others a second time.
- */
-export interface Progress {
-  next: NextNumbers;
-  nextRepeating: NextNumbers;
-}
-
-export async function readProgress(blobs: Blobs): Promise<Progress> {
+/** How far replays have come, and whether the queue says so. */
+export async function readProgress({ table, blobs }: Store): Promise<{ progress: ReplayProgress; isQueued: boolean }> {
   const bytes = await blobs.get(BLOB);
-  if (!bytes) return { next: {}, nextRepeating: {} };
-  const { format, ...progress } = JSON.parse(Buffer.from(bytes).toString());
-  if (format === FORMAT) return progress;
-  throw new RunError(`${BLOB} has format ${format}, from a newer Shardline. Replay with that version.`);
-}
-
-export function writeProgress(blobs: Blobs, progress: Progress): Promise<void> {
-  return blobs.put(BLOB, Buffer.from(JSON.stringify({ format: FORMAT, ...progress })));
+  const { format = FORMAT, next = {}, nextRepeating = {} } = bytes ? JSON.parse(Buffer.from(bytes).toString()) : {};
+  if (format !== FORMAT) {
+    throw new RunError(`${BLOB} has format ${format}, from a newer Shardline. Replay with that version.`);
+  }
+  const { replayed } = await readQueue(table);
+  return { progress: replayed ?? { next, nextRepeating }, isQueued: replayed !== undefined };
 }

@@ -1,60 +1,193 @@
-import { parseJson } from '../formats/json/parse.js';
-import type { DeadLetter } from '../pipeline/dead-letter.js';
+import { isDeepStrictEqual } from 'node:util';
+import { pack } from '../base/container.js';
+import { RunError } from '../base/errors.js';
+import { type Origin, type OriginInfo, objectOrigin, streamOrigin } from '../base/origin.js';
+import { encodeValue } from '../base/values/codec.js';
+import type { NoEntrance } from '../engine/letter-input.js';
+import {
+  changeQueue,
+  type Queue,
+  REPLAY_BLOBS,
+  type Replayed,
+  type ReplayProgress,
+} from '../functions/protocol/request-queue.js';
+import type { TableSnapshot } from '../functions/protocol/table-snapshot.js';
+import { addReplayed, noCounts, type ReplayCounts, type StepMetrics } from '../pipeline/counts.js';
 import type { Graph } from '../pipeline/graph.js';
-import type { Step } from '../pipeline/step.js';
-import type { Gap, Start, StoredLine } from './client/reorder.js';
-import { activePlan, type Found } from './find.js';
+import type { Plan } from '../planner/plan.js';
+import type { Gap, Start } from './client/reorder.js';
+import type { Found } from './find.js';
 import { InputFinder } from './input-finder.js';
-import { readDeadLetters } from './outputs.js';
-import { readProgress, writeProgress } from './replay-progress.js';
-import { SourceWriter } from './source-writer.js';
+import { lettersFrom, type NumberedLetter, storedLetters } from './replay-letters.js';
+import { readProgress } from './replay-progress.js';
+import { Requester, type Store } from './requester.js';
+import { totalCounts } from './total-counts.js';
+
+/** A request is one epoch, and every lane is sent all its records. */
+const MAX_REQUEST_RECORDS = 1000;
+const MAX_REQUEST_BYTES = 2 ** 20;
+
+const WHY_NO_ENTRANCE: Record<NoEntrance, string> = {
+  released: 'its step had held it until its time, so it would be late',
+  result: 'it is a result of its step, not an input',
+  same: 'an earlier letter stands for the same record',
+};
 
 export interface ReplayOptions {
   /** By default, just after the last letter that an earlier replay looked at. */
   from?: Start;
-  /** Also sends records that have already had an effect elsewhere in the pipeline, which they then have again. */
+  /** Also sends records that have already had an effect, which they then have again. */
   allowRepeats: boolean;
   dryRun: boolean;
+  timeoutMs?: number;
   /** Hears of each letter; `whyNot` is set for one that is not sent. */
-  onLetter(line: StoredLine, whyNot: string | undefined): void;
+  onLetter(letter: { seq: number; lane?: string }, whyNot: string | undefined): void;
   onGap(gap: Gap): void;
+  /** Called when all are queued, before waiting for them to run. */
+  onQueued?(): void;
 }
 
-/** Sends the input behind each dead letter to its source again, in the letters' order. The letters stay stored. */
-export async function replay(found: Found, graph: Graph, options: ReplayOptions): Promise<void> {
-  const { allowRepeats, dryRun, onGap } = options;
-  const plan = await activePlan(found);
-  const finder = new InputFinder(found, plan, graph);
-  const writers = new Map<Step, SourceWriter>();
-  const progress = await readProgress(found.store.blobs);
-  const moving = allowRepeats ? [progress.nextRepeating, progress.next] : [progress.next];
+export interface ReplayOutcome {
+  /** By step, the replayed records that it stopped. Steps that stopped none are left out. */
+  stopped: Record<string, ReplayCounts>;
+  /** The steps and sources at which records entered. */
+  entered: string[];
+}
 
-  /** Resolves to the reason when the letter is not sent. */
-  async function send(letter: DeadLetter, repeater: Step | undefined): Promise<string | undefined> {
-    if (repeater && !allowRepeats) {
-      return `step "${repeater.name}" would repeat what it did with it. --allow-repeats accepts that`;
+/**
+ * Gives each dead letter's record to the step that failed, in the letters' order, and waits until the lanes have run
+ * them. A letter with no input beside it enters at its source. The letters stay stored.
+ */
+export async function replay(found: Found, graph: Graph, options: ReplayOptions): Promise<ReplayOutcome> {
+  const { store } = found;
+  const { allowRepeats, dryRun, from } = options;
+  const advice = 'The records that were queued will still be replayed, once each. Run it again for any others.';
+  const requester = new Requester(store, advice, options.timeoutMs);
+  const before = await requester.snapshot();
+  const { plan } = before.layout;
+  const finder = new InputFinder(found, plan, graph);
+  const { progress, isQueued } = await readProgress(store);
+  const sender = new ReplaySender(store, requester, progress, isQueued);
+  const moving = allowRepeats ? [progress.nextRepeating, progress.next] : [progress.next];
+  const starts = from ?? { ...moving[0] };
+  const startOf = (series: string) =>
+    typeof starts !== 'number' ? starts[series] : series === '' || plan.ordering === 'none' ? starts : undefined;
+
+  const entered = new Set<string>();
+  const objects = await storedLetters(store.blobs, before.layout, requester);
+  for await (const numbered of lettersFrom(store.blobs, objects, startOf, options.onGap)) {
+    const { series, seq } = numbered;
+    const repeater = repeaterOf(numbered, finder);
+    const isDone = from === undefined && !repeater && seq < (progress.next[series] ?? 0);
+    if (!isDone) {
+      const record =
+        repeater && !allowRepeats
+          ? `step "${repeater}" would repeat what it did with it. --allow-repeats accepts that`
+          : await recordOf(numbered, finder, plan);
+      options.onLetter({ seq, lane: series || undefined }, typeof record === 'string' ? record : undefined);
+      if (typeof record !== 'string' && !dryRun) {
+        sender.add(record);
+        entered.add('step' in record ? record.step : record.source);
+      }
     }
-    const input = await finder.inputOf(letter);
-    if ('whyNot' in input) return input.whyNot;
-    const writer = writers.get(input.source) ?? new SourceWriter(found, plan, input.source);
-    writers.set(input.source, writer);
-    return dryRun ? undefined : writer.write(input.raw);
+    for (const numbers of moving) numbers[series] = Math.max(numbers[series] ?? 0, seq + 1);
+    if (sender.isFull) await sender.flush();
+  }
+  if (!dryRun) await sender.flush();
+  options.onQueued?.();
+  if (entered.size === 0) return { stopped: {}, entered: [] };
+  await sender.finished();
+  return { stopped: stoppedBetween(before, await requester.snapshot()), entered: [...entered] };
+}
+
+/** The step on which the letter's record has already had an effect, and would have it again. */
+function repeaterOf({ letter, input }: NumberedLetter, finder: InputFinder): string | undefined {
+  if (letter.erased || typeof input === 'string') return undefined;
+  if (input) return input.tookEffect ? letter.step : undefined;
+  return finder.repeaterOf(letter)?.name;
+}
+
+/** What to send for a letter, or why nothing can be. */
+async function recordOf(
+  { letter, input }: NumberedLetter,
+  finder: InputFinder,
+  plan: Plan,
+): Promise<Replayed | string> {
+  const { step } = letter;
+  if (letter.erased) return 'it was erased';
+  if (!plan.steps.some(({ name }) => name === step)) return `the pipeline no longer has a step "${step}"`;
+  if (typeof input === 'string') return WHY_NO_ENTRANCE[input];
+  if (input) return { step, slot: input.slot, time: input.time, origin: originOf(letter.origin), value: input.value };
+  const found = await finder.inputOf(letter);
+  if ('whyNot' in found) return found.whyNot;
+  if (!letter.origin || !('shard' in letter.origin)) return 'it did not come from a stream';
+  const raw = 'json' in found.raw ? { json: found.raw.json } : { value: found.raw.value };
+  const { shard, sequence } = letter.origin;
+  return { source: found.source.name, shard, origin: streamOrigin(shard, sequence), raw: encodeValue(raw) };
+}
+
+const originOf = (info: OriginInfo): Origin =>
+  info && ('shard' in info ? streamOrigin(info.shard, info.sequence) : objectOrigin(info.file, info.line));
+
+function stoppedBetween(before: TableSnapshot, after: TableSnapshot): ReplayOutcome['stopped'] {
+  const earlier = totalCounts(before);
+  return Object.fromEntries(
+    Object.entries(totalCounts(after)).flatMap(([step, { replayed }]) => {
+      const change: StepMetrics = noCounts();
+      addReplayed(change, replayed);
+      addReplayed(change, earlier[step]?.replayed, -1);
+      return change.replayed ? [[step, change.replayed]] : [];
+    }),
+  );
+}
+
+/** Queues records in requests. The write that queues one also notes the progress, so no letter is ever sent twice. */
+class ReplaySender {
+  #records: Replayed[] = [];
+  #bytes = 0;
+  readonly #ids: string[] = [];
+  /** The progress as the queue has it. */
+  #noted: ReplayProgress | undefined;
+
+  /** The caller moves `progress` on as it adds records. */
+  constructor(
+    private readonly store: Store,
+    private readonly requester: Requester,
+    private readonly progress: ReplayProgress,
+    isQueued: boolean,
+  ) {
+    this.#noted = isQueued ? structuredClone(progress) : undefined;
   }
 
-  const from = options.from ?? { ...moving[0] };
-  for await (const lines of readDeadLetters(found, plan, { from, follow: false, onGap })) {
-    let advanced = false;
-    for (const line of lines) {
-      const { seq, lane = '' } = line;
-      const letter = parseJson(line.json) as DeadLetter;
-      const repeater = finder.repeaterOf(letter);
-      const isDone = options.from === undefined && !repeater && seq < (progress.next[lane] ?? 0);
-      if (!isDone) options.onLetter(line, await send(letter, repeater));
-      for (const numbers of moving) numbers[lane] = Math.max(numbers[lane] ?? 0, seq + 1);
-      advanced = true;
+  add(record: Replayed): void {
+    this.#records.push(record);
+    this.#bytes += ('raw' in record ? record.raw : record.value).length;
+  }
+
+  get isFull(): boolean {
+    return this.#records.length >= MAX_REQUEST_RECORDS || this.#bytes >= MAX_REQUEST_BYTES;
+  }
+
+  async flush(): Promise<void> {
+    const replayed = structuredClone(this.progress);
+    const note = (queue: Queue): Queue => {
+      if (isDeepStrictEqual(queue.replayed, this.#noted)) return { ...queue, replayed };
+      throw new RunError('another replay is under way. Run this one again when it has finished.');
+    };
+    if (this.#records.length === 0) {
+      await changeQueue(this.store.table, (it) => (isDeepStrictEqual(it.replayed, replayed) ? undefined : note(it)));
+    } else {
+      const id = this.requester.newId();
+      await this.store.blobs.put(REPLAY_BLOBS + id, pack('replay', this.#records));
+      await this.requester.add({ id, kind: 'replay' }, note);
+      this.#ids.push(id);
     }
-    for (const writer of writers.values()) await writer.flush();
-    // Noted only after the records are stored: an interruption repeats a few, and loses none.
-    if (advanced && !dryRun) await writeProgress(found.store.blobs, progress);
+    [this.#records, this.#bytes, this.#noted] = [[], 0, replayed];
+  }
+
+  async finished(): Promise<void> {
+    const receipts = await this.requester.finished(this.#ids[this.#ids.length - 1]);
+    const problem = receipts.find((it) => it.problem && this.#ids.includes(it.id))?.problem;
+    if (problem) throw new RunError(`a batch of records was not replayed: ${problem}. Send them again with --from.`);
   }
 }

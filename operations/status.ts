@@ -1,7 +1,7 @@
 import type { HeldClock } from '../engine/clocks.js';
 import type { Ports } from '../functions/ports.js';
 import { type Head, type HotKey, lastDone, nextOutputOf, recordsIn } from '../functions/protocol/head.js';
-import { OBJECT, type StageLayout } from '../functions/protocol/layout.js';
+import { OBJECT, REQUESTS, type StageLayout } from '../functions/protocol/layout.js';
 import { lastAllocatedTo, sequencedShards } from '../functions/protocol/sequencer.js';
 import { progressIn } from '../functions/protocol/shards.js';
 import {
@@ -129,15 +129,17 @@ function failureOf({ layout, fixed, splits }: TableSnapshot): Head['failure'] {
 
 function shardsOf({ control, splits }: TableSnapshot): ShardStatus[] {
   return splits.flatMap(({ laneRef, head }) =>
-    sequencedShards(control, laneRef, head).map(({ source, shard, sequence, readAtMs, lagMs }) => ({
-      source,
-      shard,
-      sequence,
-      readAtMs,
-      lagMs,
-      epoch: laneRef.usesSequencer ? lastAllocatedTo(control, laneRef, head) : head.next - 1,
-      records: head.counts[source]?.in ?? 0,
-    })),
+    sequencedShards(control, laneRef, head)
+      .filter(({ shard }) => shard !== REQUESTS)
+      .map(({ source, shard, sequence, readAtMs, lagMs }) => ({
+        source,
+        shard,
+        sequence,
+        readAtMs,
+        lagMs,
+        epoch: laneRef.usesSequencer ? lastAllocatedTo(control, laneRef, head) : head.next - 1,
+        records: head.counts[source]?.in ?? 0,
+      })),
   );
 }
 

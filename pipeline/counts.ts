@@ -37,12 +37,23 @@ export interface SourceDisorder extends Disorder {
   origin: OriginInfo;
 }
 
+/** The records that a step stopped in epochs of replayed dead letters. `dropped` is by a `filter` or a `distinct`. */
+export type ReplayCounts = Record<(typeof REPLAY_FIGURES)[number], number>;
+
+const REPLAY_FIGURES = ['dead', 'late', 'skipped', 'dropped'] as const;
+/** A command reads its erasure's count within seconds, so only the latest are kept. */
+const MAX_ERASURES_COUNTED = 64;
+const DIGEST_START = 8;
+
 /** A step's counts, with the details that its notes are made from. Users see the notes, but not these details. */
 export interface StepMetrics extends StepCounts {
   /** The part of `in` that came to the right input of a join or a lookup. */
   rightIn?: number;
   missing?: MissingField[];
   disorder?: SourceDisorder[];
+  replayed?: ReplayCounts;
+  /** How many keys each of the latest erasures removed, by the start of its digest. */
+  erased?: [digest: string, keys: number][];
 }
 
 export type Metrics = Record<string, StepMetrics>;
@@ -58,7 +69,10 @@ export function emptyCounts(steps: readonly { name: string }[]): Metrics {
 /** A copy with only the public counts. */
 export function countsOf(metrics: Metrics): Counts {
   return Object.fromEntries(
-    Object.entries(metrics).map(([step, { rightIn: _r, missing: _m, disorder: _d, ...counts }]) => [step, counts]),
+    Object.entries(metrics).map(([step, all]) => {
+      const { rightIn: _r, missing: _m, disorder: _d, replayed: _p, erased: _e, ...counts } = all;
+      return [step, counts];
+    }),
   );
 }
 
@@ -69,6 +83,8 @@ export function takeMetrics(metrics: StepMetrics): StepMetrics {
   if (taken.rightIn) metrics.rightIn = 0;
   if (taken.missing) metrics.missing = [];
   if (taken.disorder) metrics.disorder = [];
+  if (taken.replayed) metrics.replayed = undefined;
+  if (taken.erased) metrics.erased = undefined;
   return taken;
 }
 
@@ -86,6 +102,26 @@ export function addDisorder(metrics: StepMetrics, disorder: SourceDisorder): voi
   else metrics.disorder[at] = worseOf(metrics.disorder[at], disorder);
 }
 
+export function addReplayed(metrics: StepMetrics, more: ReplayCounts | undefined, sign = 1): void {
+  if (!more) return;
+  const sum = { dead: 0, late: 0, skipped: 0, dropped: 0, ...metrics.replayed };
+  for (const figure of REPLAY_FIGURES) sum[figure] += sign * more[figure];
+  metrics.replayed = REPLAY_FIGURES.some((figure) => sum[figure] !== 0) ? sum : undefined;
+}
+
+export const erasedBy = (metrics: StepMetrics | undefined, digest: string): number =>
+  metrics?.erased?.find(([start]) => digest.startsWith(start))?.[1] ?? 0;
+
+export function addErased(metrics: StepMetrics, digest: string, keys: number): void {
+  const others = metrics.erased?.filter(([start]) => !digest.startsWith(start)) ?? [];
+  metrics.erased = [...others, [digest.slice(0, DIGEST_START), erasedBy(metrics, digest) + keys]];
+}
+
+/** Forgets all but the latest erasures of a lane's counts, so that its head stays small. */
+export function trimErased(metrics: Metrics): void {
+  for (const step of Object.values(metrics)) if (step.erased) step.erased = step.erased.slice(-MAX_ERASURES_COUNTED);
+}
+
 /** Adds `more` into `total`. A step that the pipeline no longer has keeps its counts, since its dead letters remain. */
 export function addCounts(total: Metrics, more: Metrics): Metrics {
   for (const [name, metrics] of Object.entries(more)) {
@@ -99,6 +135,8 @@ export function addCounts(total: Metrics, more: Metrics): Metrics {
     if (metrics.rightIn) sum.rightIn = (sum.rightIn ?? 0) + metrics.rightIn;
     for (const { role, name, count } of metrics.missing ?? []) addMissing(sum, role, name, count);
     for (const disorder of metrics.disorder ?? []) addDisorder(sum, disorder);
+    addReplayed(sum, metrics.replayed);
+    for (const [digest, keys] of metrics.erased ?? []) addErased(sum, digest, keys);
   }
   return total;
 }

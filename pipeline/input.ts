@@ -1,6 +1,7 @@
 import type { Entry } from '../formats/format.js';
 import type { FormatName } from '../formats/registry.js';
 import type { Signal } from './clock.js';
+import type { RequestSignal } from './request.js';
 import type { SnapshotSignal } from './table-change.js';
 
 export type { Entry };
@@ -44,11 +45,11 @@ export interface EntriesChunk {
   turns?: Turns;
 }
 
-/** Something other than a record that a source's clock, or a table, must hear of. */
+/** Something other than a record that a source's clock, a table or the steps must hear of. */
 export interface SignalChunk {
   kind: 'signal';
   source: number;
-  signal: Signal | SnapshotSignal;
+  signal: Signal | SnapshotSignal | RequestSignal;
 }
 
 /**

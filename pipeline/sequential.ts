@@ -1,6 +1,7 @@
 import { RunError } from '../base/errors.js';
 import type { Order } from '../base/order.js';
 import type { Origin } from '../base/origin.js';
+import { decodeValue } from '../base/values/codec.js';
 import { KeyedStore } from '../state/store.js';
 import { type CallTracker, trackerOf } from './activity.js';
 import { callForEach, callMapAsync } from './calls.js';
@@ -8,9 +9,11 @@ import { type Signal, SourceClock } from './clock.js';
 import { type Counts, emptyCounts } from './counts.js';
 import { type DeadLetter, ErrorPolicy, unwritable } from './dead-letter.js';
 import { spanOf } from './disorder.js';
+import { eraseKeys } from './erasure.js';
 import type { Edge, Graph } from './graph.js';
 import type { Chunk } from './input.js';
 import { BaseOutlet } from './outlet.js';
+import { isRequestSignal, type RequestSignal } from './request.js';
 import type { Rules } from './rules.js';
 import { clockTimeOf, entriesOf, isList, SourceReader } from './source.js';
 import { createOperator, type Step } from './step.js';
@@ -99,6 +102,7 @@ export class SequentialRun {
     for (const chunk of chunks) {
       if (chunk.kind === 'signal') {
         if (isSnapshotSignal(chunk.signal)) this.#signalTable(chunk.source, chunk.signal);
+        else if (isRequestSignal(chunk.signal)) await this.#request(chunk.signal);
         else await this.#signal(chunk.source, chunk.signal);
         continue;
       }
@@ -141,6 +145,17 @@ export class SequentialRun {
     if (disorder)
       for (const { outlet } of this.#nodes.values()) outlet.noteDisorder(this.graph.sources[source], disorder);
     return this.#signal(source, { kind: 'time', shard, time });
+  }
+
+  async #request(signal: RequestSignal): Promise<void> {
+    if (signal.kind === 'reenter') {
+      const { step, slot, value, time, origin } = signal;
+      await this.#process(this.graph.step(step) as Step, slot, { value: decodeValue(value), time, origin });
+    } else if (signal.kind === 'erase') {
+      for (const [step, node] of this.#nodes) {
+        node.operator = eraseKeys(step, node.outlet, node.store, signal.erasures)?.operator ?? node.operator;
+      }
+    }
   }
 
   #signalTable(source: number, signal: SnapshotSignal): void {

@@ -26,6 +26,8 @@ export interface Plan {
   maxRunners: number;
   /** Silence before time moves on by itself; null is never. */
   idleTimeMs: number | null;
+  /** How long a live pipeline keeps its dead letters. Without it they stay for good. */
+  deadLetterRetentionMs?: number;
   /** Epochs that may be between the split and the slowest final lane. */
   maxInFlight: number;
   /** Settings that the target could not honour, and what it uses instead. */

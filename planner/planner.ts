@@ -83,6 +83,7 @@ export function planIn(context: Context): Plan {
     env: config.env,
     maxRunners: config.maxRunners,
     idleTimeMs: config.idleTimeMs,
+    ...(config.deadLetterRetentionMs !== undefined && { deadLetterRetentionMs: config.deadLetterRetentionMs }),
     maxInFlight: config.maxInFlight ?? Math.max(LEAST_IN_FLIGHT, IN_FLIGHT_PER_LANE * widest),
     notes: [...notes],
   };

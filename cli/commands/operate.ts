@@ -48,11 +48,12 @@ export function register(program: Command): void {
     .action(async (pipeline, flags) => (await import('../operate/pause.js')).resume(pipeline, flags));
 
   operation(program, 'replay', 'file')
-    .description('send the inputs behind dead letters to their source again')
+    .description("give each dead letter's record to the step that failed, and say what became of it")
     .option(...CONFIG)
     .option('--dry-run', 'say what would be sent, and change nothing')
     .option('--from <number>', "the first letter's number, or LANE=NUMBER (default: after the last replay)", parseFrom)
-    .option('--allow-repeats', 'also send records that have already had an effect in other steps')
+    .option('--allow-repeats', 'also send records that had already had an effect when their step failed')
+    .option('--timeout <seconds>', 'how long to wait for the pipeline (default: 300)', wholeNumber(1))
     .addHelpText('after', examples('replay suspects.ts --dry-run', 'replay suspects.ts'))
     .action(async (file, flags) => (await import('../operate/replay.js')).replay(file, flags));
 }

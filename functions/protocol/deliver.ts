@@ -6,7 +6,7 @@ import { toJson } from '../../formats/json/stringify.js';
 import type { SinkPlan } from '../../planner/plan.js';
 import type { Ports } from '../ports.js';
 
-/** Dead letters are blobs of JSON lines under this prefix. Nothing removes them. */
+/** Dead letters are blobs of JSON lines under this prefix. Only `dead_letter_retention` removes them. */
 export const DEAD_LETTERS = 'dead-letters/';
 
 /** Where a sink's lines go, in the order in which they are written. */

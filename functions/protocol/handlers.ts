@@ -6,7 +6,10 @@ import { collect } from './collect.js';
 import { claimPlan } from './control.js';
 import { reportHealth } from './health.js';
 import { clearSuspects } from './isolation.js';
+import { expireLetters, LETTER_AGES_KEY } from './letter-retention.js';
 import { finishObject, loadObject } from './load-object.js';
+import { QUEUE_KEY, queueOf } from './request-queue.js';
+import { runRequests } from './requests.js';
 import { createRuntime, Deadline } from './runtime.js';
 import { runSplit } from './split.js';
 import { runStage } from './stage.js';
@@ -52,6 +55,12 @@ export function createHandlers(
       }
       const snapshot = await collect(ports);
       if (snapshot) await reportHealth(ports, snapshot);
+      // These two go by the snapshot, so they cost no request while there is nothing to do.
+      if (queueOf(snapshot?.items.get(QUEUE_KEY)).pending.length > 0) {
+        await runRequests(runtime, deadline).catch((error) => failures.push(error));
+      }
+      const retentionMs = topology.plan.deadLetterRetentionMs;
+      if (retentionMs !== undefined) await expireLetters(ports, snapshot?.items.get(LETTER_AGES_KEY), retentionMs);
       for (const error of failures) if (!(error instanceof Waiting)) throw error;
     },
   };

@@ -41,6 +41,9 @@ export const TICK = 'tick';
 /** A table's S3 object is read by a split lane too, under this one. */
 export const OBJECT = 'object';
 
+/** Erasures and replays are sequenced by another. It sorts after every shard's id, so it is never taken for expired. */
+export const REQUESTS = 'user-requests';
+
 const keyOf = ({ plan }: Layout, stage: number, name: string) => `${plan.id}/${stage}/${name}`;
 
 /** A lane of a stage after the split, or the one lane of a collapsed plan. */

@@ -1,6 +1,7 @@
 import { pack, unpack } from '../../base/container.js';
 import type { BlobRange } from '../../connectors/s3/blobs.js';
 import type { Numbered, Produced } from '../../engine/lane.js';
+import { hasInputs } from '../../engine/letter-input.js';
 import type { Address, Topology } from '../../engine/topology.js';
 import type { CommitBlob } from './blobs.js';
 import { type Frame, type Parcels, packParcels } from './frame.js';
@@ -14,7 +15,9 @@ export interface Outbox {
   deadLetters: Numbered | null;
 }
 
-export const packOutbox = (outbox: Outbox): Uint8Array => pack('outbox', outbox);
+/** In version 2, the lines of dead letters may go on with their inputs. */
+export const packOutbox = (outbox: Outbox): Uint8Array =>
+  pack('outbox', outbox, undefined, outbox.deadLetters && hasInputs(outbox.deadLetters.bytes) ? 2 : 1);
 export const unpackOutbox = (bytes: Uint8Array): Outbox => unpack<Outbox>('outbox', bytes);
 
 /** One `PutRecords` has room for the budgets of this many shards. A wider stage gets smaller frames, to fit in one. */

@@ -5,10 +5,11 @@ import { sinkConnector } from '../../connectors/registry.js';
 import { turnOf } from '../../engine/turns.js';
 import type { SinkPlan } from '../../planner/plan.js';
 import type { Ports } from '../ports.js';
-import { DEAD_LETTERS, deliver, destinationsOf } from './deliver.js';
+import { deliver, destinationsOf } from './deliver.js';
 import { recordOf } from './frame.js';
 import { changeHead, type Head, seriesOf } from './head.js';
 import type { LaneRef, Layout, StageLayout } from './layout.js';
+import { putLetters } from './letters.js';
 import type { Outbox } from './outbox.js';
 import { awaitTurn } from './turns.js';
 
@@ -79,6 +80,6 @@ function sinkSends({ ports, layout: { plan } }: Publisher, { laneRef, head, outb
     }
   });
   const letters = outbox.deadLetters;
-  if (letters) sends.push(() => ports.blobs.put(DEAD_LETTERS + objectName(series, letters.first), letters.bytes));
+  if (letters) sends.push(() => putLetters(ports.blobs, objectName(series, letters.first), letters.bytes));
   return sends;
 }

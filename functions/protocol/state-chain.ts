@@ -60,7 +60,7 @@ export async function extendChain(
   version: number,
   maxBytes: number,
 ): Promise<StatePiece[]> {
-  if (lane.migrationNotes || needsSnapshot(chain)) return snapshotOf(lane, version);
+  if (lane.migrationNotes || lane.hasErased || needsSnapshot(chain)) return snapshotOf(lane, version);
   const bytes = lane.save(false);
   if (!bytes) return [...chain];
   if (chainBytes(chain) + bytes.length > maxBytes) return snapshotOf(lane, version);

@@ -2,7 +2,7 @@ import { Waiting } from '../../base/waiting.js';
 import { sourceConnector } from '../../connectors/registry.js';
 import { Lane } from '../../engine/lane.js';
 import { toJson } from '../../formats/json/stringify.js';
-import { addCounts, emptyCounts } from '../../pipeline/counts.js';
+import { addCounts, emptyCounts, trimErased } from '../../pipeline/counts.js';
 import { chainBytes } from '../../state/chain.js';
 import { CommitBlob, isInline, type Ref } from './blobs.js';
 import { readControl } from './control.js';
@@ -91,7 +91,8 @@ export class LaneTransaction {
       const address = { stage: this.laneRef.stage, lane: this.laneRef.lane };
       const { files, sources } = topology.plan;
       const onFailure = sources.every((source) => sourceConnector(source).bounded) ? 'flow' : 'throw';
-      this.#lane = new Lane(topology, address, { files, onFailure, beforeCall, minProjectedBytes });
+      const keepsInputs = onFailure === 'throw';
+      this.#lane = new Lane(topology, address, { files, onFailure, beforeCall, minProjectedBytes, keepsInputs });
       await restoreChain(this.#lane, blobCache, state);
     }
     return this.#lane;
@@ -164,7 +165,7 @@ export class LaneTransaction {
     }
     const counts = addCounts(emptyCounts(topology.stages[this.laneRef.stage].steps), this.head.counts);
     const before = recordsIn(counts);
-    addCounts(counts, lane.takeCounts());
+    trimErased(addCounts(counts, lane.takeCounts()));
     this.#sampled += recordsIn(counts) - before;
     const hotKeys = lane.hotKeys().map((hot) => ({ ...hot, key: toJson(hot.key).slice(0, MAX_HOT_KEY_LENGTH) }));
     return {

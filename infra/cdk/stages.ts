@@ -9,6 +9,9 @@ import type { Construct } from 'constructs';
 import { entryFunctionName, stageStream } from '../../functions/deployment.js';
 import { LANE_BLOBS } from '../../functions/protocol/blobs.js';
 import { DEAD_LETTERS } from '../../functions/protocol/deliver.js';
+import { ERASURES } from '../../functions/protocol/erasures.js';
+import { LETTER_INPUTS } from '../../functions/protocol/letters.js';
+import { REPLAY_BLOBS } from '../../functions/protocol/request-queue.js';
 import { type Plan, type Segment, streamSources } from '../../planner/plan.js';
 import { type Access, beFedBy, listBucket, readStream, useObjects, useTable, writeStream } from './access.js';
 import type { Blueprint } from './blueprint.js';
@@ -56,11 +59,14 @@ export function addStages(
   });
   const feedOf = (stage: number) => feeds[stage - 1];
 
+  const letterPrefixes = [DEAD_LETTERS, LETTER_INPUTS];
   const toRun = (stage: number): Access[] => [
     ...useTable(table, 'BatchGetItem', 'UpdateItem'),
     ...useObjects(bucket, LANE_BLOBS, 'GetObject', 'PutObject'),
     // Dead letters travel to the merge, if there is one.
-    ...(plan.ordering === 'none' || stage === stages.length - 1 ? useObjects(bucket, DEAD_LETTERS, 'PutObject') : []),
+    ...(plan.ordering === 'none' || stage === stages.length - 1 ? letterPrefixes : []).flatMap((prefix) =>
+      useObjects(bucket, prefix, 'PutObject'),
+    ),
     ...listBucket(bucket),
     ...stages[stage].outputs.flatMap((output) => writeStream(feedOf(output).stream, 'PutRecords')),
     ...steps[stage].flatMap((step) => endpoints.sinkAccess[step]?.write ?? []),
@@ -103,6 +109,13 @@ export function addStages(
       ...endpoints.objectAccess,
       ...useTable(table, 'Scan', 'DeleteItem'),
       ...useObjects(bucket, LANE_BLOBS, 'DeleteObject'),
+      ...useObjects(bucket, REPLAY_BLOBS, 'GetObject', 'DeleteObject'),
+      ...useObjects(bucket, ERASURES, 'GetObject', 'PutObject'),
+      // It redacts letters again after a rewind, and removes those that have expired.
+      ...letterPrefixes.flatMap((prefix) => useObjects(bucket, prefix, 'GetObject', 'PutObject')),
+      ...(plan.deadLetterRetentionMs === undefined ? [] : letterPrefixes).flatMap((it) =>
+        useObjects(bucket, it, 'DeleteObject'),
+      ),
     ],
     reservedConcurrentExecutions: runners?.at(-1),
     // The next tick does whatever a missed one would have done.
@@ -130,6 +143,12 @@ export function addStages(
       ...toRun(0),
       ...useTable(table, 'Scan', 'DeleteItem'),
       ...useObjects(bucket, '', 'GetObject', 'PutObject'),
+      ...useObjects(bucket, REPLAY_BLOBS, 'DeleteObject'),
+      // An erasure says how long the streams keep their records.
+      {
+        actions: ['kinesis:DescribeStreamSummary'],
+        resources: [...inputs, ...feeds.map(({ stream }) => stream)].map(({ streamArn }) => streamArn),
+      },
       ...inputs.flatMap((stream) => [...readStream(stream), ...writeStream(stream, 'PutRecords')]),
       ...Object.values(endpoints.sinkAccess).flatMap(({ read }) => read),
     ],

@@ -37,6 +37,7 @@ export interface Config {
   ordering: 'total' | 'none';
   delivery: Rules['delivery'];
   onError: OnError;
+  deadLetterRetentionMs?: number;
   maxClockSkewMs: number;
   /** By step name; only the steps that the file names. */
   steps: ReadonlyMap<string, StepConfig>;

@@ -67,6 +67,7 @@ class Reader {
       ordering: pipeline.ordering ?? DEFAULT_CONFIG.ordering,
       delivery: pipeline.delivery ?? DEFAULT_CONFIG.delivery,
       onError: pipeline.on_error ?? DEFAULT_CONFIG.onError,
+      deadLetterRetentionMs: timeMs(pipeline.dead_letter_retention),
       maxClockSkewMs: timeMs(pipeline.max_clock_skew) ?? DEFAULT_CONFIG.maxClockSkewMs,
       steps: this.#steps,
     };

@@ -97,6 +97,7 @@ export const configSchema = section({
     ordering: choice('total', 'none').describe(`none drops the merge. Default ${DEFAULT_CONFIG.ordering}.`),
     delivery: choice('at_least_once', 'at_most_once').describe('For sinks that cannot be exactly-once.'),
     on_error: onError,
+    dead_letter_retention: time.describe('How long a live pipeline keeps its dead letters. Default: for good.'),
     segments: z
       .array(section({ steps_config: named(step).describe('Settings by step name.') }), {
         error: 'a list, each item starting with "- steps_config:"',

@@ -49,7 +49,7 @@ test('any damage to a stored parcel or to saved state is refused as such', async
 
 test('a parcel or saved state from a newer release is refused with the remedy', async () => {
   const { parcel, state } = await samples();
-  expect(() => unpackParcel(parcel.with(1, 3), true)).toThrow(/version 3.*upgrade/);
+  expect(() => unpackParcel(parcel.with(1, 4), true)).toThrow(/version 4.*upgrade/);
   expect(() => laneOf(1).restore(state.with(1, 3))).toThrow(/version 3.*upgrade/);
 });
 

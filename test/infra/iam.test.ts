@@ -1,5 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
+import { pack } from '../../dist/base/container.js';
+import { changeQueue, REPLAY_BLOBS, type Request } from '../../dist/functions/protocol/request-queue.js';
+import { erasureOf } from '../../dist/pipeline/erasure.js';
 import { covers } from './api-calls.js';
 import { runStack } from './running-stack.js';
 import { defaultStack } from './stacks.js';
@@ -12,8 +15,8 @@ const FIRST_SHARD = 'shardId-000000000000';
 const BY_LAMBDA = /^logs:|^kinesis:(Describe|ListStreams)/;
 const BY_POLLER = /^kinesis:(ListShards|GetShardIterator|GetRecords)/;
 
-/** Takes every function down every path that makes a call: large frames and state, dead letters, a reshard, cleanup. */
-async function exercise({ kinesis, invoke, poll, askGuard, expiredShards }: Running): Promise<void> {
+/** Takes every function down every path that makes a call: large frames and state, dead letters, a reshard, requests, cleanup. */
+async function exercise({ kinesis, invoke, poll, askGuard, expiredShards, store }: Running): Promise<void> {
   const send = async (note: string) => {
     const lines = [JSON.stringify({ customer: 'ada', amount: 1, note }), JSON.stringify({ customer: {}, amount: 1 })];
     await invoke('Http-orders', { requestContext: { http: { method: 'POST' } }, body: lines.join('\n') });
@@ -26,6 +29,12 @@ async function exercise({ kinesis, invoke, poll, askGuard, expiredShards }: Runn
   await kinesis('SplitShard', { StreamName, ShardToSplit: FIRST_SHARD, NewStartingHashKey: String(2n ** 127n) });
   await vi.waitUntil(async () => (await kinesis('ListShards', { StreamName })).Shards.length === 3, 30_000);
   await send('after the reshard');
+  await store.blobs.put(`${REPLAY_BLOBS}1`, pack('replay', []));
+  const pending: Request[] = [
+    { id: '1', kind: 'replay' },
+    { id: '2', kind: 'erase', erasure: erasureOf({ customer: 'ada' }) },
+  ];
+  await changeQueue(store.table, (queue) => ({ ...queue, pending }));
   await tick();
   expiredShards.add(FIRST_SHARD);
   await tick();
@@ -60,13 +69,19 @@ describe('the synthesized functions', () => {
   it('are allowed nothing that they did not use, but for rare paths to their own blobs', () => {
     // A lane reads its outbox back after a failed publish, and a tick's outgrows its head only over many shards.
     // S3 tells a reader that a blob is missing only if it may list the bucket.
+    // Only after a rewind does a tick read the erasures and redact letters.
     expect(check(running).unused).toEqual([
       'Split s3:GetObject pipelinestate/lanes/*',
       'Split s3:ListBucket pipelinestate',
       'Worker-totals s3:ListBucket pipelinestate',
       'Merge s3:ListBucket pipelinestate',
+      'Tick s3:GetObject pipelinestate/dead-letters/*',
+      'Tick s3:GetObject pipelinestate/erasures/*',
       'Tick s3:GetObject pipelinestate/lanes/*',
+      'Tick s3:GetObject pipelinestate/replay/inputs/*',
+      'Tick s3:PutObject pipelinestate/dead-letters/*',
       'Tick s3:PutObject pipelinestate/lanes/*',
+      'Tick s3:PutObject pipelinestate/replay/inputs/*',
     ]);
   });
 

@@ -3,6 +3,9 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { App, type Stack } from 'aws-cdk-lib';
+import { makeClients } from '../../dist/connectors/aws/clients.js';
+import { storePorts } from '../../dist/functions/aws/ports.js';
+import { readEnvironment } from '../../dist/functions/deployment.js';
 import { listen, openGateway } from '../../dist/local/emulator/gateway.js';
 import { Container } from '../../dist/local/emulator/lambda/container.js';
 import { offlineEnvironment } from '../../dist/local/emulator/lambda/environment.js';
@@ -48,6 +51,11 @@ export async function runStack(stack: Stack) {
     if (operationOf(request) !== 'ListShards') return response;
     return withJson(response, { Shards: output.Shards.filter(({ ShardId }: Json) => !expiredShards.has(ShardId)) });
   }, 0);
+
+  // An operator's calls go by a gateway of their own, and are not recorded.
+  const direct = await openGateway(backend.service, 0);
+  const { deployment } = readEnvironment(template.all('Lambda::Function')[0].Properties.Environment.Variables);
+  const store = storePorts(makeClients({ endpoint: direct.url }), deployment);
 
   const logs: Json[] = [];
   for (const lambda of template.all('Lambda::Function')) {
@@ -109,8 +117,8 @@ export async function runStack(stack: Stack) {
 
   async function close(): Promise<void> {
     await Promise.all([...functions.values()].map(({ container }) => container.kill()));
-    await gateway.close();
+    await Promise.all([gateway.close(), direct.close()]);
     await backend.close();
   }
-  return { template, functions, logs, expiredShards, kinesis, invoke, poll, askGuard, close };
+  return { template, functions, logs, expiredShards, kinesis, invoke, poll, askGuard, store, close };
 }

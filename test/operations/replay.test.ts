@@ -39,19 +39,24 @@ test('replay finds the input of each kind of letter, or says why it cannot', asy
   writeFileSync(FIXED, '');
   const { code, stderr } = await run(['replay', 'p.ts']);
   expect(code).toBe(3);
-  expect(stderr).toContain('Replayed 3 dead letters.');
-  for (const reason of ['"split-up" would repeat', 'late again', 'result of a window'])
-    expect(stderr).toContain(reason);
-  const replayed = (await tail('--from', '2', '--limit', '3')).trim().split('\n');
-  expect(replayed.sort()).toEqual(['"parse1"', '"parse2"', '18446744073709551617']);
+  expect(stderr).toMatch(/^Replayed 5 dead letters\.\nLeft out 1, .*late again\.\n5 of 5 got through\.\n$/);
+  const replayed = (await tail('--from', '2', '--no-follow')).trim().split('\n');
+  const row = '{"windowStart":0,"windowEnd":1000,"n":1}';
+  expect(replayed.sort()).toEqual(['"bad"', '"parse1"', '"parse2"', '18446744073709551617', row]);
 
-  expect((await ok(['replay', 'p.ts', '--allow-repeats'])).stderr).toBe('Replayed 1 dead letter.\n');
-  expect(await tail('--from', '5', '--limit', '2')).toBe('"good"\n"bad"\n');
-  const again = await run(['replay', 'p.ts', '--from', '0', '--allow-repeats', '--dry-run']);
-  expect(again.stderr).toContain('Would replay 4 dead letters.');
+  // The release stored no inputs beside its letters. They enter at their source.
+  const { deployment, store } = await findDeployment('mixed', { endpoint });
+  await store.blobs.remove(await store.blobs.list('replay/inputs/'));
+  const old = await run(['replay', 'p.ts', '--from', '0', '--dry-run']);
+  expect(old.stderr).toContain('Would replay 3 dead letters.');
+  for (const reason of ['"split-up" would repeat', 'late again', 'result of a window'])
+    expect(old.stderr).toContain(reason);
+  const again = await run(['replay', 'p.ts', '--from', '0', '--allow-repeats']);
+  expect(again.stderr).toContain('4 of 4 got through.');
+  const repeated = (await tail('--from', '7', '--no-follow')).trim().split('\n');
+  expect(repeated.sort()).toEqual(['"bad"', '"good"', '"parse1"', '"parse2"', '18446744073709551617']);
 
   const newer = { method: 'PUT', body: '{"format":2}' };
-  const { deployment } = await findDeployment('mixed', { endpoint });
   await fetch(`${endpoint}/${deployment.bucket}/replay/progress.json`, newer);
   expect(await run(['replay', 'p.ts'])).toMatchObject({ code: 1, stderr: expect.stringContaining('newer Shardline') });
 });

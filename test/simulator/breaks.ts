@@ -1,7 +1,10 @@
 import { spawnSync } from 'node:child_process';
 import { parseArgs } from 'node:util';
 import { bundlePatched } from './bundle.js';
-import { BREAKS } from './patches.js';
+import { BREAKS as PROTOCOL_BREAKS } from './patches.js';
+import { REQUEST_BREAKS } from './request-patches.js';
+
+const BREAKS = { ...PROTOCOL_BREAKS, ...REQUEST_BREAKS };
 
 // npm run breaks [-- --seeds COUNT] [NAME...]: breaks a copy of the handlers in each way, and counts the seeds that notice.
 const { values, positionals } = parseArgs({
@@ -12,7 +15,8 @@ const { values, positionals } = parseArgs({
 for (const name of positionals.length > 0 ? positionals : Object.keys(BREAKS)) {
   if (!Object.hasOwn(BREAKS, name)) throw new Error(`no such break. There are: ${Object.keys(BREAKS).join('; ')}.`);
   const bundle = await bundlePatched(name, BREAKS[name]);
-  const { stdout, stderr } = spawnSync(process.execPath, [bundle, '--seeds', values.seeds, '--quiet'], {
+  const scenario = Object.hasOwn(REQUEST_BREAKS, name) ? ['--requests'] : [];
+  const { stdout, stderr } = spawnSync(process.execPath, [bundle, '--seeds', values.seeds, '--quiet', ...scenario], {
     encoding: 'utf8',
   });
   const failed = /^(\d+) of/.exec(stdout)?.[1];

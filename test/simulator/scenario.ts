@@ -12,7 +12,7 @@ import { Interrupted, Simulation, START_MS } from './simulation.js';
 import { checkObjects, scheduleObjects, scheduleSnapshots, settleObjects } from './tables.js';
 import { diceWorkload, projectedWorkload, randomWorkload, type Workload } from './workloads.js';
 
-const USUAL_RATES: Record<Fault, number> = {
+export const USUAL_RATES: Record<Fault, number> = {
   'crash before a call': 0.01,
   'crash after a call': 0.01,
   'lost reply': 0.02,
@@ -33,7 +33,7 @@ const PATIENCE_MS = 120_000;
 const EXPECTED =
   /^Waiting|is gone\. Once is harmless|state belongs to plan|does not fit in an invocation|changed the pipeline during/;
 
-const isExpected = (error: unknown) =>
+export const isExpected = (error: unknown) =>
   error instanceof ServiceError || error instanceof Interrupted || EXPECTED.test(String(error));
 
 export interface Outcome {

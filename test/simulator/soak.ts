@@ -1,13 +1,16 @@
 import { parseArgs } from 'node:util';
 import { messageOf } from '../../dist/base/errors.js';
+import { runRequestSeed } from './requests.js';
 import { runSeed } from './scenario.js';
 
-// npm run soak [-- --seed N | --from N --seeds COUNT] [--quiet]
+// npm run soak [-- --seed N | --from N --seeds COUNT] [--requests] [--quiet]
 const { values } = parseArgs({
   options: {
     seed: { type: 'string' },
     from: { type: 'string', default: '1' },
     seeds: { type: 'string', default: '20000' },
+    // The seeds of erasures and replays.
+    requests: { type: 'boolean', default: false },
     quiet: { type: 'boolean', default: false },
   },
 });
@@ -19,7 +22,7 @@ const add = (what: string, count: number) => totals.set(what, (totals.get(what) 
 let failed = 0;
 for (let seed = from; seed < from + seeds; seed++) {
   try {
-    const { faults, upgrades, reshards } = await runSeed(seed);
+    const { faults, upgrades, reshards } = await (values.requests ? runRequestSeed : runSeed)(seed);
     for (const [what, count] of [...faults, ['upgrade', upgrades], ['reshard', reshards]] as const) add(what, count);
   } catch (error) {
     failed++;
