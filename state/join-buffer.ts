@@ -109,6 +109,11 @@ export class JoinBuffer implements Part {
     return this.#forget(this.#queue.takeDue(clock, 'passed'));
   }
 
+  /** The key's records on one side, by time. It looks at every record. */
+  recordsOf(key: KeyId, slot: number): Joinable[] {
+    return this.#queue.filter((record) => Object.is(record.key, key) && record.slot === slot);
+  }
+
   *entries(all: boolean): Iterable<Entry> {
     // These come first, because a record that was added since may have the same time and no partner.
     if (!all) for (const { key, slot, time } of this.#queue.stillHeld(this.#paired)) yield [key, 'paired', slot, time];

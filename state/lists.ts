@@ -30,6 +30,11 @@ export class Lists<Item extends Timed> implements Part {
     return this.#lists.get(key);
   }
 
+  /** A copy of the key's list. */
+  itemsOf(key: KeyId): Item[] {
+    return this.#lists.get(key)?.toArray() ?? [];
+  }
+
   insert(key: KeyId, item: Item): void {
     this.#insert(key, item);
     this.#note(key, item);

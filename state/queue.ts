@@ -1,3 +1,4 @@
+import { byOrder } from '../base/order.js';
 import type { DueWhen } from './deadlines.js';
 import { type Due, DueQueue } from './due-queue.js';
 import type { Entry, Part } from './part.js';
@@ -39,6 +40,14 @@ export class Queue<Item extends Due> implements Part {
     this.#items.remove(item);
     this.#takenThrough = item.due;
     return item;
+  }
+
+  /** The items that pass a test, in the order in which they will leave. It looks at every item. */
+  filter(isWanted: (item: Item) => boolean): Item[] {
+    return this.#items
+      .toArray()
+      .filter(isWanted)
+      .sort((a, b) => a.due - b.due || byOrder(a, b));
   }
 
   /** Those that have not been taken, among items that were in the queue at some time since the last save. */

@@ -30,6 +30,13 @@ export class Timers implements Part {
     return this.#get(key, due) !== undefined;
   }
 
+  /** The key's due times, rising. */
+  of(key: KeyId): number[] {
+    return listOf(this.#byKey.get(key))
+      .map(({ due }) => due)
+      .sort((a, b) => a - b);
+  }
+
   /** The key must have no timer at that time yet. `order` becomes the timer's own, and may be overwritten. */
   set(key: KeyId, due: number, order: Order): void {
     this.#add(key, due, order);

@@ -41,6 +41,12 @@ export class Windows<Cell> implements Part {
     return window;
   }
 
+  /** The key's cell in each window that has one, by end. */
+  cellsOf(key: KeyId): [end: number, cell: Readonly<Cell>][] {
+    const found = [...this.#byEnd].filter(([, { cells }]) => cells.all.has(key));
+    return found.sort(([a], [b]) => a - b).map(([end, { cells }]) => [end, cells.get(key) as Cell]);
+  }
+
   *entries(all: boolean): Iterable<Entry> {
     if (!all && this.#closedUpTo !== undefined) yield [undefined, this.#closedUpTo];
     for (const [end, { cells }] of this.#byEnd)

@@ -1,5 +1,6 @@
 import { messageOf, RunError, ShardlineError, UsageError } from '../../base/errors.js';
 import { quoted } from '../../base/words.js';
+import type { Connection } from '../../connectors/aws/clients.js';
 import { findNamed } from '../../local/run/names.js';
 import { type Found, findDeployment } from '../../operations/find.js';
 import type { Graph } from '../../pipeline/graph.js';
@@ -12,18 +13,22 @@ export async function loadGraph(file: string, config?: string): Promise<Graph> {
   return (await openFile(file, { config }, true)).graph;
 }
 
-/** Finds the deployment that `pipeline` means, and gives any fault of AWS or the network as one clear message. */
+/** As `withAws`, with the deployment that `pipeline` means. */
 export async function withDeployment(
   pipeline: string | Graph,
   flags: TargetFlags,
   action: (found: Found) => Promise<void>,
 ): Promise<void> {
+  const name = flags.name ?? (await nameOf(pipeline));
+  await withAws(flags, async (connection) => action(await findDeployment(name, connection)));
+}
+
+/** Gives any fault of AWS or the network as one clear message. */
+export async function withAws({ endpoint, region }: TargetFlags, action: (connection: Connection) => Promise<void>) {
   // The SDK's notice about its future Node versions would bury each command's one line.
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
-  const { endpoint, region } = flags;
-  const name = flags.name ?? (await nameOf(pipeline));
   try {
-    await action(await findDeployment(name, { endpoint, region }));
+    await action({ endpoint, region });
   } catch (error) {
     throw explained(error, endpoint);
   }

@@ -24,7 +24,7 @@ function pieceOf(saves: Saves, level: number): StatePiece {
   return { ref, version: saves[saves.length - 1].version, level, bytes };
 }
 
-async function loadSaves(blobCache: BlobCache, pieces: readonly StatePiece[]): Promise<Saves> {
+export async function loadSaves(blobCache: BlobCache, pieces: readonly StatePiece[]): Promise<Saves> {
   const loaded = await mapConcurrently(pieces, (piece) => blobCache.load(piece.ref));
   return loaded.flatMap((bytes) => unpack<Saves>('state', bytes));
 }

@@ -5,7 +5,7 @@ import { messageOf, RunError, UsageError } from '../../base/errors.js';
 import { packSections, readSections } from '../../base/sections.js';
 import type { InputCursor } from '../../connectors/file/input.js';
 import { syncFolder, writeDurably } from '../../connectors/file/savepoint-folder.js';
-import { cannot, codeOf } from '../../connectors/file/system-error.js';
+import { cannot, causeOf, codeOf } from '../../connectors/file/system-error.js';
 import type { Manifest } from '../../engine/savepoint/manifest.js';
 import type { Metrics } from '../../pipeline/counts.js';
 import { type Link, needsSnapshot, withDelta } from '../../state/chain.js';
@@ -15,6 +15,7 @@ import { claimStateDir, STATE_FILES } from './state-dir.js';
 const CHECKPOINT = { name: 'the checkpoint', letter: 'C', version: 1 };
 const LINK = { name: "the checkpoint's state", letter: 'L', version: 1 };
 const CHECKPOINT_FILE = STATE_FILES.run;
+const PEEK_TRIES = 5;
 const LINK_FILE = /^state-\d+$/;
 
 /** How far a run had come at an epoch boundary. */
@@ -49,22 +50,30 @@ export class CheckpointStore {
     this.#unlock = await claimStateDir(this.folder, 'run');
     if (!(await readdir(this.folder)).includes(CHECKPOINT_FILE)) return undefined;
     try {
-      const bytes = await readFile(join(this.folder, CHECKPOINT_FILE));
-      const { chain, ...checkpoint } = readSections(
-        CHECKPOINT,
-        bytes,
-        true,
-        (it: Checkpoint & { chain: StateFile[] }) => it,
-      );
+      const { chain, ...stored } = await this.#read();
       this.#chain = chain;
       this.#isInherited = true;
-      return { checkpoint, state: await this.#readLinks(chain) };
+      return stored;
     } catch (error) {
       const what =
         codeOf(error) === 'ENOENT' ? 'the checkpoint is damaged: one of its state files is missing.' : messageOf(error);
       throw new UsageError(
         `Cannot resume from ${this.folder}: ${what} To start again from the beginning, delete that directory.`,
       );
+    }
+  }
+
+  /** What the directory holds, without locking it. A run may be replacing the checkpoint meanwhile. */
+  async peek(): Promise<{ checkpoint: Checkpoint; state: Uint8Array[] }> {
+    for (let tried = 1; ; tried++) {
+      try {
+        return await this.#read();
+      } catch (error) {
+        const isMissing = codeOf(error) === 'ENOENT';
+        if (isMissing && tried < PEEK_TRIES) continue;
+        const what = isMissing ? 'the checkpoint is damaged: one of its state files is missing.' : causeOf(error);
+        throw new UsageError(`Cannot read the state in ${this.folder}: ${what}`);
+      }
     }
   }
 
@@ -104,6 +113,17 @@ export class CheckpointStore {
 
   close(): void {
     this.#unlock();
+  }
+
+  async #read() {
+    const bytes = await readFile(join(this.folder, CHECKPOINT_FILE));
+    const { chain, ...checkpoint } = readSections(
+      CHECKPOINT,
+      bytes,
+      true,
+      (it: Checkpoint & { chain: StateFile[] }) => it,
+    );
+    return { chain, checkpoint, state: await this.#readLinks(chain) };
   }
 
   async #readLinks(links: readonly StateFile[]): Promise<Uint8Array[]> {

@@ -71,9 +71,23 @@ export async function openStateFolder(directory: string | undefined, identity: I
   return { directory, state, save, close };
 }
 
+/** Locks and reads the directory of an emulator that has stopped. */
+export async function openStoppedFolder(directory: string): Promise<StateFolder> {
+  const close = await claimStateDir(directory, 'emulate');
+  try {
+    return { directory, state: stateIn(directory), close };
+  } catch (error) {
+    close();
+    throw new UsageError(`Cannot read the state in ${directory}: ${messageOf(error)}`);
+  }
+}
+
+const stateIn = (directory: string) =>
+  readSections(FORMAT, readFileSync(join(directory, STATE_FILE)), true, (it: EmulatorState) => it);
+
 function readState(directory: string, identity: Identity): EmulatorState {
   try {
-    const state = readSections(FORMAT, readFileSync(join(directory, STATE_FILE)), true, (it: EmulatorState) => it);
+    const state = stateIn(directory);
     const difference = differenceOf(state.identity, identity);
     if (difference) throw new Error(`it belongs to ${difference}.`);
     return state;

@@ -4,3 +4,4 @@ export { ProducerError } from './line-writer.js';
 export { Producer, type ProducerOptions } from './producer.js';
 export { type Output, type ReadOptions, readSink } from './reader.js';
 export { type Gap, GapError } from './reorder.js';
+export { getState, type KeySize, type KeyState, listState, type StateOptions } from './state.js';

@@ -32,6 +32,7 @@ export const batch: StepKind<{ size?: number; timeMs?: number }> = {
         open.insert(null, [before?.first?.[0] ?? Math.max(outlet.clock, time) + timeMs, time, value]);
         if (count >= size) close();
       },
+      describe: () => ({ state: { held: open.itemsOf(null).map(([, , record]) => record) } }),
       advance() {
         if (!open.takeDue(outlet.clock, 'reached')) return;
         outlet.firing(open.get(null)?.first?.[0] as number, []);

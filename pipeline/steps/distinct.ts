@@ -20,6 +20,7 @@ export const distinct: StepKind<Keyed> = {
         outlet.emit(value, time, origin);
       },
       advance: () => seen.expire(outlet.clock),
+      describe: () => ({ state: true }),
     };
   },
 };

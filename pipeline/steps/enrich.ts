@@ -50,6 +50,8 @@ export const enrich: StepKind<Enrich> = {
         checkForwards(forwards, value, result);
         outlet.emit(outlet.snapshot(result), time, origin);
       },
+      // The rows of a snapshot that is still being received are not the table's yet.
+      describe: (key) => (rows.get(key) === undefined ? undefined : { state: rows.get(key) }),
       onTableChange(change) {
         if (change.kind === 'close') rows.closePart(change.isLast);
         else if (change.kind === 'open') {

@@ -83,6 +83,11 @@ export class KeyStates {
     return this.#isAlive(this.#cells.get(key), now);
   }
 
+  /** Null if the key has no state. */
+  stateOf(key: KeyId): unknown {
+    return this.#cells.get(key)?.state ?? null;
+  }
+
   /** The key's cell, to be changed in place. Its ttl starts again. */
   use(key: KeyId, now: number): StateCell | undefined {
     const cell = this.#cells.getForUpdate(key);

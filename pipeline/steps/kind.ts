@@ -118,7 +118,15 @@ export interface Operator {
   onTableChange?(change: TableChange): void;
   /** The outlet's clock has risen. This must not throw: hand what the user's code throws to `Outlet.reject`. */
   advance?(): void;
+  /**
+   * Every step that keeps state has this, for `state get`. It is called only on a restored copy of the state, which it
+   * may change, and only for a key that has an entry there. Undefined if that entry is of no effect yet.
+   */
+  describe?(key: KeyId): KeyView | undefined;
 }
+
+/** What a step holds for one key, as the user sees it. `timers` are due times, and `windows` the rows so far. */
+export type KeyView = { state: unknown; timers?: number[] } | { windows: unknown[] };
 
 /** Where an operator's results go, and what it knows of the run. */
 export interface Outlet {

@@ -46,6 +46,12 @@ export const lookup: StepKind<Pairing & { ttlMs?: number }> = {
         } else if (item.time < outlet.clock) outlet.late(item);
         else held.insert(key, [item.time, outlet.stamp(), item.value, item.origin]);
       },
+      describe: (key) => ({
+        state: {
+          held: held.itemsOf(key).map(([, , record]) => record),
+          versions: versions.itemsOf(key).map(([, record]) => record),
+        },
+      }),
       advance() {
         for (let keys = held.takeDue(outlet.clock, 'passed'); keys; keys = held.takeDue(outlet.clock, 'passed')) {
           for (const [key, record] of takeHeld(keys)) release(key, record);

@@ -47,6 +47,7 @@ export const scan: StepKind<Scan> = {
         outlet.emit(outlet.snapshot(pair[1]), time, origin);
       },
       advance: () => states.expire(outlet.clock),
+      describe: (key) => ({ state: states.stateOf(key) }),
     };
   },
 };

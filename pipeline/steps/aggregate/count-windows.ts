@@ -29,6 +29,7 @@ export function countWindows(size: number, fields: Totals, outlet: Outlet, store
         fields.emit(key, cell.totals, time);
       }
     },
+    describe: (key) => ({ windows: [fields.rowSoFar(key, (cells.get(key) as Counting).totals)] }),
     advance() {
       if (outlet.clock !== Infinity) return;
       for (const [key, cell] of [...cells.all].sort(([, a], [, b]) => byOrder(a, b))) {

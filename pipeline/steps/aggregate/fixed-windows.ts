@@ -59,6 +59,11 @@ export function fixedWindows(grid: Grid, fields: Totals, outlet: Outlet, store: 
       }
       return true;
     },
+    describe: (key) => ({
+      windows: windows
+        .cellsOf(key)
+        .map(([end, cell]) => fields.rowSoFar(key, cell, grid.timeOf(end - size), grid.timeOf(end))),
+    }),
     advance() {
       recent.lastEnd = Number.NaN;
       const clock = grid.placeOf(outlet.clock);

@@ -107,6 +107,11 @@ export function revisedWindows(
       }
       return true;
     },
+    describe: (key) => ({
+      windows: windows
+        .cellsOf(key)
+        .map(([end, cell]) => fields.rowSoFar(key, cell, grid.timeOf(end - size), grid.timeOf(end))),
+    }),
     advance() {
       const closedUpTo = grid.placeOf(outlet.clock);
       for (let window = unclosed.takeDue(closedUpTo); window; window = unclosed.takeDue(closedUpTo)) {

@@ -99,6 +99,12 @@ export function sessionWindows(gapMs: number, fields: Totals, outlet: Outlet, st
       sessions.splice(from, overlaps, session);
       open.put(key, sessions);
     },
+    describe: (key) => ({
+      windows: (open.get(key) ?? []).map((session) => {
+        fields.addUpTheRest(session.totals, inputsInArrivalOrder(logOf(key, session)));
+        return fields.rowSoFar(key, session.totals, session.start, session.end);
+      }),
+    }),
     advance() {
       const firstOf = (key: KeyId) => (open.get(key) as Session[])[0];
       for (let keys = open.takeDue(outlet.clock); keys; keys = open.takeDue(outlet.clock)) {

@@ -1,4 +1,4 @@
-import { type KeyId, keyValuesOf } from '../../../base/keys.js';
+import { type KeyId, keyObjectOf, keyValuesOf } from '../../../base/keys.js';
 import { copyValue } from '../../../base/values/check.js';
 import { objectMaker } from '../../../base/values/object-maker.js';
 import type { FieldMoves } from '../../../state/schema.js';
@@ -191,6 +191,16 @@ export class Totals {
   migrate(stored: readonly unknown[], { from, storedCount }: FieldMoves): unknown[] {
     const totals = from.map((place, at) => (place < 0 ? settled(this.#accumulators[at].init()) : stored[place]));
     return totals.concat(stored.slice(storedCount));
+  }
+
+  /** The row that a window would give now, without `emitted`. A fold's `result` may change the totals. */
+  rowSoFar(id: KeyId, totals: readonly unknown[], windowStart?: number, windowEnd?: number): object {
+    const results = this.step.fields.map(({ name }, at) => {
+      const { result } = this.#accumulators[at];
+      return [name, result ? settled(result(totals[at])) : totals[at]];
+    });
+    const bounds = windowStart !== undefined && { windowStart, windowEnd };
+    return { ...keyObjectOf(id, this.step.partitionBy), ...bounds, ...Object.fromEntries(results) };
   }
 
   /** Emits a window's row. `start` and `end` are left out for a count window, and `emitted` if it is the only row. */

@@ -34,6 +34,10 @@ export function innerJoin(
         emitPair(outlet, combine, item, slot, partner, Math.max(time, partnerTime));
       }
     },
+    describe(key) {
+      const [left, right] = sides.map(({ records }) => records.itemsOf(key).map(([, , record]) => record));
+      return { state: { left, right } };
+    },
     advance() {
       const { clock } = outlet;
       for (const { records, hasExpired } of sides) {

@@ -38,6 +38,10 @@ export function outerJoin(
       // Where partners must be earlier than the record, the clock may have passed its deadline before it came.
       if (record.due < outlet.clock && isUnmatched(record)) emitAlone(record);
     },
+    describe(key) {
+      const [left, right] = [0, 1].map((slot) => buffer.recordsOf(key, slot).map(wholeOf));
+      return { state: { left, right } };
+    },
     advance() {
       for (let record = buffer.takeDue(outlet.clock); record; record = buffer.takeDue(outlet.clock)) {
         if (isUnmatched(record)) {

@@ -54,6 +54,11 @@ export class Candidates {
     this.#only = rule.pattern.map((_, stage) => [stage]);
   }
 
+  /** The records that the key's candidates have taken. */
+  takenBy(key: KeyId): unknown[] {
+    return this.#taken.itemsOf(key).map(([, , record]) => record);
+  }
+
   /**
    * Takes a key's next record in order of time. If it completes a match, returns the records of each stage. When a
    * `where` throws, nothing has changed.

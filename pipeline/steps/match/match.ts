@@ -41,6 +41,7 @@ export const match: StepKind<Rule & { partitionBy: Names }> = {
     });
     return {
       onRecord: ordered.onRecord,
+      describe: (key) => ({ state: { ...ordered.describe(key).state, taken: candidates.takenBy(key) } }),
       advance() {
         ordered.advance();
         candidates.expire(outlet.clock);
