@@ -3,9 +3,9 @@ import { RunError } from './errors.js';
 
 /** Each stored format's letter, and the newest version of it that this code knows. */
 const FORMATS = {
-  control: { letter: 'C', version: 1 },
+  control: { letter: 'C', version: 2 },
   layout: { letter: 'L', version: 2 },
-  head: { letter: 'H', version: 1 },
+  head: { letter: 'H', version: 2 },
   frame: { letter: 'F', version: 1 },
   parcels: { letter: 'P', version: 2 },
   held: { letter: 'W', version: 1 },
@@ -19,6 +19,7 @@ const FORMATS = {
   inputs: { letter: 'I', version: 1 },
   erasure: { letter: 'X', version: 1 },
   ages: { letter: 'D', version: 1 },
+  pin: { letter: 'K', version: 1 },
   envelope: { letter: 'E', version: 2 },
 } as const;
 

@@ -11,7 +11,7 @@ import { paint, printable, say } from './report/terminal.js';
 import { INTERRUPTED } from './signals.js';
 
 /** In the order that help lists them. */
-const MODULES = ['run', 'plan', 'verify', 'emulate', 'init', 'operate', 'state', 'upgrade'];
+const MODULES = ['run', 'plan', 'verify', 'emulate', 'init', 'operate', 'state', 'upgrade', 'savepoint'];
 
 /** These let a pipeline print to standard output when no sink uses it. */
 const DIRECT_PRINTING = ['run', 'emulate'];

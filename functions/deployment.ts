@@ -4,10 +4,15 @@ import type { Plan } from '../planner/plan.js';
 
 /**
  * What a function does. `stage` is an index into `Topology.stages`, and `source` into `Plan.sources`. The guard answers
- * CloudFormation, and stops the deployment of a plan that `upgrade` has not prepared.
+ * CloudFormation, and stops the deployment of a plan that `upgrade` has not prepared. `restore` answers it too, and
+ * gives a new deployment the state of a savepoint.
  */
 export type FunctionRole =
-  { kind: 'stage'; stage: number } | { kind: 'tick' } | { kind: 'http'; source: number } | { kind: 'guard' };
+  | { kind: 'stage'; stage: number }
+  | { kind: 'tick' }
+  | { kind: 'http'; source: number }
+  | { kind: 'guard' }
+  | { kind: 'restore' };
 
 /** The partition key of the deployment's table, a string. It has no sort key. */
 export const TABLE_KEY = 'id';

@@ -17,6 +17,7 @@ import { readEnvironment } from './deployment.js';
 import type { HandlerOptions } from './ports.js';
 import { createHandlers } from './protocol/handlers.js';
 import { hookRuntime } from './runtime-hooks.js';
+import { BUNDLED_SAVEPOINT, startFromHandler } from './start-from.js';
 
 interface Context {
   getRemainingTimeInMillis(): number;
@@ -31,8 +32,20 @@ export async function createHandler(plan: Plan, pipelineUrl: URL): Promise<Handl
   if (process.env.SHARDLINE_DUTY && readEnvironment(process.env).role.kind === 'guard') {
     return guardHandler(() => storePorts(makeClients(), readEnvironment(process.env).deployment).table);
   }
-  const graph = graphOf(await loadPipeline(fileURLToPath(pipelineUrl), plan.pipeline), { live: true });
-  requireSameSteps(graph, plan);
+  const load = async () => {
+    const graph = graphOf(await loadPipeline(fileURLToPath(pipelineUrl), plan.pipeline), { live: true });
+    requireSameSteps(graph, plan);
+    return graph;
+  };
+  if (process.env.SHARDLINE_DUTY && readEnvironment(process.env).role.kind === 'restore') {
+    const bundled = fileURLToPath(new URL(BUNDLED_SAVEPOINT, pipelineUrl));
+    return startFromHandler(
+      async () => new Topology(await load(), plan),
+      readEnvironment(process.env).deployment,
+      bundled,
+    );
+  }
+  const graph = await load();
   let handler: Handler | undefined;
   return async (event, context) => {
     handler ??= handlerOf(new Topology(graph, plan));

@@ -1,6 +1,7 @@
 import type { Batch, Partitions, Timer } from '../connectors/connector.js';
 import type { WholeInput } from '../connectors/file/whole-input.js';
 import type { StreamWriter } from '../connectors/kinesis/client.js';
+import type { History } from '../connectors/kinesis/history.js';
 import type { SinkClients } from '../connectors/registry.js';
 import type { Blobs } from '../connectors/s3/blobs.js';
 
@@ -14,6 +15,8 @@ export interface Ports {
   table: ItemStore;
   blobs: Blobs;
   source(name: string): Partitions;
+  /** A source's stream, for savepoints. */
+  history(source: string): History;
   /** The S3 object of a table that has one, by the table's name. */
   object(table: string): WholeInput;
   sinks: SinkClients;

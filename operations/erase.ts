@@ -2,11 +2,11 @@ import { toJson } from '../formats/json/stringify.js';
 import type { Ports } from '../functions/ports.js';
 import { redactLetters } from '../functions/protocol/redact.js';
 import type { TableSnapshot } from '../functions/protocol/table-snapshot.js';
+import { totalCounts } from '../functions/protocol/total-counts.js';
 import { erasedBy } from '../pipeline/counts.js';
 import { erasureOf } from '../pipeline/erasure.js';
 import { purge } from './purge.js';
 import { Requester } from './requester.js';
-import { totalCounts } from './total-counts.js';
 
 /** A hot key is stored cut short, so only the start of a value is looked for. */
 const MENTION_LENGTH = 32;

@@ -12,6 +12,7 @@ import {
   type ReplayProgress,
 } from '../functions/protocol/request-queue.js';
 import type { TableSnapshot } from '../functions/protocol/table-snapshot.js';
+import { totalCounts } from '../functions/protocol/total-counts.js';
 import { addReplayed, noCounts, type ReplayCounts, type StepMetrics } from '../pipeline/counts.js';
 import type { Graph } from '../pipeline/graph.js';
 import type { Plan } from '../planner/plan.js';
@@ -21,7 +22,6 @@ import { InputFinder } from './input-finder.js';
 import { lettersFrom, type NumberedLetter, storedLetters } from './replay-letters.js';
 import { readProgress } from './replay-progress.js';
 import { Requester, type Store } from './requester.js';
-import { totalCounts } from './total-counts.js';
 
 /** A request is one epoch, and every lane is sent all its records. */
 const MAX_REQUEST_RECORDS = 1000;

@@ -30,7 +30,7 @@ export interface Report
   > {
   name: string;
   atMs: number;
-  state: 'running' | 'paused' | 'upgrading' | 'awaiting-deploy' | 'failed';
+  state: 'running' | 'paused' | 'upgrading' | 'restoring' | 'catching-up' | 'awaiting-deploy' | 'failed';
   planId: string;
   deployedPlanId: string;
   maxInFlight: number;
@@ -89,14 +89,14 @@ function awaitedTables({ plan, objects }: Status, shards: InputShard[]): string[
 }
 
 function stateOf(
-  { failure, upgradingTo, held, plan }: Status,
+  { failure, upgradingTo, held, plan, catchingUp }: Status,
   deployedPlanId: string,
   paused: boolean,
 ): Report['state'] {
   if (failure) return 'failed';
-  if (upgradingTo !== null) return 'upgrading';
+  if (upgradingTo !== null) return upgradingTo === plan.id ? 'restoring' : 'upgrading';
   if (plan.id !== deployedPlanId || held) return 'awaiting-deploy';
-  return paused ? 'paused' : 'running';
+  return paused ? 'paused' : catchingUp ? 'catching-up' : 'running';
 }
 
 /** The table knows only what has been read, so the stream is asked what is waiting. */

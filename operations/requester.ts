@@ -1,9 +1,9 @@
 import { hash } from 'node:crypto';
 import { RunError } from '../base/errors.js';
 import type { Ports } from '../functions/ports.js';
+import { findHoldUp } from '../functions/protocol/hold-up.js';
 import { changeQueue, type Queue, type Receipt, type Request, readQueue } from '../functions/protocol/request-queue.js';
 import { readTableSnapshot, type TableSnapshot } from '../functions/protocol/table-snapshot.js';
-import { findHoldUp } from './hold-up.js';
 
 export type Store = Pick<Ports, 'table' | 'blobs' | 'clock'>;
 

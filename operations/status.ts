@@ -1,6 +1,7 @@
 import type { HeldClock } from '../engine/clocks.js';
 import type { Ports } from '../functions/ports.js';
 import { type Head, type HotKey, lastDone, nextOutputOf, recordsIn } from '../functions/protocol/head.js';
+import { findHoldUp, type HoldUp, laneName } from '../functions/protocol/hold-up.js';
 import { OBJECT, REQUESTS, type StageLayout } from '../functions/protocol/layout.js';
 import { lastAllocatedTo, sequencedShards } from '../functions/protocol/sequencer.js';
 import { progressIn } from '../functions/protocol/shards.js';
@@ -10,11 +11,11 @@ import {
   readTableSnapshot,
   type TableSnapshot,
 } from '../functions/protocol/table-snapshot.js';
+import { totalCounts } from '../functions/protocol/total-counts.js';
+import { isCatchingUp } from '../functions/savepoints/catch-up.js';
 import type { Metrics } from '../pipeline/counts.js';
 import { objectUrl, type Plan } from '../planner/plan.js';
 import { chainBytes } from '../state/chain.js';
-import { findHoldUp, type HoldUp, laneName } from './hold-up.js';
-import { totalCounts } from './total-counts.js';
 
 export interface ShardStatus {
   source: string;
@@ -64,6 +65,8 @@ export interface Status {
   plan: Plan;
   stages: StageLayout[];
   upgradingTo: string | null;
+  /** After a restore: records are being read again, or erasures wait to be applied again. */
+  catchingUp: boolean;
   /** The plan waits for the end of its deploy. */
   held: boolean;
   /** The last epoch begun, and the last that has reached the sinks. */
@@ -101,6 +104,7 @@ export async function readStatus({ table, clock }: Pick<Ports, 'table' | 'clock'
     plan: layout.plan,
     stages: layout.stages,
     upgradingTo: control.upgradingTo,
+    catchingUp: isCatchingUp(snapshot),
     held: control.heldBy !== null,
     epoch: snapshot.epoch,
     doneEpoch: snapshot.done,

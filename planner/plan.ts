@@ -30,12 +30,20 @@ export interface Plan {
   deadLetterRetentionMs?: number;
   /** Epochs that may be between the split and the slowest final lane. */
   maxInFlight: number;
+  /** Set when the tick takes savepoints. */
+  savepoints?: SavepointsPlan;
   /** Settings that the target could not honour, and what it uses instead. */
   notes: string[];
   /** Set only when some step has it. It narrows a plan for threads, and changes nothing else in a plan for Lambda. */
   helperState?: HelperState[];
   /** The paths that the origins of file sources refer to. */
   files?: string[];
+}
+
+export interface SavepointsPlan {
+  everyMs: number;
+  /** The last so many, or those up to an age. */
+  keep: { count: number } | { ms: number };
 }
 
 /** Hidden state that a step reaches through the functions that it calls. */
@@ -114,6 +122,8 @@ export interface SourcePlan {
   /** An existing Kinesis stream, by name or ARN; null has one made. */
   stream: string | null;
   shards: number;
+  /** Records that reached the stream before this time are passed over. */
+  startAtMs?: number;
   http: { maxConcurrentRequests: number; maxBodyBytes: number } | null;
   /** Set on threads when the pipeline provably uses only these fields of a record, and never the record as a whole. */
   reads?: string[];

@@ -85,6 +85,7 @@ export function planIn(context: Context): Plan {
     idleTimeMs: config.idleTimeMs,
     ...(config.deadLetterRetentionMs !== undefined && { deadLetterRetentionMs: config.deadLetterRetentionMs }),
     maxInFlight: config.maxInFlight ?? Math.max(LEAST_IN_FLIGHT, IN_FLIGHT_PER_LANE * widest),
+    ...(config.savepoints && { savepoints: config.savepoints }),
     notes: [...notes],
   };
 }

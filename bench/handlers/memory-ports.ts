@@ -26,6 +26,7 @@ export function memoryPorts(put: (stream: string, record: OutgoingRecord) => voi
       isReadToEnd: unused,
     }),
     object: unused,
+    history: unused,
     table: {
       read: async (keys) => keys.map((key) => items.get(key)),
       async write(key, _expected, version, data) {

@@ -8,6 +8,7 @@ With --input it runs the files and exits. Without, it serves producers until sto
 Examples:
   shardline emulate suspects.ts --input logs.jsonl --chaos 7
   shardline emulate suspects.ts --port 4567 --watch --ui
+  shardline emulate suspects.ts --port 4567 --from-savepoint backfill
   shardline emulate suspects.ts --endpoint http://127.0.0.1:4566`;
 
 export function register(program: Command): void {
@@ -23,6 +24,8 @@ export function register(program: Command): void {
     .option('--ui [port]', 'serve a live view of the pipeline', port)
     .option('--watch', 'reload when the pipeline or its config is saved')
     .option('--drop-state <step>', 'throw away the kept state of a step that a new plan lacks (repeatable)', repeated)
+    .option('--savepoint <dir>', 'leave windows, timers and joins open at the end, and save all state here')
+    .option('--from-savepoint <dir>', 'start from the state that was saved here')
     .option('--chaos <seed>', 'inject crashes, lost replies, repeats and other faults')
     .option('--timeout <seconds>', "the functions' timeout", wholeNumber(1, 900), 120)
     .addHelpText('after', EXAMPLES)

@@ -10,6 +10,7 @@ import type { Build } from '../../local/emulator/deployer.js';
 import { Emulator } from '../../local/emulator/emulator.js';
 import { openGateway } from '../../local/emulator/gateway.js';
 import { offlineEnvironment } from '../../local/emulator/lambda/environment.js';
+import { filesOf, openSavepoints } from '../../local/emulator/savepoints.js';
 import { emulatorUrl } from '../../local/emulator/services/remote.js';
 import { jsonError } from '../../local/emulator/services/service.js';
 import { openStateFolder } from '../../local/emulator/state.js';
@@ -52,6 +53,7 @@ export async function emulate(file: string, flags: EmulateFlags): Promise<void> 
   if (flags.stateDir && stdoutIsForData)
     warn('Standard output cannot be cut back, so a resumed run may repeat lines. Use --output.');
 
+  const savepoints = await openSavepoints(build.topology.graph, flags);
   const listeners = new Listeners(flags);
   const chaos = flags.chaos === undefined ? undefined : new Chaos(flags.chaos);
   const identity = {
@@ -59,9 +61,12 @@ export async function emulate(file: string, flags: EmulateFlags): Promise<void> 
     endpoint: flags.endpoint ?? null,
     paths: inputs ? boundPaths(bindings) : null,
   };
+  const folder = await openStateFolder(flags.stateDir, identity);
+  const files = filesOf(folder, savepoints, inputs?.map(({ path }) => path) ?? []);
   const emulator: Emulator = new Emulator({
-    folder: await openStateFolder(flags.stateDir, identity),
-    files: inputs?.map(({ path }) => path),
+    folder,
+    files: inputs && files.names,
+    savepoints: { ...savepoints, fileNumber: files.numberOf },
     endpoint: flags.endpoint,
     env,
     stdout: stdoutIsForData ? process.stderr : process.stdout,
@@ -94,6 +99,13 @@ export async function emulate(file: string, flags: EmulateFlags): Promise<void> 
       );
     await listeners.open(emulator);
     await (inputs ? supervisor.runFiles(build, inputs, flags.follow ?? false) : supervisor.serve());
+    // Files that were not read to their end would be missing from whatever goes on from the savepoint.
+    if (savepoints.to && supervisor.isStopped && inputs && !flags.follow) {
+      warn('No savepoint was written, because the input was not read to its end.');
+    } else if (savepoints.to) {
+      await emulator.save(savepoints.to, files.all);
+      say(`Saved the state to ${printable(savepoints.to.location)}. Go on from it with --from-savepoint.`);
+    }
   } catch (error) {
     // Once the emulator has failed, whatever else goes wrong is a consequence.
     throw emulator.failure ?? noRoom(error, emulator.options.folder.directory) ?? error;

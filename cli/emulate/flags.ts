@@ -1,6 +1,6 @@
-import type { RunFlags } from '../options.js';
+import type { RunFlags, SavepointFlags } from '../options.js';
 
-export interface EmulateFlags extends RunFlags {
+export interface EmulateFlags extends RunFlags, SavepointFlags {
   port?: number;
   endpoint?: string;
   httpPort?: number;
@@ -8,5 +8,4 @@ export interface EmulateFlags extends RunFlags {
   chaos?: string;
   timeout: number;
   watch?: boolean;
-  dropState?: string[];
 }

@@ -1,5 +1,5 @@
 import { HELD } from '../../functions/protocol/control.js';
-import { whyClockHeld } from '../../operations/hold-up.js';
+import { whyClockHeld } from '../../functions/protocol/hold-up.js';
 import type { InputShard, Report } from '../../operations/report.js';
 import type { LaneStatus, ObjectStatus } from '../../operations/status.js';
 import { counted, figure, table } from '../report/terminal.js';
@@ -68,6 +68,10 @@ function stateNote({ state, upgradingTo, planId, deployedPlanId }: Report): stri
       return [
         `An upgrade to plan ${upgradingTo} has stopped the input. If it was interrupted, run it again or --cancel it.`,
       ];
+    case 'restoring':
+      return ['A restore or a rewind has stopped the input. If it was interrupted, run it again.'];
+    case 'catching-up':
+      return ['After a restore or a rewind, input is being read again, or erasures wait to be applied again.'];
     case 'awaiting-deploy':
       if (deployedPlanId === planId) return [`Records wait: ${HELD}`];
       return [`The functions have plan ${deployedPlanId}, so records wait. Deploy the plan that the state belongs to.`];

@@ -2,11 +2,13 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Clients } from '../../connectors/aws/clients.js';
 import type { Deployment } from '../../connectors/aws/deployment.js';
+import { sourceStream } from '../../connectors/kinesis/address.js';
 import { kinesisStream } from '../../connectors/kinesis/client.js';
+import { type History, kinesisHistory } from '../../connectors/kinesis/history.js';
 import { connectSinks, sourceConnector } from '../../connectors/registry.js';
 import { s3Blobs } from '../../connectors/s3/blobs.js';
 import { tableObject } from '../../connectors/s3/table-object.js';
-import type { ObjectAddress, Plan, SourcePlan } from '../../planner/plan.js';
+import { type ObjectAddress, type Plan, type SourcePlan, streamSources } from '../../planner/plan.js';
 import { stageStream } from '../deployment.js';
 import type { Clock, Ports } from '../ports.js';
 import { dynamoTable } from './table.js';
@@ -24,6 +26,8 @@ export function storePorts(clients: Clients, deployment: Deployment): Pick<Ports
 
 /** A deployment's ports over the AWS SDK. Their telemetry is silent; a function puts `logTelemetry` in its place. */
 export function awsPorts(clients: Clients, deployment: Deployment, plan: Plan): Ports {
+  const streamOf = (source: SourcePlan) => kinesisHistory(clients, sourceStream(deployment, source));
+  const histories = new Map(streamSources(plan).map((source) => [source.name, streamOf(source)]));
   return {
     ...storePorts(clients, deployment),
     stream: (name) => kinesisStream(clients, stageStream(deployment, plan, { name })),
@@ -31,6 +35,7 @@ export function awsPorts(clients: Clients, deployment: Deployment, plan: Plan): 
       const source = plan.sources.find((it) => it.name === name) as SourcePlan;
       return sourceConnector(source).connect(clients, source, deployment);
     },
+    history: (source) => histories.get(source) as History,
     object: (table) => tableObject(clients, plan.sources.find(({ name }) => name === table)?.object as ObjectAddress),
     sinks: connectSinks(clients, deployment),
     telemetry: { commit() {}, health() {}, warn() {} },

@@ -6,6 +6,7 @@ import { type BlobOwner, LANE_BLOBS, ownerOf } from './blobs.js';
 import { CONTROL_KEY } from './control.js';
 import { blobsOf, headOf } from './head.js';
 import { triesKey } from './isolation.js';
+import { pinsAmong } from './pin.js';
 import { allocationName, allocationPrefix, lastAllocatedTo } from './sequencer.js';
 import { readTableSnapshot, type TableSnapshot } from './table-snapshot.js';
 
@@ -15,6 +16,9 @@ export async function collect(ports: Ports): Promise<TableSnapshot | undefined> 
   const names = await ports.blobs.list(LANE_BLOBS);
   const snapshot = await readTableSnapshot(ports.table);
   if (!snapshot || snapshot.control.upgradingTo !== null) return snapshot;
+  const pins = pinsAmong(snapshot.items, ports.clock.nowMs());
+  if (pins.some(({ holds }) => holds)) return snapshot;
+  await mapConcurrently(pins, ({ key, version }) => ports.table.remove(key, version));
   const byLane = new Map<string, (BlobOwner & { name: string })[]>();
   for (const name of names) {
     const owner = ownerOf(name);

@@ -8,16 +8,33 @@ export const CONTROL_KEY = 'sequencer';
 interface Settings {
   /** The id of the plan that the table runs. */
   plan: string;
-  /** The plan that an upgrade is moving to. While it is set, no epoch is allocated. */
+  /** The plan that an upgrade is moving to, or `plan` itself in a restore. While it is set, no epoch is allocated. */
   upgradingTo: string | null;
   /** The guard resource of a deploy that brings `plan` and may still roll back. While it is set, no epoch begins. */
   heldBy: string | null;
-  /** Rises each time an upgrade stops the pipeline. */
+  /** Rises each time an upgrade or a restore stops the pipeline. */
   generation: number;
   /** The generation, the last epoch and the wall time at which `plan` took over. */
   since: { generation: number; epoch: number; atMs: number };
   /** An epoch is the item's counter plus this. They drift apart under a collapsed plan, which allocates no epochs. */
   epochOffset: number;
+  /** A savepoint waits for a drain, so no epoch should begin before this time. Nothing depends on it for safety. */
+  pausedUntilMs?: number;
+  /** A restore has begun to replace the heads, so the input must stay stopped until one has finished. */
+  restoring?: true;
+  /** After a restore: the erasure that is to be applied again next. */
+  nextErasure?: NextErasure;
+  /** Identifies the savepoint that the deployment started from. */
+  startedFrom?: string;
+}
+
+export interface NextErasure {
+  /** When it was first applied, and how far the input had been sequenced. */
+  atMs: number;
+  epoch: number;
+  shards: { source: string; shard: string; sequence: string }[];
+  /** The epoch of the last erasure that is to be applied again. */
+  lastEpoch: number;
 }
 
 /**
@@ -37,8 +54,12 @@ export async function readControl(table: ItemStore): Promise<Control | undefined
 
 export function changeControl(table: ItemStore, control: Control, change: Partial<Settings>): Promise<boolean> {
   const { version, counter: _counter, allocations: _allocations, ...settings } = control;
-  return table.write(CONTROL_KEY, version, version + 1, pack('control', { ...settings, ...change }));
+  return table.write(CONTROL_KEY, version, version + 1, packControl({ ...settings, ...change }));
 }
+
+/** Version 2 is used only while it holds what an older release must not pass over. */
+const packControl = (settings: Settings) =>
+  pack('control', settings, undefined, settings.restoring || settings.nextErasure ? 2 : 1);
 
 export const HELD =
   'the new plan starts when its deploy can no longer roll back. If the deploy failed, deploy again. If the stack is ' +
@@ -94,6 +115,6 @@ export async function claimPlan(table: ItemStore, layout: Layout, nowMs = Date.n
   if (control) return control;
   const since = { generation: 0, epoch: 0, atMs: nowMs };
   const settings: Settings = { plan: id, upgradingTo: null, heldBy: null, generation: 0, since, epochOffset: 0 };
-  await table.write(CONTROL_KEY, 0, 1, pack('control', settings));
+  await table.write(CONTROL_KEY, 0, 1, packControl(settings));
   return claimPlan(table, layout, nowMs);
 }

@@ -2,6 +2,8 @@ import { UsageError } from '../../base/errors.js';
 import { Waiting } from '../../base/waiting.js';
 import type { Topology } from '../../engine/topology.js';
 import type { HandlerOptions, Handlers, Ports } from '../ports.js';
+import { takeAutomatic } from '../savepoints/automatic.js';
+import { catchUp, isCatchingUp } from '../savepoints/catch-up.js';
 import { collect } from './collect.js';
 import { claimPlan } from './control.js';
 import { reportHealth } from './health.js';
@@ -56,11 +58,14 @@ export function createHandlers(
       const snapshot = await collect(ports);
       if (snapshot) await reportHealth(ports, snapshot);
       // These two go by the snapshot, so they cost no request while there is nothing to do.
-      if (queueOf(snapshot?.items.get(QUEUE_KEY)).pending.length > 0) {
+      // Requests wait while input is read again, which could bring an erased key back.
+      if (snapshot && queueOf(snapshot.items.get(QUEUE_KEY)).pending.length > 0 && !isCatchingUp(snapshot)) {
         await runRequests(runtime, deadline).catch((error) => failures.push(error));
       }
       const retentionMs = topology.plan.deadLetterRetentionMs;
       if (retentionMs !== undefined) await expireLetters(ports, snapshot?.items.get(LETTER_AGES_KEY), retentionMs);
+      if (snapshot) await catchUp(runtime, snapshot, deadline).catch((error) => failures.push(error));
+      if (snapshot) await takeAutomatic(runtime, snapshot, deadline).catch((error) => failures.push(error));
       for (const error of failures) if (!(error instanceof Waiting)) throw error;
     },
   };

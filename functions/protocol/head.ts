@@ -5,7 +5,7 @@ import type { ShardEnd } from '../../pipeline/clock.js';
 import type { Counts, Metrics } from '../../pipeline/counts.js';
 import type { Item, ItemStore } from '../ports.js';
 import { isInline, type Ref } from './blobs.js';
-import type { LaneRef } from './layout.js';
+import { type LaneRef, type Layout, splitLane } from './layout.js';
 import type { StatePiece } from './state-chain.js';
 
 /** How far one input shard has been read. */
@@ -37,6 +37,13 @@ export interface ObjectProgress {
   problem: string | null;
 }
 
+/** Lambda has delivered a shard up to `to`, and a restore has moved the shard back to before that. */
+export interface Reread {
+  source: string;
+  shard: string;
+  to: string;
+}
+
 export interface HotKey {
   step: string;
   /** The key's fields as JSON, cut short if they are long. */
@@ -52,7 +59,7 @@ export interface Head {
   version: number;
   /** The generation in which the lane began. It tells this lane from one of an earlier plan that had the same id. */
   born: number;
-  /** In a collapsed plan, the generation of the last upgrade that stopped the lane. */
+  /** The generation of the last restore, or in a collapsed plan of the last upgrade, that stopped the lane. */
   sealed: number;
 
   // How far the lane has got through the epochs, and the frames that have come early.
@@ -74,6 +81,8 @@ export interface Head {
   shards: ShardProgress[];
   /** `shards` before this commit. An upgrade goes back to it if the commit has not been given an epoch. */
   shardsBefore: ShardProgress[];
+  /** Each stays until its shard has caught up and then taken a batch from Lambda. */
+  rereads?: Reread[];
   /** The shards that the last tick found read to the end, and when. The next tick's search starts there. */
   quiet: (ShardEnd & { source: string; atMs: number })[];
 
@@ -132,7 +141,9 @@ export function headOf(item: Item | undefined): Head {
   return item ? { ...emptyHead(), ...unpack<Head>('head', item.data), version: item.version } : emptyHead();
 }
 
-export const packHead = ({ version: _version, ...head }: Head): Uint8Array => pack('head', head, Infinity);
+/** Version 2 adds `rereads`. An older release would skip those records, so it must refuse such a head. */
+export const packHead = ({ version: _version, ...head }: Head): Uint8Array =>
+  pack('head', head, Infinity, head.rereads?.length ? 2 : 1);
 
 /** Replaces the head that was read with a changed one. Undefined if somebody else has done so first. */
 export async function changeHead(table: ItemStore, key: string, head: Head, change: Partial<Head>) {
@@ -164,3 +175,17 @@ export function lastDone({ lane, every }: LaneRef, head: Head): number {
 
 /** Under `ordering: none` each lane numbers its own output, and starts afresh under each plan. */
 export const seriesOf = (laneRef: LaneRef, head: Head): string => `${head.born}-${laneRef.stage}-${laneRef.name}`;
+
+/** Shares out how far the input has been read among the split lanes' heads. */
+export function inputHeads(layout: Layout, shards: ShardProgress[], rereads: Reread[]) {
+  const heads = new Map<string, { laneRef: LaneRef; shards: ShardProgress[]; rereads?: Reread[] }>();
+  const headFor = ({ source, shard }: ShardProgress | Reread) => {
+    const laneRef = splitLane(layout, source, shard);
+    const head = heads.get(laneRef.key) ?? { laneRef, shards: [] };
+    heads.set(laneRef.key, head);
+    return head;
+  };
+  for (const progress of shards) headFor(progress).shards.push(progress);
+  for (const reread of rereads) headFor(reread).rereads = [...(headFor(reread).rereads ?? []), reread];
+  return [...heads.values()];
+}

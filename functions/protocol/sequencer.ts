@@ -30,7 +30,7 @@ export const sequencedShards = (control: Control, laneRef: LaneRef, head: Head):
   awaitsEpoch(control, laneRef, head) ? head.shardsBefore : head.shards;
 
 export const upgradeUnderWay = (): Waiting =>
-  new Waiting('an upgrade has stopped the input. If "shardline upgrade" was interrupted, run it again.');
+  new Waiting('an upgrade or a restore has stopped the input. If its command was interrupted, run it again.');
 
 /** Allocates the next epoch to the head's outbox, or returns the one that an earlier attempt allocated. */
 export async function allocateEpoch(table: ItemStore, control: Control, laneRef: LaneRef, head: Head): Promise<number> {

@@ -74,9 +74,14 @@ export class SplitTransaction {
     if (this.control.heldBy !== null) throw new Waiting(HELD);
   }
 
-  /** Too many epochs are in flight. Later lanes cannot refuse frames, so the split applies the back-pressure. */
+  /** A savepoint waits for the epochs in flight. */
+  get isPaused(): boolean {
+    return (this.control.pausedUntilMs ?? 0) > this.runtime.ports.clock.nowMs();
+  }
+
+  /** No more epochs should be in flight. Later lanes cannot refuse frames, so the split applies the back-pressure. */
   get isBackedUp(): boolean {
-    return lastAllocated(this.control) - this.done >= this.runtime.layout.plan.maxInFlight;
+    return this.isPaused || lastAllocated(this.control) - this.done >= this.runtime.layout.plan.maxInFlight;
   }
 
   /** Call before `run`. `work` names where the input stands. */

@@ -9,6 +9,7 @@ import type { Chunk } from '../../pipeline/input.js';
 import type { ShardProgress } from './head.js';
 import { Isolation, triesKey } from './isolation.js';
 import { splitLane } from './layout.js';
+import { erasureBarrier, isRereading, nextRecords } from './reread.js';
 import type { Deadline, Runtime } from './runtime.js';
 import { listAtStart, needsClock, progressIn } from './shards.js';
 import { SplitTransaction } from './split-transaction.js';
@@ -19,14 +20,20 @@ const MAX_BACK_PRESSURE_WAITS = 5;
 
 type Records = Batch['records'];
 
-/** Handles a batch from one shard of the source with this number. */
+/**
+ * Handles a batch from one shard of the source with this number. If a restore has moved the shard back, the records
+ * before the batch are first read from the stream. The tick asks for only that, with a batch of no records.
+ */
 export async function runSplit(runtime: Runtime, source: number, batch: Batch, deadline: Deadline): Promise<void> {
   const { name, table } = runtime.topology.graph.sources[source];
+  const { plan } = runtime.layout;
   const waitsForTables = !table && !sourceConnector(runtime.layout.plan.sources[source]).bounded;
   const laneRef = splitLane(runtime.layout, name, batch.shard);
   const isolation = new Isolation(runtime, triesKey(laneRef.key), deadline);
   let pending = batch.records;
-  for (let waits = 0; pending.length > 0; ) {
+  let rereading = pending.length === 0;
+  let ownVersion: number | undefined;
+  for (let waits = 0; pending.length > 0 || rereading; ) {
     const transaction = await SplitTransaction.read(runtime, laneRef, isolation);
     const progress = progressIn(transaction.head.shards, name, batch.shard);
     requireSameStream(runtime, name, progress);
@@ -34,13 +41,22 @@ export async function runSplit(runtime: Runtime, source: number, batch: Batch, d
     const seen = countBefore(pending, (record) => BigInt(record.sequence) <= lastSequence);
     // This comes before the check for back-pressure, because the epoch that every later lane waits for may be this
     // lane's own unpublished one.
-    await transaction.catchUp(seen > 0);
+    const { rereads, version } = transaction.head;
+    // No batch shows whether a commit of records that were read again has been published.
+    const mayBeRetry = seen > 0 || (Boolean(rereads?.length) && version !== ownVersion);
+    await transaction.catchUp(mayBeRetry);
     pending = pending.slice(seen);
-    if (pending.length === 0 || transaction.head.failure) return;
+    rereading = isRereading(transaction.head, name, batch.shard);
+    if ((pending.length === 0 && !rereading) || transaction.head.failure) return;
     transaction.requireRunning();
+    const barrier = erasureBarrier(transaction.control, name, batch.shard);
+    if (barrier !== undefined && lastSequence >= barrier) {
+      if (pending.length === 0) return;
+      throw new Waiting('the input waits until the tick has applied an erasure again.');
+    }
 
     const isFirst = waitsForTables && !progress?.listed;
-    const behind = isFirst && (await tableBehind(runtime, transaction.control, pending[0].arrivalMs));
+    const behind = isFirst && (await tableBehind(runtime, transaction.control, pending[0]?.arrivalMs ?? 0));
     if (behind) {
       // A table's stream is read by this function too, so to wait long for it could take its place. An object is read
       // by the tick, up to a minute from now, and waiting here for that saves Lambda from counting errors.
@@ -52,18 +68,27 @@ export async function runSplit(runtime: Runtime, source: number, batch: Batch, d
       continue;
     }
     if (transaction.isBackedUp) {
-      if (waits >= MAX_BACK_PRESSURE_WAITS || deadline.isShort) {
-        throw new Waiting(`${runtime.layout.plan.maxInFlight} epochs are in flight; the input waits for later lanes.`);
+      // Lambda backs off after a throw, which would make the pause for a savepoint much longer than its drain.
+      if ((waits >= MAX_BACK_PRESSURE_WAITS && !transaction.isPaused) || deadline.isShort) {
+        const why = transaction.isPaused ? 'a savepoint is being taken' : `${plan.maxInFlight} epochs are in flight`;
+        throw new Waiting(`${why}; the input waits for later lanes.`);
       }
       await runtime.ports.clock.sleep(backoffMs(waits++));
       continue;
     }
     waits = 0;
+    const reread = rereading ? await nextRecords(runtime, name, batch.shard, progress, deadline) : [];
+    const offered = reread.length > 0 ? reread : pending;
+    if (offered.length === 0) return;
     await transaction.begin(`${name}/${batch.shard}/${lastSequence}`);
-    const records = fitting(pending, (progress?.msPerByte ?? 0) / (deadline.totalMs / 4), isolation.maxRecords);
-    await runEpoch(runtime, transaction, source, { shard: batch.shard, records }, progress);
-    pending = pending.slice(records.length);
-    if (pending.length > 0 && deadline.isShort) throw new Waiting('short of time; the next invocation goes on.');
+    const allowed = barrier === undefined ? Infinity : countBefore(offered, (it) => BigInt(it.sequence) <= barrier);
+    const most = Math.min(isolation.maxRecords, Math.max(1, allowed));
+    const records = fitting(offered, (progress?.msPerByte ?? 0) / (deadline.totalMs / 4), most);
+    await runEpoch(runtime, transaction, source, { shard: batch.shard, records }, progress, offered === reread);
+    ownVersion = transaction.head.version;
+    if (offered === pending) pending = pending.slice(records.length);
+    if ((pending.length > 0 || rereading) && deadline.isShort)
+      throw new Waiting('short of time; the next invocation goes on.');
   }
 }
 
@@ -102,7 +127,8 @@ async function runEpoch(
   transaction: SplitTransaction,
   source: number,
   batch: Batch,
-  before?: ShardProgress,
+  before: ShardProgress | undefined,
+  isReread: boolean,
 ) {
   const { shard, records } = batch;
   const { graph, plan } = runtime.topology;
@@ -114,14 +140,17 @@ async function runEpoch(
   const readAtMs = runtime.ports.clock.nowMs();
   const signals: Signal[] = [{ kind: 'read', shard, sequence, atMs: readAtMs }];
   if (listing) signals.unshift({ kind: 'shards', ...listing });
+  const { startAtMs = -Infinity } = plan.sources[source];
+  const wanted = { shard, records: records.filter((record) => record.arrivalMs >= startAtMs) };
   const chunks = [
     ...(needsClock(runtime, source) ? signals : []).map((signal): Chunk => ({ kind: 'signal', source, signal })),
-    ...(await connector.decode(batch, { graph, source, blobs: runtime.blobCache })),
+    ...(wanted.records.length > 0 ? await connector.decode(wanted, { graph, source, blobs: runtime.blobCache }) : []),
   ];
 
   const isStale = (other: ShardProgress) =>
     other.source === name && (other.shard === shard || (listing && hasExpired(other.shard, listing.listed)));
   await transaction.run(chunks, records.length, (tookMs) => ({
+    rereads: transaction.head.rereads?.filter((it) => isReread || it.source !== name || it.shard !== shard),
     shards: transaction.head.shards
       .filter((other) => !isStale(other))
       .concat({

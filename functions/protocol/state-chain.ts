@@ -17,7 +17,7 @@ type Saves = { version: number; bytes: Uint8Array }[];
 /** A piece this large is deflated, because a commit holds several copies of it in memory. */
 const LARGE_BYTES = 4 * 2 ** 20;
 
-function pieceOf(saves: Saves, level: number): StatePiece {
+export function pieceOf(saves: Saves, level: number): StatePiece {
   const bytes = saves.reduce((sum, save) => sum + save.bytes.length, 0);
   // Joined deltas are written seldom and fetched often, so deflating them pays at any size.
   const ref = pack('state', saves, level > 0 || bytes >= LARGE_BYTES ? Infinity : MAX_DEFLATE_BYTES);

@@ -2,6 +2,7 @@ import { mapConcurrently } from '../../base/concurrent.js';
 import type { SourcePlan } from '../../planner/plan.js';
 import type { Control } from './control.js';
 import { OBJECT } from './layout.js';
+import { erasureBarrier } from './reread.js';
 import type { Runtime } from './runtime.js';
 import { readProgress } from './shards.js';
 
@@ -32,6 +33,8 @@ async function hasCaughtUp(runtime: Runtime, control: Control, { name, object }:
   const progress = await readProgress(runtime, control, name, shards);
   const ends = await mapConcurrently([...shards.entries()], async ([index, { id }]) => {
     const read = progress[index];
+    // The table cannot go on until the streams have reached the same erasure.
+    if (BigInt(read?.sequence ?? -1) >= (erasureBarrier(control, name, id) ?? Infinity)) return true;
     return (read && read.readAtMs - read.lagMs > dueMs) || partitions.isReadToEnd(id, read?.sequence ?? null);
   });
   return !ends.includes(false);

@@ -17,6 +17,7 @@ export function blobStorage(blobs: Blobs, prefix: string, location = prefix): Sa
 
 /** Undefined for what is not an `s3://` URL, and so is a directory. */
 export function s3Location(location: string): { bucket: string; prefix: string } | undefined {
+  if (location === '') throw new UsageError('a savepoint needs a directory or an s3:// URL, and this one is empty.');
   if (!location.startsWith('s3://')) return undefined;
   const [, bucket, path] = /^s3:\/\/([^/]+)\/+([^/].*?)\/*$/s.exec(location) ?? [];
   if (!bucket) throw new UsageError(`${location} must name a bucket and a prefix, like s3://backups/monday.`);

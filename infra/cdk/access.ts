@@ -27,6 +27,11 @@ export function readStream(stream: IStream): Access[] {
   return [allow('kinesis', actions, stream.streamArn), ...withKey(stream, 'Decrypt')];
 }
 
+/** A savepoint notes which stream it has read, and a restore checks that stream's retention. */
+export function describeStream(stream: IStream): Access[] {
+  return [allow('kinesis', ['DescribeStreamSummary'], stream.streamArn)];
+}
+
 /** What Lambda itself calls, with the function's role, to poll a stream or subscribe to it. */
 export function beFedBy(stream: IStream, consumer?: IStreamConsumer): Access[] {
   const describe = allow('kinesis', ['DescribeStream', 'DescribeStreamSummary', 'ListStreams'], stream.streamArn);

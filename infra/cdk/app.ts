@@ -6,7 +6,9 @@ import { ShardlinePipeline } from './shardline-pipeline.js';
 
 const EXAMPLE = fileURLToPath(new URL('../../../examples/suspects/suspects.ts', import.meta.url));
 
-/** One stack for the pipeline that `cdk -c pipeline=FILE [-c config=FILE] [-c name=NAME] [-c parallelism=N]` names. */
+/**
+ * One stack for the pipeline that `cdk -c pipeline=FILE` names. It also takes config, name, parallelism and savepoint.
+ */
 function build(app: App): void {
   const context = (key: string): string | undefined => app.node.tryGetContext(key);
   const parallelism = context('parallelism');
@@ -20,6 +22,7 @@ function build(app: App): void {
   const pipeline = new ShardlinePipeline(stack, 'Pipeline', {
     ...request,
     deploymentName,
+    savepoint: context('savepoint'),
     reserveConcurrency: String(context('reserveConcurrency')) !== 'false',
   });
   for (const [sink, bucket] of Object.entries(pipeline.sinkBuckets)) {

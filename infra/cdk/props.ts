@@ -20,6 +20,12 @@ export interface ShardlinePipelineProps {
    * @default - unique to this stack and construct path
    */
   readonly deploymentName?: string;
+  /**
+   * A savepoint for a new deployment to start from: a directory, or an `s3://` URL. The deploy fails if the pipeline
+   * already has other state. It can be removed after the first deploy.
+   * @default - no state
+   */
+  readonly savepoint?: string;
 
   /** Existing streams to read, by source name. @default - what the config names, else a new stream */
   readonly sourceStreams?: Readonly<Record<string, IStream>>;

@@ -28,6 +28,7 @@ import { checkKeys, findNamed, pick } from './names.js';
 import { RoleGroup } from './principal.js';
 import type { PipelineMetricOptions, ShardlinePipelineProps } from './props.js';
 import { Resources } from './resources.js';
+import { addSavepoint } from './savepoint.js';
 import { addStages, type StageFunction } from './stages.js';
 
 /** A pipeline on Lambda over Kinesis. As a grantee, it stands for every function that loads the user's code. */
@@ -47,7 +48,9 @@ export class ShardlinePipeline extends Construct implements IGrantable, IConnect
   readonly sinkBuckets: Readonly<Record<string, IBucket>>;
   readonly sinkTables: Readonly<Record<string, ITable>>;
   readonly sinkFunctions: Readonly<Record<string, IFunction>>;
-  /** Every function that loads the user's code: the stages from the split on, the tick, then HTTP sources. */
+  /**
+   * Every function that loads the user's code: the stages from the split on, the tick, HTTP sources, then the restore.
+   */
   readonly functions: readonly LambdaFunction[];
   readonly grantPrincipal: IPrincipal;
   /** None without `monitoring`. */
@@ -99,7 +102,12 @@ export class ShardlinePipeline extends Construct implements IGrantable, IConnect
     this.#toOperate = stages.toOperate;
     this.stageStreams = stages.streams;
     this.sourceUrls = Object.fromEntries(http.map((source) => [source.name, source.url]));
-    this.functions = [...stages.stages, { lambda: stages.tick }, ...http].map(({ lambda }) => lambda);
+    const restore = { assetDir, deployment: endpoints.deployment, access: stages.toRestore };
+    const start = props.savepoint === undefined ? [] : [addSavepoint(functions, props.savepoint, restore)];
+    for (const lambda of [stages.stages[0].lambda, stages.tick]) {
+      (lambda.node.defaultChild as Construct).node.addDependency(...start.map(({ resource }) => resource));
+    }
+    this.functions = [...stages.stages, { lambda: stages.tick }, ...http, ...start].map(({ lambda }) => lambda);
     this.grantPrincipal = groupOf(this.functions);
 
     const streams = streamSources(plan).map((source): [string, string] => [
@@ -158,7 +166,10 @@ export class ShardlinePipeline extends Construct implements IGrantable, IConnect
     return grantAll(grantee, [...useObjects(this.bucket, DEAD_LETTERS, 'GetObject'), ...listBucket(this.bucket)]);
   }
 
-  /** Allows `shardline status`, `put`, `tail`, `pause`, `resume`, `replay` and `upgrade`. */
+  /**
+   * Allows `shardline status`, `put`, `tail`, `pause`, `resume`, `replay`, `upgrade`, `savepoint`, `restore` and
+   * `rewind`.
+   */
   grantOperate(grantee: IGrantable): Grant {
     return grantAll(grantee, this.#toOperate);
   }

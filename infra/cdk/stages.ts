@@ -12,8 +12,18 @@ import { DEAD_LETTERS } from '../../functions/protocol/deliver.js';
 import { ERASURES } from '../../functions/protocol/erasures.js';
 import { LETTER_INPUTS } from '../../functions/protocol/letters.js';
 import { REPLAY_BLOBS } from '../../functions/protocol/request-queue.js';
+import { AUTOMATIC } from '../../functions/savepoints/automatic.js';
 import { type Plan, type Segment, streamSources } from '../../planner/plan.js';
-import { type Access, beFedBy, listBucket, readStream, useObjects, useTable, writeStream } from './access.js';
+import {
+  type Access,
+  beFedBy,
+  describeStream,
+  listBucket,
+  readStream,
+  useObjects,
+  useTable,
+  writeStream,
+} from './access.js';
 import type { Blueprint } from './blueprint.js';
 import { shareRunners } from './concurrency.js';
 import type { Endpoints } from './endpoints.js';
@@ -35,6 +45,8 @@ export interface Stages {
   streams: Record<string, IStream>;
   /** What the operating commands need of all this. */
   toOperate: Access[];
+  /** What giving a new deployment its first state needs. */
+  toRestore: Access[];
 }
 
 /** Makes a function for each stage and one for the tick, with the streams and mappings between them. */
@@ -100,6 +112,10 @@ export function addStages(
     return mapStream(scope, `Feed-${id}`, consumer?.streamConsumerArn ?? stream.streamArn, lambdas[index + 1], segment);
   });
 
+  const toSave = [
+    ...useObjects(bucket, AUTOMATIC, 'GetObject', 'PutObject', 'DeleteObject'),
+    ...inputs.flatMap(describeStream),
+  ];
   const tick = functions.withUserCode('Tick', {
     deployment,
     functionRole: { kind: 'tick' },
@@ -116,6 +132,7 @@ export function addStages(
       ...(plan.deadLetterRetentionMs === undefined ? [] : letterPrefixes).flatMap((it) =>
         useObjects(bucket, it, 'DeleteObject'),
       ),
+      ...(plan.savepoints ? toSave : []),
     ],
     reservedConcurrentExecutions: runners?.at(-1),
     // The next tick does whatever a missed one would have done.
@@ -134,6 +151,13 @@ export function addStages(
     stages: stages.map(({ name }, stage) => ({ name, steps: steps[stage], lambda: lambdas[stage] })),
     tick,
     streams: Object.fromEntries(feeds.map(({ name, stream }) => [name, stream])),
+    toRestore: [
+      ...useTable(table, 'BatchGetItem', 'UpdateItem', 'Scan', 'DeleteItem'),
+      ...useObjects(bucket, '', 'GetObject'),
+      ...useObjects(bucket, LANE_BLOBS, 'PutObject'),
+      ...listBucket(bucket),
+      ...inputs.flatMap((stream) => [...readStream(stream), ...describeStream(stream)]),
+    ],
     toOperate: [
       { actions: ['lambda:GetFunctionConfiguration'], resources: [lambdas[0].functionArn] },
       { actions: ['lambda:UpdateEventSourceMapping'], resources: reads.map((read) => read.eventSourceMappingArn) },

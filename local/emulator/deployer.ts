@@ -3,11 +3,12 @@ import { basename, join } from 'node:path';
 import { UsageError } from '../../base/errors.js';
 import type { Topology } from '../../engine/topology.js';
 import type { Ports } from '../../functions/ports.js';
-import { claimPlan, readLayout } from '../../functions/protocol/control.js';
+import { claimPlan, readControl, readLayout } from '../../functions/protocol/control.js';
 import { type Layout, layoutOf } from '../../functions/protocol/layout.js';
 import { cancelUpgrade, upgrade } from '../../operations/upgrade.js';
 import { planId } from '../../planner/identity.js';
 import type { Plan } from '../../planner/plan.js';
+import { MigrationError } from '../../state/versions.js';
 import type { Bindings } from '../run/destinations.js';
 import { FunctionGroup, type FunctionGroupOptions } from './function-group.js';
 import type { Resources } from './resources.js';
@@ -54,7 +55,8 @@ export class Deployer {
       const { table } = this.options.portsFor(layout.plan);
       const active = await readLayout(table);
       // A process that died in the middle of an upgrade has left the input stopped.
-      if (active && !this.functions) await cancelUpgrade(table);
+      // One that died in a restore has too, but only another restore can mend that.
+      if (active && !this.functions && !(await readControl(table))?.restoring) await cancelUpgrade(table);
       if (active && active.plan.id !== layout.plan.id) await this.#upgrade(active, build);
     } catch (error) {
       await this.#discard(next);
@@ -139,7 +141,8 @@ export class Deployer {
       );
     } catch (error) {
       await cancelUpgrade(portsOf().table);
-      if (!disposable || !(error instanceof UsageError)) throw error;
+      // A `migrate` was written to keep the state, so its failure must not throw that away.
+      if (!disposable || !(error instanceof UsageError) || error.cause instanceof MigrationError) throw error;
       await this.#forgetState(portsOf());
       tell(`Started again with no state, because ${error.message.split(/\.\s/)[0]}.`);
     }

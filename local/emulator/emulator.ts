@@ -4,8 +4,11 @@ import { RunError } from '../../base/errors.js';
 import { type Clients, makeClients } from '../../connectors/aws/clients.js';
 import type { Deployment } from '../../connectors/aws/deployment.js';
 import { EMULATOR_CREDENTIALS, EMULATOR_REGION } from '../../connectors/aws/endpoints.js';
+import type { SavepointStorage } from '../../engine/savepoint/storage.js';
 import { awsPorts, storePorts } from '../../functions/aws/ports.js';
 import type { Ports } from '../../functions/ports.js';
+import { startFrom } from '../../functions/savepoints/restore.js';
+import { takeSavepoint } from '../../functions/savepoints/take.js';
 import type { Plan } from '../../planner/plan.js';
 import { StallPolicy } from '../run/stalls.js';
 import type { Chaos } from './chaos.js';
@@ -19,6 +22,7 @@ import { emulatedPlan } from './plan.js';
 import { proxyOf } from './proxy.js';
 import { emulatedDeployment, Resources } from './resources.js';
 import { failureHandler } from './retry-policy.js';
+import type { Savepoints } from './savepoints.js';
 import { type Backend, embeddedBackend, remoteBackend } from './services/backend.js';
 import type { Service } from './services/service.js';
 import type { StateFolder } from './state.js';
@@ -29,7 +33,8 @@ const RETAINED_BYTES = { files: 4 * MB, serving: 128 * MB };
 
 export interface EmulatorOptions {
   folder: StateFolder;
-  /** The paths of `--input`; undefined when producers are served. */
+  savepoints?: Savepoints & { fileNumber(place: number): number };
+  /** The paths that origins refer to; undefined when producers are served. */
   files: string[] | undefined;
   endpoint: string | undefined;
   /** The shell's environment. */
@@ -154,6 +159,7 @@ export class Emulator {
       portsFor: (plan) => this.portsFor(plan),
       localPlan: (plan) => emulatedPlan(plan, { files, embedded: endpoint === undefined }),
       beforeStart: async (plan, next) => {
+        await this.#startFromSavepoint(plan, next);
         await this.#outputs.bind(plan, next.bindings);
         await onDeploy(plan, next);
       },
@@ -184,6 +190,19 @@ export class Emulator {
     });
     await this.#resources.createStores();
     await this.deployer.deploy(build);
+  }
+
+  /** Takes a savepoint. The functions must still be running, to finish what is in flight. */
+  async save(storage: SavepointStorage, files: readonly string[]): Promise<void> {
+    const { plan } = this.functions.layout;
+    await takeSavepoint(this.portsFor(plan), plan.pipeline, storage, { files });
+  }
+
+  async #startFromSavepoint(plan: Plan, { topology }: Build): Promise<void> {
+    const { savepoints, dropState, warn } = this.options;
+    // An earlier plan only finishes its epochs, and is followed by this build's.
+    if (!savepoints?.from || plan.id !== topology.plan.id) return;
+    await startFrom(topology, this.portsFor(plan), savepoints.from, { dropState, onNote: warn });
   }
 
   async close(): Promise<void> {

@@ -1,5 +1,5 @@
 import { encodeEnvelope } from '../../connectors/file/envelope.js';
-import { type Input, type InputCursor, readInputs } from '../../connectors/file/input.js';
+import { type Input, type InputCursor, type ReadOptions, readInputs } from '../../connectors/file/input.js';
 import type { Ports } from '../../functions/ports.js';
 import type { Graph } from '../../pipeline/graph.js';
 import { awaits } from '../../pipeline/step.js';
@@ -29,7 +29,7 @@ export interface FeedProgress {
   blobs?: { name: string; sequence?: string }[];
 }
 
-export interface FeedOptions {
+export interface FeedOptions extends Pick<ReadOptions, 'leaveOpen' | 'fileNumber'> {
   graph: Graph;
   inputs: Input[];
   follow: boolean;
@@ -54,13 +54,22 @@ export interface FeedOptions {
 /** Sends the files through a one-shard stream, in the order and with the origins that `run` gives them. */
 export async function feedFiles(options: FeedOptions): Promise<void> {
   const { graph, inputs, follow, service, ports, stream, progress, save, notifier, signal, warn } = options;
+  const { leaveOpen, fileNumber } = options;
   if (progress.pending) await settlePending(options);
   const reading = { chunkBytes: CHUNK_BYTES, resume: progress.cursor, resumable: Boolean(save), reuseBuffers: true };
   const maxRecords =
     options.batchSize ??
     (graph.steps.some(awaits) ? AWAITED_RECORDS : () => (options.isFast() ? Infinity : CAUTIOUS_RECORDS));
   const recent: string[] = [];
-  for await (const epoch of readInputs(graph, inputs, { ...reading, maxRecords, follow, signal, warn })) {
+  for await (const epoch of readInputs(graph, inputs, {
+    ...reading,
+    maxRecords,
+    follow,
+    leaveOpen,
+    fileNumber,
+    signal,
+    warn,
+  })) {
     const name = INPUT_BLOBS + ports.clock.nonce();
     const { data, blob } = encodeEnvelope(epoch.chunks, name);
     const mustBeTaken = BigInt(recent.length < MAX_AHEAD ? 0 : recent.splice(0, 1)[0]);

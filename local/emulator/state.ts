@@ -30,6 +30,8 @@ export interface EmulatorState {
   asset?: { folder: string; plan: string };
   /** By stream and shard. They may lag, since the functions know a repeated record. */
   checkpoints: Record<string, Record<string, string>>;
+  /** The input files of the savepoint that it started from. Held records refer to them by number. */
+  earlierFiles?: readonly string[];
   feed: FeedProgress;
   outputs: OutputProgress;
 }

@@ -71,7 +71,7 @@ export class Supervisor {
 
   async runFiles({ topology }: Build, inputs: Input[], follow: boolean): Promise<void> {
     const { emulator } = this;
-    const { folder, warn } = emulator.options;
+    const { folder, savepoints, warn } = emulator.options;
     const [{ stream, segment }] = emulator.functions.feeds;
     const progress = folder.state.feed;
     const taken = () => Object.values(folder.state.checkpoints[stream])[0];
@@ -80,6 +80,8 @@ export class Supervisor {
       graph: topology.graph,
       inputs,
       follow,
+      leaveOpen: savepoints?.to !== undefined,
+      fileNumber: savepoints?.fileNumber,
       batchSize: segment.batchSize,
       service: emulator.service,
       ports: emulator.stores,

@@ -1,5 +1,5 @@
 import { counted } from '../../base/words.js';
-import { laneName, whyClockHeld } from '../../operations/hold-up.js';
+import { laneName, whyClockHeld } from '../../functions/protocol/hold-up.js';
 import type { LaneStatus, ShardStatus, Status } from '../../operations/status.js';
 import { isOutput } from '../../pipeline/step.js';
 import { streamSources } from '../../planner/plan.js';

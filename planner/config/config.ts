@@ -1,6 +1,6 @@
 import type { Graph } from '../../pipeline/graph.js';
 import { DEFAULT_RULES, type OnError, type Rules } from '../../pipeline/rules.js';
-import type { SinkPlan, SourcePlan } from '../plan.js';
+import type { SavepointsPlan, SinkPlan, SourcePlan } from '../plan.js';
 
 /** A lane owns at least one of the 1024 key groups. */
 export const MAX_LANES = 1024;
@@ -23,7 +23,7 @@ export interface StepConfig {
   parallelism?: Parallelism;
   colocate?: string;
   onError?: OnError;
-  source?: Pick<SourcePlan, 'stream' | 'http' | 'object'>;
+  source?: Pick<SourcePlan, 'stream' | 'http' | 'object' | 'startAtMs'>;
   sink?: SinkPlan;
 }
 
@@ -39,6 +39,7 @@ export interface Config {
   onError: OnError;
   deadLetterRetentionMs?: number;
   maxClockSkewMs: number;
+  savepoints?: SavepointsPlan;
   /** By step name; only the steps that the file names. */
   steps: ReadonlyMap<string, StepConfig>;
 }

@@ -6,6 +6,8 @@ import { didYouMean, type Problem, problemsOf } from './problems.js';
 import { configSchema, timeMs, type WrittenConfig, type WrittenParallelism, type WrittenStep } from './schema.js';
 import { sinkOf, sourceOf, whyMisplaced } from './steps.js';
 
+const DEFAULT_KEPT_SAVEPOINTS = 24;
+
 export interface ParseOptions {
   /** What errors call the text. */
   file: string;
@@ -69,8 +71,18 @@ class Reader {
       onError: pipeline.on_error ?? DEFAULT_CONFIG.onError,
       deadLetterRetentionMs: timeMs(pipeline.dead_letter_retention),
       maxClockSkewMs: timeMs(pipeline.max_clock_skew) ?? DEFAULT_CONFIG.maxClockSkewMs,
+      ...(pipeline.savepoints && { savepoints: this.#savepoints(pipeline.savepoints) }),
       steps: this.#steps,
     };
+  }
+
+  #savepoints({ every, keep = DEFAULT_KEPT_SAVEPOINTS }: { every?: number | string; keep?: number | string }) {
+    const everyMs = timeMs(every) ?? 0;
+    if (everyMs === 0) {
+      const text = '"savepoints" needs an "every" that is longer than zero, like { every: 1h, keep: 24 }.';
+      this.problems.push({ path: ['pipeline', 'savepoints'], text });
+    }
+    return { everyMs, keep: typeof keep === 'number' ? { count: keep } : { ms: timeMs(keep) as number } };
   }
 
   #step(name: string, written: WrittenStep, path: Path): void {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { parseInstant } from '../../base/instant.js';
 import { parseDuration } from '../../pipeline/duration.js';
 import { DEFAULT_CONFIG, MAX_LANES } from './config.js';
 
@@ -33,6 +34,9 @@ const duration = z
   .refine((it) => parseDuration(it) !== undefined, { error: TIME });
 const time = z.union([seconds, duration], { error: TIME });
 
+const INSTANT = 'a time with its zone, like 2026-03-01T00:00:00Z';
+const KEEP = 'how many, or a duration like 7d';
+
 const lanes = whole(1, MAX_LANES);
 const parallelism = z.union(
   [
@@ -57,6 +61,10 @@ const step = section({
   colocate: text.describe('Steps with the same tag share a segment.'),
   on_error: onError,
   stream: text.describe('Source or kinesis sink: an existing Kinesis stream, by name or ARN.'),
+  start_at: z
+    .string({ error: INSTANT })
+    .refine((it) => parseInstant(it) !== undefined, { error: INSTANT })
+    .describe('Source: pass over the records that reached its stream before this time.'),
   http: z
     .union(
       [
@@ -98,6 +106,12 @@ export const configSchema = section({
     delivery: choice('at_least_once', 'at_most_once').describe('For sinks that cannot be exactly-once.'),
     on_error: onError,
     dead_letter_retention: time.describe('How long a live pipeline keeps its dead letters. Default: for good.'),
+    savepoints: section({
+      every: time.describe('How often one is taken.'),
+      keep: z
+        .union([z.int({ error: KEEP }).min(1, { error: KEEP }), duration], { error: KEEP })
+        .describe('How many are kept, or for how long. Default 24.'),
+    }).describe('Automatic savepoints, which "shardline rewind" goes back to.'),
     segments: z
       .array(section({ steps_config: named(step).describe('Settings by step name.') }), {
         error: 'a list, each item starting with "- steps_config:"',

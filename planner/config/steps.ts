@@ -1,3 +1,4 @@
+import { parseInstant } from '../../base/instant.js';
 import { isTable, type Step } from '../../pipeline/step.js';
 import type { SinkPlan, SourcePlan } from '../plan.js';
 import type { WrittenStep } from './schema.js';
@@ -10,7 +11,7 @@ const SINK_KEYS: Record<Exclude<SinkPlan['type'], 'file'>, Key[]> = {
   dynamodb: ['table', 'key'],
   lambda: ['function'],
 };
-const SOURCE_KEYS: Key[] = ['stream', 'http'];
+const SOURCE_KEYS: Key[] = ['stream', 'http', 'start_at'];
 
 const DEFAULT_HTTP = { maxConcurrentRequests: 10, maxBodyBytes: 1024 * 1024 };
 
@@ -29,14 +30,17 @@ export function whyMisplaced(step: Step, written: WrittenStep, key: Key): string
   return `"${key}" is for a ${kinds.join(' or ')}, but "${step.name}" is a step of kind ${step.kind}. Remove it.`;
 }
 
-function whyNotObject(step: Step, { bucket, object, stream, http, parallelism }: WrittenStep): string | undefined {
+function whyNotObject(
+  step: Step,
+  { bucket, object, stream, http, parallelism, start_at }: WrittenStep,
+): string | undefined {
   const { name } = step;
   if (!isTable(step)) return `"object" is for a table, but "${name}" is a step of kind ${step.kind}. Remove it.`;
   if (bucket === undefined || object === undefined) {
     return `table "${name}" needs both "bucket" and "object", like { bucket: reference, object: ${name}.csv }.`;
   }
   if (/[:/]/.test(bucket)) return `"bucket" must be a bucket's name alone. Put the rest of the path in "object".`;
-  const [other] = Object.entries({ stream, http, parallelism }).find(([, value]) => value) ?? [];
+  const [other] = Object.entries({ stream, http, parallelism, start_at }).find(([, value]) => value) ?? [];
   return (
     other && `table "${name}" is read from its object and has no stream, so it has no use for "${other}". Remove it.`
   );
@@ -47,12 +51,14 @@ export function sourceOf({
   http,
   bucket,
   object,
-}: WrittenStep): Pick<SourcePlan, 'stream' | 'http' | 'object'> {
+  start_at: startAt,
+}: WrittenStep): Pick<SourcePlan, 'stream' | 'http' | 'object' | 'startAtMs'> {
   if (bucket && object) return { stream: null, http: null, object: { bucket, key: object } };
-  if (!http) return { stream: stream ?? null, http: null };
+  const input = { stream: stream ?? null, ...(startAt && { startAtMs: parseInstant(startAt) }) };
+  if (!http) return { ...input, http: null };
   const limits = http === true ? {} : http;
   return {
-    stream: stream ?? null,
+    ...input,
     http: {
       maxConcurrentRequests: limits.max_concurrent_requests ?? DEFAULT_HTTP.maxConcurrentRequests,
       maxBodyBytes: limits.max_body_bytes ?? DEFAULT_HTTP.maxBodyBytes,

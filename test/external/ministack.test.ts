@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ListShardsCommand, ListStreamsCommand, PutRecordCommand } from '@aws-sdk/client-kinesis';
+import { InvokeCommand, ListFunctionsCommand } from '@aws-sdk/client-lambda';
 import { GetObjectCommand, ListObjectsV2Command } from '@aws-sdk/client-s3';
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import { type Clients, makeClients } from '../../dist/connectors/aws/clients.js';
@@ -15,7 +16,7 @@ const directory = newDirectory();
 const outputsFile = join(directory, 'outputs.json');
 const source = readFileSync(fixture('two-keys.ts'), 'utf8');
 const entry = newFile('sales.ts', source);
-const config = fixture('two-keys.yaml');
+const config = newFile('sales.yaml', `${readFileSync(fixture('two-keys.yaml'), 'utf8')}  savepoints: { every: 1s }\n`);
 let ministack: Awaited<ReturnType<typeof startMiniStack>>;
 let clients: Clients;
 
@@ -84,11 +85,13 @@ async function sinkText(): Promise<string> {
 }
 
 let expected = '';
+/** The rows that the backfill gave, and the sink therefore lacks. */
+let backfilled = 0;
 
 /** The rows so far stay as they are. The new ones are those that the present code gives over everything sent. */
 async function expectSequentialOutput(): Promise<void> {
   const rows = (await succeeds(shardline(['run', entry, '--sequential'], sent.join('')))).split(/^/m);
-  const added = rows.slice(expected.split('\n').length - 1);
+  const added = rows.slice(backfilled + expected.split('\n').length - 1);
   expect(added).toHaveLength(5 * 7);
   expected += added.join('');
   await expect.poll(sinkText, { timeout: 60_000, interval: 250 }).toBe(expected);
@@ -108,8 +111,11 @@ describe('a two-key pipeline on MiniStack, one step after another', { timeout: 2
   beforeEach(({ onTestFailed }) => onTestFailed(() => console.error(ministack.logTail())));
   afterAll(() => void ministack?.stop());
 
-  it('deploys, and gives the sequential bytes for records from the SDK, from boto3 and over HTTP', async () => {
-    await succeeds(deploy());
+  it('deploys from a backfill, and gives the sequential bytes for records from the SDK, boto3 and HTTP', async () => {
+    const backfill = join(directory, 'backfill');
+    backfilled =
+      (await succeeds(shardline(['run', entry, '--savepoint', backfill], nextRound().join('')))).split('\n').length - 1;
+    await succeeds(deploy('-c', `savepoint=${backfill}`));
     const lines = nextRound();
     await sendBySdk(lines.slice(0, 40));
     await succeeds(ministack.run(PYTHON, ['test/external/put_records.py', STREAM], lines.slice(40, 80).join('')));
@@ -164,5 +170,28 @@ describe('a two-key pipeline on MiniStack, one step after another', { timeout: 2
       async (StreamName) => (await clients.kinesis.send(new ListShardsCommand({ StreamName }))).Shards?.length,
     );
     expect((await Promise.all(shards)).sort()).toEqual([1, 3, 3]);
+  });
+
+  it('takes a savepoint into S3, and after a restore or a rewind gives the later rows again', async () => {
+    const Bucket = stackOutput('StateBucket');
+    const place = `s3://${Bucket}/kept`;
+    await succeeds(operate('savepoint', place));
+    const { Functions = [] } = await clients.lambda.send(new ListFunctionsCommand({}));
+    const FunctionName = Functions.find(({ Description }) => Description?.endsWith('Tick'))?.FunctionName;
+    const tick = () => clients.lambda.send(new InvokeCommand({ FunctionName, Payload: Buffer.from('{}') }));
+    expect((await tick()).FunctionError).toBeUndefined();
+    const [beforeMs, before] = [Date.now(), expected.length];
+    await sendBySdk(nextRound());
+    await expectSequentialOutput();
+    const again = expected.slice(before);
+    for (const [command, ...args] of [
+      ['restore', place],
+      ['rewind', '--to', String(beforeMs)],
+    ]) {
+      await succeeds(operate(command, ...args));
+      await tick();
+      expected += again;
+      await expect.poll(sinkText, { timeout: 60_000, interval: 250 }).toBe(expected);
+    }
   });
 });

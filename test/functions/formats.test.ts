@@ -93,12 +93,12 @@ test('a head of a newer format is refused, and the records wait for code that re
   send(simulation, ...ofKey('a', 1));
   await simulation.drain();
   const head = simulation.world.aws.table.items.get(`${simulation.topology.plan.id}/2/0`)?.data as Uint8Array;
-  head[3]++;
+  head[3] += 2;
   send(simulation, ...ofKey('a', 2));
   await simulation.run(10_000);
-  expect(messages(simulation)).toContain('a stored head has format 2, and this version of Shardline reads up to 1');
+  expect(messages(simulation)).toContain('a stored head has format 3, and this version of Shardline reads up to 2');
   expect(output(simulation)).toHaveLength(1);
-  head[3]--;
+  head[3] -= 2;
   await simulation.drain();
   expect(sumsOf(simulation)).toEqual([1, 3]);
 });

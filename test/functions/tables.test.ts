@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { Pipeline } from 'shardline';
 import { describe, expect, test } from 'vitest';
-import { whyClockHeld } from '../../dist/operations/hold-up.js';
+import { whyClockHeld } from '../../dist/functions/protocol/hold-up.js';
 import { thaw } from '../simulator/fixture.js';
 import { deadLetters, messages, output, simulate } from '../simulator/pipelines.js';
 import { type Simulation, START_MS, topologyOf } from '../simulator/simulation.js';

@@ -40,6 +40,22 @@ async function exercise({ kinesis, invoke, poll, askGuard, expiredShards, store 
   await tick();
 }
 
+/** Copies the tick's first savepoint to where the `savepoint` prop expects one, and has it loaded. */
+async function startFromSavepoint({ service, invoke, ask, askGuard }: Running): Promise<void> {
+  const s3 = async (method: string, url: string, body: Buffer = Buffer.alloc(0)) =>
+    (await service({ method, url, headers: {}, body })).body;
+  await askGuard('Create');
+  await s3('PUT', '/backups');
+  const refusal = expect.stringContaining('there is no savepoint there');
+  expect(await ask('Restore', 'Savepoint', 'Create')).toMatchObject({ Status: 'FAILED', Reason: refusal });
+  await invoke('Tick', {});
+  const listing = await s3('GET', '/pipelinestate?list-type=2&prefix=savepoints/');
+  for (const [, key] of listing.toString().matchAll(/<Key>(.*?)<\/Key>/g)) {
+    await s3('PUT', `/backups/monday/${key.split('/').at(-1)}`, await s3('GET', `/pipelinestate/${key}`));
+  }
+  expect(await ask('Restore', 'Savepoint', 'Create')).toMatchObject({ Status: 'SUCCESS' });
+}
+
 function check({ template, functions }: Running) {
   const denied: string[] = [];
   const unused: string[] = [];
@@ -141,12 +157,15 @@ it("a collapsed plan's functions make no call that their own policy does not all
   const steps = { orders: { http: true }, archive: { type: 's3' }, latest: { type: 'dynamodb', key: 'customer' } };
   const config = newFile(
     'c.yaml',
-    JSON.stringify({ pipeline: { parallelism: 1, segments: [{ steps_config: steps }] } }),
+    JSON.stringify({
+      pipeline: { parallelism: 1, savepoints: { every: '1ms', keep: 1 }, segments: [{ steps_config: steps }] },
+    }),
   );
-  const running = await runStack(defaultStack(config).stack);
+  const running = await runStack(defaultStack(config, 's3://backups/monday').stack);
   onTestFinished(running.close);
+  await startFromSavepoint(running);
   await exercise(running);
-  expect([...running.functions.keys()]).toEqual(['Split', 'Tick', 'Http-orders', 'Guard']);
+  expect([...running.functions.keys()]).toEqual(['Split', 'Tick', 'Http-orders', 'Restore', 'Guard']);
   expect(running.functions.get('Split')?.calls).toContainEqual(expect.stringContaining('dynamodb:PutItem'));
   expect(check(running).denied).toEqual([]);
 });

@@ -102,14 +102,16 @@ export async function runStack(stack: Stack) {
   }
 
   /** Sends the guard a request as CloudFormation does, and returns its answer. */
-  async function askGuard(RequestType: string, changed: object = {}): Promise<Json> {
+  const askGuard = (RequestType: string, changed: object = {}) => ask('Guard', 'Plan', RequestType, changed);
+
+  async function ask(handler: string, type: string, RequestType: string, changed: object = {}): Promise<Json> {
     const server = createServer();
     const listening = await listen(server, 0, '');
     const answer = once(server, 'request').then(([request, response]) => json(request).finally(() => response.end()));
-    const guard = template.resources.find(({ Type }) => Type === 'Custom::ShardlinePlan') as Resource;
+    const guard = template.resources.find(({ Type }) => Type === `Custom::Shardline${type}`) as Resource;
     const ids = { StackId: 'stack', RequestId: 'request', LogicalResourceId: guard.id };
     const ResourceProperties = { ...guard.Properties, ...changed };
-    await invoke('Guard', { RequestType, ResponseURL: listening.url, ...ids, ResourceProperties }).finally(
+    await invoke(handler, { RequestType, ResponseURL: listening.url, ...ids, ResourceProperties }).finally(
       listening.close,
     );
     return answer;
@@ -120,5 +122,18 @@ export async function runStack(stack: Stack) {
     await Promise.all([gateway.close(), direct.close()]);
     await backend.close();
   }
-  return { template, functions, logs, expiredShards, kinesis, invoke, poll, askGuard, store, close };
+  return {
+    template,
+    functions,
+    logs,
+    expiredShards,
+    kinesis,
+    invoke,
+    poll,
+    ask,
+    askGuard,
+    store,
+    service: backend.service,
+    close,
+  };
 }

@@ -11,11 +11,12 @@ import { ShardlinePipeline } from 'shardline/cdk';
 import { arn, fixture, newStack } from './synth.js';
 
 /** Every kind of source and sink, with the construct's defaults. */
-export function defaultStack(config?: string) {
+export function defaultStack(config?: string, savepoint?: string) {
   const stack = newStack();
   const pipeline = new ShardlinePipeline(stack, 'Pipeline', {
     entry: fixture('four-sinks.ts'),
     config,
+    savepoint,
     deploymentName: 'shop',
   });
   return { stack, pipeline };

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { parseArgs } from 'node:util';
 import { bundlePatched } from './bundle.js';
-import { BREAKS as PROTOCOL_BREAKS } from './patches.js';
+import { BREAKS as PROTOCOL_BREAKS, SAVEPOINT_BREAKS } from './patches.js';
 import { REQUEST_BREAKS } from './request-patches.js';
 
 const BREAKS = { ...PROTOCOL_BREAKS, ...REQUEST_BREAKS };
@@ -15,7 +15,11 @@ const { values, positionals } = parseArgs({
 for (const name of positionals.length > 0 ? positionals : Object.keys(BREAKS)) {
   if (!Object.hasOwn(BREAKS, name)) throw new Error(`no such break. There are: ${Object.keys(BREAKS).join('; ')}.`);
   const bundle = await bundlePatched(name, BREAKS[name]);
-  const scenario = Object.hasOwn(REQUEST_BREAKS, name) ? ['--requests'] : [];
+  const scenario = Object.hasOwn(REQUEST_BREAKS, name)
+    ? ['--requests']
+    : Object.hasOwn(SAVEPOINT_BREAKS, name)
+      ? ['--savepoints']
+      : [];
   const { stdout, stderr } = spawnSync(process.execPath, [bundle, '--seeds', values.seeds, '--quiet', ...scenario], {
     encoding: 'utf8',
   });

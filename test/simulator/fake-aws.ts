@@ -43,7 +43,7 @@ export class FakeBucket implements Blobs {
   }
 }
 
-export type Services = Pick<Ports, 'table' | 'blobs' | 'stream' | 'source' | 'object' | 'sinks'>;
+export type Services = Pick<Ports, 'table' | 'blobs' | 'stream' | 'source' | 'history' | 'object' | 'sinks'>;
 
 /** In-memory services that answer at once and never fail, but keep to AWS's limits. */
 export class FakeAws {
@@ -79,6 +79,7 @@ export class FakeAws {
         listShards: async () => this.stream(name).list(),
         isReadToEnd: async (shard, after) => this.stream(name).isReadToEnd(shard, after),
       }),
+      history: (name) => this.stream(name).history,
       object: (table) => ({
         read: async (known) => {
           const found = this.tableObjects.get(table);

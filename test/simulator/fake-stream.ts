@@ -1,11 +1,14 @@
 import { createHash } from 'node:crypto';
 import type { Shard } from '../../dist/connectors/connector.js';
 import type { OutgoingRecord } from '../../dist/connectors/kinesis/client.js';
+import type { History } from '../../dist/connectors/kinesis/history.js';
 import { atMost, LimitError, MIB, Quota } from './limits.js';
 
 const HASH_KEYS = 2n ** 128n;
 /** As long as a real one, and far beyond what a double or a DynamoDB number holds. */
 const FIRST_SEQUENCE = 4n * 10n ** 55n;
+
+let streams = 0;
 
 export interface FakeShard extends Shard {
   /** It takes hash keys from `start` up to but not including `end`. */
@@ -22,7 +25,25 @@ export class FakeStream {
   readonly shards: FakeShard[] = [];
   /** Told when a shard gets records, begins or closes. */
   onChange: (shard: FakeShard) => void = () => {};
+  /** Only `history` heeds it. */
+  retentionMs = 24 * 3_600_000;
   #sequence = FIRST_SEQUENCE;
+  readonly #id = String(++streams);
+
+  readonly history: History = {
+    describe: async () => ({ id: this.#id, createdAtMs: 0, retentionMs: this.retentionMs }),
+    read: async (shard, after, limit) => {
+      const unread = this.#retained(shard).filter(({ sequence }) => BigInt(sequence) > BigInt(after ?? 0));
+      const records = unread.slice(0, limit).map(({ sequence, data, arrivalMs }) => ({
+        sequence,
+        origin: `${shard}:${sequence}`,
+        base64: data.toString('base64'),
+        arrivalMs,
+      }));
+      return { records, isAtEnd: records.length === 0 };
+    },
+    holds: async (shard, sequence) => this.#retained(shard).some((record) => record.sequence === sequence),
+  };
 
   constructor(
     shards: number,
@@ -97,6 +118,11 @@ export class FakeStream {
     const quotas = { recordQuota: new Quota(1000), byteQuota: new Quota(MIB) };
     this.shards.push({ id, parents, closed: false, expired: false, start, end, records: [], ...quotas });
     this.onChange(this.shards[this.shards.length - 1]);
+  }
+
+  #retained(shard: string): FakeShard['records'] {
+    const records = this.shards.find(({ id }) => id === shard)?.records ?? [];
+    return records.filter(({ arrivalMs }) => arrivalMs >= this.nowMs() - this.retentionMs);
   }
 
   #close(shard: FakeShard): void {

@@ -9,20 +9,34 @@ import { entriesOfRecord } from '../../dist/pipeline/kinesis-record.js';
 import { SequentialRun } from '../../dist/pipeline/sequential.js';
 import { entriesOf } from '../../dist/pipeline/source.js';
 import { delivered, linesOf } from './delivered.js';
+import type { Stretch } from './lineage.js';
 import type { Simulation } from './simulation.js';
 
-/** The sinks and the dead letters hold what one thread makes of the sequenced input. Returns that run's counts. */
-export async function checkOutput({ topology, world, input }: Simulation, graph: Graph = topology.graph) {
+/**
+ * The sinks and the dead letters hold what one thread makes of the sequenced input. After a restore, that is a new run
+ * which has already had the savepoint's input. Returns the last run's counts.
+ */
+export async function checkOutput(
+  { topology, world, input }: Simulation,
+  graph: Graph = topology.graph,
+  stretches: Stretch[] = [{ before: [], epochs: input.epochs }],
+) {
   const { plan } = topology;
   const expected = new Map(plan.sinks.map(({ name }) => [name, [] as string[]]));
   const letters: string[] = [];
-  const run = new SequentialRun(graph, {
-    rules: plan.rules,
-    files: [],
-    output: (sink, record) => expected.get(sink.name)?.push(toJson(record)),
-    deadLetter: (letter) => letters.push(deadLetterJson(letter)),
-  });
-  await run.feed(input.epochs.flat());
+  let run!: SequentialRun;
+  for (const { before, epochs } of stretches) {
+    let isNew = false;
+    run = new SequentialRun(graph, {
+      rules: plan.rules,
+      files: [],
+      output: (sink, record) => void (isNew && expected.get(sink.name)?.push(toJson(record))),
+      deadLetter: (letter) => void (isNew && letters.push(deadLetterJson(letter))),
+    });
+    await run.feed(before.flat());
+    isNew = true;
+    await run.feed(epochs.flat());
+  }
 
   const inOrder = (lines: string[]) => (plan.ordering === 'total' ? lines : lines.toSorted());
   for (const sink of plan.sinks) {
@@ -48,9 +62,9 @@ function assertSameLines(what: string, actual: string[], expected: string[]): vo
 }
 
 /** The sequenced input is each shard's records, once and in order, and a parent's come before its children's. */
-export function checkSequencing({ topology: { graph }, world, input }: Simulation): void {
+export function checkSequencing({ topology: { graph }, world, input }: Simulation, epochs = input.epochs): void {
   for (const [number, source] of graph.sources.entries()) {
-    const chunks = input.epochs.flat().flatMap((it) => (it.kind !== 'signal' && it.source === number ? [it] : []));
+    const chunks = epochs.flat().flatMap((it) => (it.kind !== 'signal' && it.source === number ? [it] : []));
     for (const { id, parents, records } of world.aws.stream(source.name).shards) {
       const entries = records.flatMap(({ data, sequence, arrivalMs }) => {
         const rows = snapshotPartIn(Buffer.from(data))?.rows;

@@ -5,8 +5,36 @@ const edit = (name: string, find: string, put: string): Patch => ({ file: `funct
 const CONFLICT = "throw new Waiting('another invocation committed this lane first.');";
 const STORE = 'await blobCache.store(blob);';
 
+const editSavepoints = (name: string, find: string, put: string) => edit(`../savepoints/${name}`, find, put);
+
+/** These need the seeds that take savepoints. */
+export const SAVEPOINT_BREAKS: Record<string, Patch[]> = {
+  'savepoint does not wait for the drain': [
+    editSavepoints('take', 'layout.plan.collapsed || isDrained(snapshot)', 'true'),
+  ],
+  'restore starts output numbers again': [editSavepoints('restore', 'nextOutputOf(head, name) || ', '')],
+  'rewind does not read the input again': [editSavepoints('positions', 'result.rereads.filter(isBehind)', '[]')],
+  'commit of reread records not republished': [edit('split', 'Boolean(rereads?.length) &&', 'false &&')],
+  'upgrade forgets what is to be read again': [
+    { file: 'operations/redistribute.ts', find: 'head.rereads ?? []', put: '[]' },
+  ],
+  'staged state not pinned': [
+    edit('collect', 'pins.some(({ holds }) => holds)', 'false'),
+    editSavepoints('restore', 'await requireStaged(ports.blobs, staged.states);', ''),
+  ],
+  'erasure not applied again': [editSavepoints('restore', 'nextErasure: nextErasureOf(erasures),', '')],
+  'erasure applied again too early': [
+    editSavepoints('erase-again', '!(await hasReached(runtime, control, next))', 'false'),
+  ],
+  'migrate skipped': [
+    { file: 'engine/savepoint/load.ts', find: '  migrateVersions(steps);', put: '' },
+    { file: 'engine/lane-state.ts', find: '    migrateVersions(this.#steps);', put: '' },
+  ],
+};
+
 /** Mistakes that the protocol is designed against. The simulator has to notice each. */
 export const BREAKS: Record<string, Patch[]> = {
+  ...SAVEPOINT_BREAKS,
   'no pulses': [edit('publish', 'frame.to.stage === stage', 'frame.to.stage === stage && frame.body !== null')],
   'no republish': [edit('transaction', 'if (!this.head.outbox) return;', 'return;')],
   'epoch allocated twice': [
@@ -46,8 +74,8 @@ export const BREAKS: Record<string, Patch[]> = {
   'back-pressure checked before republish': [
     edit(
       'split',
-      'await transaction.catchUp(seen > 0);',
-      "if (transaction.isBackedUp) throw new Waiting('full'); await transaction.catchUp(seen > 0);",
+      'await transaction.catchUp(mayBeRetry);',
+      "if (transaction.isBackedUp) throw new Waiting('full'); await transaction.catchUp(mayBeRetry);",
     ),
   ],
   'blob collected while its frame is in flight': [edit('collect', 'after <= done ?', 'true ?')],
@@ -59,7 +87,7 @@ export const BREAKS: Record<string, Patch[]> = {
   'tallies not counted': [edit('outbox', 'this.#series(sink).count += lines;', ';')],
   'a transaction covers two turns': [edit('turns', 'turnOf(epoch) < second', 'true')],
   'upgrade does not wait for the drain': [
-    { file: 'operations/upgrade.ts', find: 'if (isDrained(snapshot)) return snapshot;', put: 'return snapshot;' },
+    edit('drain', 'if (isDrained(snapshot)) return snapshot;', 'return snapshot;'),
   ],
   'totals restored by position': [
     { file: 'state/saved-state.ts', find: 'const moves = migration?.moves;', put: 'const moves = undefined;' },

@@ -28,13 +28,17 @@ export const USUAL_RATES: Record<Fault, number> = {
   'cold start': 0.1,
 };
 
-const PATIENCE_MS = 120_000;
+export const PATIENCE_MS = 120_000;
 /** What may go wrong in a healthy pipeline: waiting, a zombie's stale pointer, the time between upgrade and deploy. */
 const EXPECTED =
   /^Waiting|is gone\. Once is harmless|state belongs to plan|does not fit in an invocation|changed the pipeline during/;
 
 export const isExpected = (error: unknown) =>
   error instanceof ServiceError || error instanceof Interrupted || EXPECTED.test(String(error));
+
+/** Each seed leaves some faults out, so that the others get further. */
+export const drawFaults = (random: Random): Faults['rates'] =>
+  Object.fromEntries(FAULTS.map((fault) => [fault, USUAL_RATES[fault] * random.pick([0, 1, 1, 2])]));
 
 export interface Outcome {
   faults: Faults['injected'];
@@ -49,8 +53,7 @@ export async function runSeed(seed: number): Promise<Outcome> {
   const workload = draw(seed, random, () => simulation);
   const simulation: Simulation = new Simulation(workload.topology(random.pick([1, 2, 2, 3])), {
     seed,
-    // Each seed leaves some faults out, so that the others get further.
-    faults: Object.fromEntries(FAULTS.map((fault) => [fault, USUAL_RATES[fault] * random.pick([0, 1, 1, 2])])),
+    faults: drawFaults(random),
     timing: { timeoutMs: 4000, tickMs: random.pick([2500, 8000]), pollMs: random.pick([300, 1000]) },
     cacheBytes: random.pick([0, 2 ** 26]),
     shardBudgetBytes: random.pick([0, 600, undefined]),
@@ -103,7 +106,7 @@ async function simulate(simulation: Simulation, random: Random, workload: Worklo
 }
 
 /** Spreads the lines, several to a record at times, over the input period. Returns the number of reshards. */
-function scheduleInput(simulation: Simulation, random: Random, { lines }: Workload, inputMs: number): number {
+export function scheduleInput(simulation: Simulation, random: Random, { lines }: Workload, inputMs: number): number {
   const { scheduler, aws } = simulation.world;
   let reshards = 0;
   for (const [source, all] of Object.entries(lines)) {
@@ -153,7 +156,7 @@ function holdUpWideMerge(simulation: Simulation, ms: number): void {
 }
 
 /** An operator who runs `upgrade` until it succeeds, may have second thoughts about the target, and then deploys. */
-async function changePlan(simulation: Simulation, random: Random, workload: Workload): Promise<void> {
+export async function changePlan(simulation: Simulation, random: Random, workload: Workload): Promise<void> {
   const { faults } = simulation.world;
   const draw = () => workload.topology(random.int(1, 4));
   const rates = faults.rates;
@@ -173,7 +176,7 @@ async function changePlan(simulation: Simulation, random: Random, workload: Work
 }
 
 /** Collection has taken nothing that a head points to, and left nothing older than a lane's last commit. */
-async function checkGarbage(simulation: Simulation): Promise<void> {
+export async function checkGarbage(simulation: Simulation): Promise<void> {
   const { table, blobs } = simulation.world.aws;
   await simulation.collect();
   const heads = new Map([...table.items].filter(([key]) => key.startsWith(`${simulation.topology.plan.id}/`)));

@@ -1,16 +1,19 @@
-import { Lane } from '../../dist/engine/lane.js';
 import { controlOf } from '../../dist/functions/protocol/control.js';
+import type { LaneRef } from '../../dist/functions/protocol/layout.js';
+import { SplitTransaction } from '../../dist/functions/protocol/split-transaction.js';
 import type { Chunk } from '../../dist/pipeline/input.js';
 import type { Process, World } from './world.js';
 
 let watched: World | undefined;
 
 // Ticks and batch boundaries are decided inside the handlers, so the input is noted where they hand it to a lane.
-const read = Lane.prototype.read;
-Lane.prototype.read = function (chunks, epoch) {
+// A tick may be in several lanes at once.
+const { run } = SplitTransaction.prototype;
+SplitTransaction.prototype.run = function (chunks, ...rest) {
   const process = watched?.scheduler.current;
-  if (process) process.chunks = chunks;
-  return read.call(this, chunks, epoch);
+  const { key } = (this as unknown as { laneRef: LaneRef }).laneRef;
+  if (process) process.chunks = (process.chunks ?? new Map()).set(key, chunks);
+  return run.call(this, chunks, ...rest);
 };
 
 /** The input as it was sequenced: a split lane's batch counts once it is both committed and numbered. */
@@ -34,9 +37,9 @@ export class SequencedInput {
   }
 
   #watch(process: Process, key: string, version: number) {
-    const { chunks } = process;
-    if (!chunks || key.startsWith('tries:')) return undefined;
-    process.chunks = undefined;
+    const chunks = process.chunks?.get(key);
+    if (!chunks) return undefined;
+    process.chunks?.delete(key);
     const isCollapsed = key.endsWith('/0/0');
     return () => {
       if (isCollapsed) this.epochs.push(chunks);

@@ -146,14 +146,17 @@ export class Simulation {
     await this.drain();
   }
 
-  /** Runs `upgrade` once, as a command that meets the same faults. Rejects if it fails or crashes. */
-  async upgrade(topology: Topology, options?: UpgradeOptions) {
-    const portsFor = (plan: Plan | undefined) => this.#ports(plan ?? topology.plan);
+  upgrade(topology: Topology, options?: UpgradeOptions) {
+    return this.operate(() => upgrade(topology, (plan) => this.#ports(plan ?? topology.plan), options));
+  }
+
+  /** Runs a command once. It meets the same faults, and rejects if it fails or crashes. */
+  async operate<T>(action: (ports: Ports) => Promise<T>): Promise<T> {
     const operator = new FakeFunction(this.world, 'operator', () => null, MAX_DRAIN_MS);
-    let outcome: PromiseSettledResult<Awaited<ReturnType<typeof upgrade>>> | undefined;
+    let outcome: PromiseSettledResult<T> | undefined;
     let ended = false;
     const command = async () => {
-      [outcome] = await Promise.allSettled([upgrade(topology, portsFor, options)]);
+      [outcome] = await Promise.allSettled([action(this.#ports(this.topology.plan))]);
     };
     operator.invoke(command, () => {
       ended = true;

@@ -1,9 +1,10 @@
 import { parseArgs } from 'node:util';
 import { messageOf } from '../../dist/base/errors.js';
 import { runRequestSeed } from './requests.js';
+import { runSavepointSeed } from './savepoints.js';
 import { runSeed } from './scenario.js';
 
-// npm run soak [-- --seed N | --from N --seeds COUNT] [--requests] [--quiet]
+// npm run soak [-- --seed N | --from N --seeds COUNT] [--requests | --savepoints] [--quiet]
 const { values } = parseArgs({
   options: {
     seed: { type: 'string' },
@@ -11,6 +12,8 @@ const { values } = parseArgs({
     seeds: { type: 'string', default: '20000' },
     // The seeds of erasures and replays.
     requests: { type: 'boolean', default: false },
+    // Those of savepoints, restores, rewinds and migrations.
+    savepoints: { type: 'boolean', default: false },
     quiet: { type: 'boolean', default: false },
   },
 });
@@ -19,10 +22,11 @@ if (!Number.isInteger(from) || !Number.isInteger(seeds) || seeds < 1) throw new 
 
 const totals = new Map<string, number>();
 const add = (what: string, count: number) => totals.set(what, (totals.get(what) ?? 0) + count);
+const run = values.requests ? runRequestSeed : values.savepoints ? runSavepointSeed : runSeed;
 let failed = 0;
 for (let seed = from; seed < from + seeds; seed++) {
   try {
-    const { faults, upgrades, reshards } = await (values.requests ? runRequestSeed : runSeed)(seed);
+    const { faults, upgrades, reshards } = await run(seed);
     for (const [what, count] of [...faults, ['upgrade', upgrades], ['reshard', reshards]] as const) add(what, count);
   } catch (error) {
     failed++;

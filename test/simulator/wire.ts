@@ -13,7 +13,7 @@ const never = () => new Promise<never>(() => {});
 const sum = (numbers: number[]) => numbers.reduce((total, number) => total + number, 0);
 
 /** The services as a process sees them: over a network that is slow, counted and faulty. */
-export function wire(world: World, { table, blobs, stream, source, object, sinks }: Services): Ports {
+export function wire(world: World, { table, blobs, stream, source, history, object, sinks }: Services): Ports {
   const { scheduler, faults, meter, timing, aws } = world;
   const caller = () => scheduler.current as Process;
 
@@ -88,6 +88,11 @@ export function wire(world: World, { table, blobs, stream, source, object, sinks
     source: (name) => ({
       listShards: () => send('log.listShards', () => source(name).listShards()),
       isReadToEnd: (...args) => send('log.isReadToEnd', () => source(name).isReadToEnd(...args)),
+    }),
+    history: (name) => ({
+      describe: () => send('log.history', () => history(name).describe()),
+      read: (...args) => send('log.history', () => history(name).read(...args)),
+      holds: (...args) => send('log.history', () => history(name).holds(...args)),
     }),
     object: (name) => ({ read: (known) => send('blobs.get', () => object(name).read(known)) }),
     table: {

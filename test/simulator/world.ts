@@ -12,7 +12,7 @@ export interface Process {
   /** CPU time that it has used since its last call, and has yet to wait out. */
   owedMs: number;
   /** What it has fed a split lane and not yet tried to commit. */
-  chunks?: readonly Chunk[];
+  chunks?: Map<string, readonly Chunk[]>;
   /** Ends the container, and fails the invocation. */
   crash(): void;
 }

@@ -1,3 +1,4 @@
+import { randomInt } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { promisify } from 'node:util';
 import { streamNameOf } from '../../../connectors/kinesis/address.js';
@@ -8,6 +9,10 @@ type Done = (error?: Error) => void;
 
 interface Store {
   db: { close(done: Done): void };
+  metaDb: {
+    get(stream: string, done: (error: Error | null, value: { StreamCreationTimestamp: number }) => void): void;
+    put(stream: string, value: object, done: Done): void;
+  };
   getStreamDb(stream: string): {
     createKeyStream(range: object): AsyncIterable<unknown>;
     createValueStream(range: object): AsyncIterable<unknown>;
@@ -24,6 +29,12 @@ interface Input {
   Limit?: number;
 }
 
+interface Summary {
+  StreamName: string;
+  StreamStatus: string;
+  RetentionPeriodHours: number;
+}
+
 interface Stored {
   ShardId: string;
   SequenceNumber: string;
@@ -37,16 +48,20 @@ export interface Retention {
 }
 
 const MAX_PAGE_RECORDS = 10_000;
-const READS_AND_WRITES = ['GetRecords', 'PutRecord', 'PutRecords'];
+const READS_AND_WRITES = ['DescribeStreamSummary', 'GetRecords', 'PutRecord', 'PutRecords'];
 
-/** kinesalite, in `directory` or else in memory, with its differences from Kinesis mended where readers would suffer. */
+/**
+ * kinesalite, in `directory` or else in memory, with its differences from Kinesis mended where readers would suffer.
+ */
 export function embeddedKinesis(
   directory: string | undefined,
   retention: Retention,
 ): { service: Service; close(): Promise<void> } {
   const options = { path: directory, shardLimit: Infinity, createStreamMs: 0, deleteStreamMs: 0, updateStreamMs: 0 };
   const { service, store } = mount<Store>('kinesalite', options);
-  const notePut = trimmer(store, retention);
+  /** By stream: when the last record that has been dropped was put. */
+  const droppedAtMs = new Map<string, number>();
+  const notePut = trimmer(store, retention, droppedAtMs);
 
   async function serve(request: Request): Promise<Response> {
     const input = jsonOf<Input>(request);
@@ -56,6 +71,7 @@ export function embeddedKinesis(
     if (response.status !== 200) return response;
     const operation = operationOf(request);
     if (operation.startsWith('PutRecord')) await notePut(String(mended.StreamName), request, response);
+    if (operation === 'DescribeStreamSummary') return mendSummary(store, response, droppedAtMs);
     return operation === 'GetRecords' ? withLag(response, input.Limit ?? MAX_PAGE_RECORDS) : response;
   }
 
@@ -102,22 +118,47 @@ function withLag(response: Response, limit: number): Response {
   return withJson(response, { ...page, MillisBehindLatest: lagMs });
 }
 
+/**
+ * A savepoint knows its stream by name and time of creation, which kinesalite keeps in whole seconds. So a stream gets
+ * a fraction when it is first described. Its retention is cut to what has not been dropped.
+ */
+async function mendSummary(store: Store, response: Response, droppedAtMs: Map<string, number>): Promise<Response> {
+  const summary = jsonOf<{ StreamDescriptionSummary: Summary }>(response)?.StreamDescriptionSummary;
+  if (summary?.StreamStatus !== 'ACTIVE') return response;
+  const { metaDb } = store;
+  const stream = await promisify(metaDb.get).call(metaDb, summary.StreamName);
+  if (Number.isInteger(stream.StreamCreationTimestamp)) {
+    stream.StreamCreationTimestamp += randomInt(1, 1000) / 1000;
+    await promisify(metaDb.put).call(metaDb, summary.StreamName, stream);
+  }
+  const keptHours = Math.floor((Date.now() - (droppedAtMs.get(summary.StreamName) ?? 0)) / 3_600_000);
+  const RetentionPeriodHours = Math.min(summary.RetentionPeriodHours, keptHours);
+  const { StreamCreationTimestamp } = stream;
+  return withJson(response, {
+    StreamDescriptionSummary: { ...summary, StreamCreationTimestamp, RetentionPeriodHours },
+  });
+}
+
 /** Returns a function that notes each put, and drops the oldest ones of a stream that has outgrown its retention. */
-function trimmer(store: Store, { bytesPerStream, mayDrop }: Retention) {
-  const streams = new Map<string, { bytes: number; puts: { bytes: number; ends: [string, string][] }[] }>();
+function trimmer(store: Store, { bytesPerStream, mayDrop }: Retention, droppedAtMs: Map<string, number>) {
+  const streams = new Map<
+    string,
+    { bytes: number; puts: { atMs: number; bytes: number; ends: [string, string][] }[] }
+  >();
   return async (stream: string, request: Request, response: Response): Promise<void> => {
     const output = jsonOf<Stored & { Records?: Stored[] }>(response);
     if (!output) return;
     const ends = new Map((output.Records ?? [output]).map((record) => [record.ShardId, record.SequenceNumber]));
     const kept = streams.get(stream) ?? { bytes: 0, puts: [] };
     streams.set(stream, kept);
-    kept.puts.push({ bytes: request.body.length, ends: [...ends] });
+    kept.puts.push({ atMs: Date.now(), bytes: request.body.length, ends: [...ends] });
     kept.bytes += request.body.length;
 
     const db = store.getStreamDb(stream);
     while (kept.bytes > bytesPerStream && kept.puts[0].ends.every((end) => mayDrop(stream, ...end))) {
       const [oldest] = kept.puts.splice(0, 1);
       kept.bytes -= oldest.bytes;
+      droppedAtMs.set(stream, oldest.atMs);
       for (const end of oldest.ends) {
         const keys: string[] = await Readable.from(db.createKeyStream(rangeOf(...end))).toArray();
         await promisify(db.batch).call(

@@ -1,8 +1,8 @@
-import { pack, unpack } from '../base/container.js';
-import { Waiting } from '../base/waiting.js';
-import type { ItemStore } from '../functions/ports.js';
-import type { TableSnapshot } from '../functions/protocol/table-snapshot.js';
-import { addCounts, type Metrics, noCounts } from '../pipeline/counts.js';
+import { pack, unpack } from '../../base/container.js';
+import { Waiting } from '../../base/waiting.js';
+import { addCounts, type Metrics, noCounts } from '../../pipeline/counts.js';
+import type { ItemStore } from '../ports.js';
+import type { TableSnapshot } from './table-snapshot.js';
 
 /** The item that holds what the plans before this one had counted. A head counts only under its own plan. */
 const earlierKey = (plan: string) => `counts:${plan}`;

@@ -1,9 +1,9 @@
-import type { HeldClock } from '../engine/clocks.js';
-import type { Address } from '../engine/topology.js';
-import { lastDone } from '../functions/protocol/head.js';
-import type { Layout } from '../functions/protocol/layout.js';
-import { allocatedEpoch } from '../functions/protocol/sequencer.js';
-import type { TableSnapshot } from '../functions/protocol/table-snapshot.js';
+import type { HeldClock } from '../../engine/clocks.js';
+import type { Address } from '../../engine/topology.js';
+import { lastDone } from './head.js';
+import type { Layout } from './layout.js';
+import { allocatedEpoch } from './sequencer.js';
+import type { TableSnapshot } from './table-snapshot.js';
 
 /** The most upstream lane that has not finished the oldest epoch in flight. */
 export interface HoldUp {

@@ -1,0 +1,81 @@
+import { mapConcurrently } from '../../base/concurrent.js';
+import { hasFormat } from '../../base/container.js';
+import { RunError } from '../../base/errors.js';
+import type { ItemStore } from '../ports.js';
+import { BlobCache } from './blobs.js';
+import { type Control, changeControl, readControl } from './control.js';
+import { changeHead, emptyHead, headOf } from './head.js';
+import { findHoldUp } from './hold-up.js';
+import { unpackOutbox } from './outbox.js';
+import { type Publisher, publish } from './publish.js';
+import { allocatedEpoch } from './sequencer.js';
+import { isDrained, readTableSnapshot, type TableSnapshot } from './table-snapshot.js';
+
+export const DEFAULT_DRAIN_TIMEOUT_MS = 300_000;
+const POLL_MS = 500;
+
+export const overtaken = (): RunError =>
+  new RunError('something else changed the pipeline during the command. Run the command again.');
+
+/** Stops every split lane at an epoch boundary, on the way to the plan `to`. Returns the new generation. */
+export async function stopInput(table: ItemStore, control: Control, to: string): Promise<number> {
+  const generation = control.generation + 1;
+  if (await changeControl(table, control, { upgradingTo: to, generation })) return generation;
+  // A savepoint writes the item too, and that is no reason to give up.
+  const latest = await readControl(table);
+  if (latest?.generation !== control.generation || latest.plan !== control.plan) throw overtaken();
+  return stopInput(table, latest, to);
+}
+
+/** Waits until the stopped plan's functions have finished every epoch, and returns the heads that they leave. */
+export async function drain(publisher: Publisher, generation: number, timeoutMs: number): Promise<TableSnapshot> {
+  const { table, clock } = publisher.ports;
+  const deadlineMs = clock.nowMs() + timeoutMs;
+  for (let published = false; ; await clock.sleep(POLL_MS)) {
+    const snapshot = await readTableSnapshot(table);
+    if (snapshot?.control.generation !== generation || snapshot.control.upgradingTo === null) throw overtaken();
+    const [lane] = snapshot.fixed;
+    if (snapshot.layout.plan.collapsed && lane.head.sealed < generation) {
+      // A collapsed lane does not use the sequencer, so it has to be stopped at its head.
+      await changeHead(table, lane.laneRef.key, lane.head, { sealed: generation });
+    } else {
+      // A collapsed lane's outbox shows whether it still needs publishing; a split lane's does not.
+      if (!published || snapshot.layout.plan.collapsed) await publishSplits(publisher, snapshot);
+      published = true;
+      if (isDrained(snapshot)) return snapshot;
+    }
+    if (clock.nowMs() > deadlineMs) {
+      throw new RunError(
+        `${whyUndrained(snapshot, timeoutMs, clock.nowMs())}\n` +
+          `The functions of plan ${snapshot.control.plan} must be deployed and running. The input stays stopped, and ` +
+          'nothing is lost: run the command again, or cancel it with "shardline upgrade --cancel".',
+      );
+    }
+  }
+}
+
+export const whyUndrained = (snapshot: TableSnapshot, timeoutMs: number, nowMs: number): string =>
+  `the pipeline did not drain in ${timeoutMs / 1000} s: ${findHoldUp(snapshot, nowMs)?.reason ?? 'it is busy.'}`;
+
+/** A split lane whose mapping is paused, or a tick, may not come back soon to finish publishing. */
+export async function publishSplits(publisher: Publisher, { control, splits, done }: TableSnapshot): Promise<void> {
+  await mapConcurrently(splits, async ({ laneRef, head }) => {
+    const allocated = laneRef.usesSequencer ? allocatedEpoch(control, laneRef, head) : 0;
+    if (!head.outbox || allocated === undefined || (allocated <= done && !head.unsettled)) return;
+    const outbox = unpackOutbox(await new BlobCache(publisher.ports.blobs).load(head.outbox));
+    await publish(publisher, { laneRef, head, outbox, allocated, repeat: true });
+  });
+}
+
+/**
+ * Empties the heads of earlier generations. Each keeps its next epoch, so a late repeat of a frame is still recognized.
+ */
+export async function retireHeads(table: ItemStore, generation: number): Promise<void> {
+  const items = [...(await table.scan())].filter(([, item]) => hasFormat('head', item.data));
+  await mapConcurrently(items, async ([key, item]) => {
+    const head = headOf(item);
+    const { born, sealed, next } = head;
+    if (born >= generation || head.committedAtMs === 0) return;
+    await changeHead(table, key, head, { ...emptyHead(), born, sealed, next });
+  });
+}

@@ -1,0 +1,23 @@
+import { UsageError } from '../base/errors.js';
+import type { Blobs } from '../connectors/s3/blobs.js';
+import { Savepoint } from '../engine/savepoint/reader.js';
+import { listAutomatic } from '../functions/savepoints/automatic.js';
+import { blobStorage } from '../functions/savepoints/storage.js';
+
+/** The last automatic savepoint whose state is from no later than `toMs`. `bucket` is only for messages. */
+export async function savepointBefore(blobs: Blobs, bucket: string, toMs: number): Promise<Savepoint> {
+  const all = await listAutomatic(blobs);
+  let oldestMs = all[0]?.atMs;
+  for (const { prefix } of all.filter(({ atMs }) => atMs <= toMs).reverse()) {
+    const savepoint = await Savepoint.open(blobStorage(blobs, prefix, `s3://${bucket}/${prefix}`));
+    if (savepoint.manifest.takenAtMs <= toMs) return savepoint;
+    oldestMs = savepoint.manifest.takenAtMs;
+  }
+  const advice =
+    oldestMs === undefined
+      ? 'To have them taken, set "savepoints: { every: 1h, keep: 24 }" under "pipeline" in the config, and deploy.'
+      : `The oldest is from ${new Date(oldestMs).toJSON()}.`;
+  throw new UsageError(
+    `there is no automatic savepoint from before ${new Date(toMs).toJSON()}. ${advice} Nothing has been changed.`,
+  );
+}

@@ -1,0 +1,197 @@
+import assert from 'node:assert/strict';
+import { Pipeline, tumbling } from 'shardline';
+import { messageOf } from '../../dist/base/errors.js';
+import { Savepoint } from '../../dist/engine/savepoint/reader.js';
+import { Topology } from '../../dist/engine/topology.js';
+import type { Ports } from '../../dist/functions/ports.js';
+import { PIN_MS } from '../../dist/functions/protocol/pin.js';
+import { listAutomatic } from '../../dist/functions/savepoints/automatic.js';
+import { restoreSavepoint } from '../../dist/functions/savepoints/restore.js';
+import { blobStorage } from '../../dist/functions/savepoints/storage.js';
+import { takeSavepoint } from '../../dist/functions/savepoints/take.js';
+import { erase } from '../../dist/operations/erase.js';
+import { savepointBefore } from '../../dist/operations/rewind.js';
+import { graphOf } from '../../dist/pipeline/pipeline.js';
+import { Random } from '../../examples/random.js';
+import { checkErasures, Lineage } from './lineage.js';
+import { checkIdleness, checkOutput, checkSequencing } from './oracle.js';
+import {
+  changePlan,
+  checkGarbage,
+  drawFaults,
+  isExpected,
+  type Outcome,
+  PATIENCE_MS,
+  scheduleInput,
+} from './scenario.js';
+import { Simulation, START_MS, topologyOf } from './simulation.js';
+import { settleObjects } from './tables.js';
+import { randomWorkload, type Workload } from './workloads.js';
+
+const INPUT_MS = 20_000;
+const SAVEPOINTS = { everyMs: 5000, keep: { count: 3 } };
+/** A tick has little time for a drain, and may meet a restore, or remove the savepoint that a rewind has chosen. */
+const EXPECTED =
+  /did not drain|has stopped the pipeline|no automatic savepoint|Cannot use the savepoint s3|held up for so long/;
+
+/** One seed: savepoints, restores, rewinds, upgrades and erasures in any order and under faults; then every check. */
+export async function runSavepointSeed(seed: number): Promise<Outcome & { restores: number }> {
+  const random = new Random(seed ^ 0x5afe0000);
+  const plain = seed % 2 === 0 ? versionedWorkload(random) : randomWorkload(2 * seed, random);
+  const workload: Workload = {
+    ...plain,
+    topology(lanes) {
+      const { graph, plan } = plain.topology(lanes);
+      return new Topology(graph, { ...plan, savepoints: SAVEPOINTS });
+    },
+  };
+  const simulation = new Simulation(workload.topology(random.pick([1, 2, 2, 3])), {
+    seed,
+    faults: drawFaults(random),
+    timing: { timeoutMs: 6000, tickMs: 4000, pollMs: 300 },
+    cacheBytes: random.pick([0, 2 ** 26]),
+    shardBudgetBytes: random.pick([0, undefined]),
+  });
+  try {
+    return await simulate(simulation, random, workload);
+  } catch (cause) {
+    const replay = `Replay it with: npm run soak -- --savepoints --seed ${seed}`;
+    throw new Error(`seed ${seed}: ${messageOf(cause)}\n${workload.description}\n${replay}`, { cause });
+  }
+}
+
+async function simulate(simulation: Simulation, random: Random, workload: Workload) {
+  const { world } = simulation;
+  const lineage = new Lineage(simulation);
+  const taken: string[] = [];
+  let [upgrades, erased] = [0, 0];
+  const take = async (ports: Ports, prefix: string) => {
+    await takeSavepoint(ports, simulation.topology.plan.pipeline, blobStorage(ports.blobs, prefix));
+    taken.push(prefix);
+  };
+  const restore = async (ports: Ports, savepoint: Savepoint) => {
+    lineage.restoring = savepoint.manifest;
+    await restoreSavepoint(simulation.topology, ports, savepoint);
+  };
+  const actions = {
+    savepoint(prefix = `saved/${taken.length}/`) {
+      return insist(simulation, (ports) => take(ports, prefix));
+    },
+    restore(prefix = random.pick(taken)) {
+      return insist(simulation, async (ports) =>
+        restore(ports, await Savepoint.open(blobStorage(ports.blobs, prefix))),
+      );
+    },
+    async rewind() {
+      if ((await listAutomatic(world.aws.blobs)).length === 0) return;
+      await insist(simulation, async (ports) => restore(ports, await savepointBefore(ports.blobs, 'state', Infinity)));
+    },
+    upgrade() {
+      upgrades++;
+      return changePlan(simulation, random, workload);
+    },
+    // The second erasure would hide a first one that was not applied again, so each takes another key.
+    erase: (key = erased++) => insist(simulation, async (ports) => void (await erase(ports, { key }))),
+  };
+
+  const reshards = scheduleInput(simulation, random, workload, INPUT_MS);
+  await simulation.run(INPUT_MS, () => simulation.input.epochs.length > 0);
+  await simulation.run(random.int(0, INPUT_MS / 3));
+  await actions.savepoint();
+  for (let count = random.int(1, 4); count > 0; count--) {
+    await simulation.run(random.int(0, INPUT_MS / 3));
+    await actions[random.pick(['savepoint', 'restore', 'restore', 'rewind', 'upgrade', 'erase'] as const)]();
+  }
+  await simulation.run(Math.max(0, START_MS + INPUT_MS - world.scheduler.nowMs) + random.int(0, 5000));
+
+  world.faults.rates = {};
+  simulation.stopTicks();
+  await simulation.run(2 * world.timing.timeoutMs);
+  await settleObjects(simulation);
+  for (let ticks = 0; ticks === 0 || (await simulation.status()).catchingUp; ticks++) {
+    assert(ticks < 50, 'it never caught up');
+    simulation.tick();
+    await simulation.run(world.timing.timeoutMs);
+  }
+  simulation.tick();
+  await simulation.drain(PATIENCE_MS);
+
+  assert.deepEqual(
+    world.errors.filter((error) => !isHarmless(error)),
+    [],
+  );
+  const status = await simulation.status();
+  assert(status.drained, `it stopped with epochs in flight: ${status.holdUp?.reason}`);
+  // A command that is run again writes these again.
+  const { rewritten } = world.aws.blobs;
+  rewritten.splice(0, Infinity, ...rewritten.filter((name) => !/^(saved|erasures)\//.test(name)));
+  checkSequencing(simulation, lineage.epochs);
+  checkIdleness(simulation);
+  checkErasures(simulation, lineage.epochs);
+  await checkOutput(simulation, workload.oracle(simulation), lineage.stretches);
+  await simulation.run(PIN_MS);
+  await checkGarbage(simulation);
+  return { faults: world.faults.injected, upgrades, reshards, restores: lineage.restores.length };
+}
+
+const isHarmless = (error: unknown) => isExpected(error) || EXPECTED.test(String(error));
+
+/** An operator who runs a command until it succeeds. */
+async function insist(simulation: Simulation, command: (ports: Ports) => Promise<void>): Promise<void> {
+  const { faults } = simulation.world;
+  const { rates } = faults;
+  for (let tries = 1; ; tries++) {
+    const [outcome] = await Promise.allSettled([simulation.operate(command)]);
+    if (outcome.status === 'fulfilled') break;
+    if (!isHarmless(outcome.reason) || tries === 10) throw outcome.reason;
+    if (tries === 4) faults.rates = {};
+  }
+  faults.rates = rates;
+}
+
+/**
+ * Each version keeps its sums in a unit ten times smaller, so the output shows a `migrate` that is missed or repeated.
+ */
+function versioned(version: number): Pipeline {
+  const pipeline = new Pipeline('versioned');
+  const unit = 10 ** version;
+  const input = pipeline.source<{ key: number; n: number; t: number }>('in', { eventTime: 't' });
+  input
+    .scan('sum', {
+      partitionBy: 'key',
+      version,
+      migrate: (state: { sum: number; padding: string }, from) => ({
+        ...state,
+        sum: state.sum * 10 ** (version - from),
+      }),
+      // The padding does not deflate, so the state is kept in blobs.
+      init: () => ({ sum: 0, padding: Array.from({ length: 400 }, (_, at) => Math.sin(at)).join() }),
+      step: (state, { key, n }) => [
+        { ...state, sum: state.sum + n * unit },
+        { key, sum: state.sum / unit + n },
+      ],
+    })
+    .sink('sums');
+  input.aggregate('count', { window: tumbling('3s'), fields: (a) => ({ count: a.count() }) }).sink('counts');
+  return pipeline;
+}
+
+function versionedWorkload(random: Random): Workload {
+  let version = 0;
+  const settings = { runner_idle_time: random.pick([1, 4, -1]), max_in_flight: random.pick([2, 64]) };
+  const steps = { in: { parallelism: random.pick([1, 2]) }, sums: { type: random.pick(['s3', 'kinesis']) } };
+  const lines = Array.from({ length: 40 }, (_, at) =>
+    JSON.stringify({ key: random.int(0, 7), n: at, t: START_MS + at * 500 }),
+  );
+  return {
+    description: `versioned\n${JSON.stringify({ ...settings, steps })}`,
+    lines: { in: lines },
+    topology: (lanes) =>
+      topologyOf(
+        versioned(++version),
+        { ...settings, parallelism: { multi_process: { processes: lanes, batch_size: 5 } } },
+        steps,
+      ),
+    oracle: () => graphOf(versioned(1)),
+  };
+}
