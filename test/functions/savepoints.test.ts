@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { Pipeline } from 'shardline';
 import { describe, expect, test } from 'vitest';
 import { Savepoint } from '../../dist/engine/savepoint/reader.js';
@@ -8,6 +9,7 @@ import { PAUSE_MS, takeSavepoint } from '../../dist/functions/savepoints/take.js
 import { savepointBefore } from '../../dist/operations/rewind.js';
 import { cancelUpgrade } from '../../dist/operations/upgrade.js';
 import { FakeBucket } from '../simulator/fake-aws.js';
+import { thaw } from '../simulator/fixture.js';
 import {
   type Event,
   ofKey,
@@ -21,6 +23,7 @@ import {
   sums,
   sumsOf,
 } from '../simulator/pipelines.js';
+import { rewindDeployment } from '../simulator/rewind-fixture.js';
 import { Interrupted, type Simulation, START_MS, topologyOf } from '../simulator/simulation.js';
 
 const HOUR_MS = 3_600_000;
@@ -242,4 +245,12 @@ test('the tick keeps the last savepoints, and a rewind runs the fixed code from 
   await restore(simulation, await savepointBefore(blobs, 'state', bugMs));
   await tick(simulation);
   expect(output(simulation).map(({ sum }) => sum)).toEqual([1, -9, 11]);
+});
+
+test('a deployment that was frozen just after a restore reads its input again, and erases at the same point', async () => {
+  const simulation = rewindDeployment();
+  thaw(simulation, JSON.parse(readFileSync(new URL('../fixtures/rewind/v1.json', import.meta.url), 'utf8')));
+  await simulation.run(3 * 60_000);
+  expect(sumsOf(simulation)).toEqual([11, 100]);
+  expect((await simulation.status()).catchingUp).toBe(false);
 });

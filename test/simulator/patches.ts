@@ -90,7 +90,7 @@ export const BREAKS: Record<string, Patch[]> = {
     edit('drain', 'if (isDrained(snapshot)) return snapshot;', 'return snapshot;'),
   ],
   'totals restored by position': [
-    { file: 'state/saved-state.ts', find: 'const moves = migration?.moves;', put: 'const moves = undefined;' },
+    { file: 'state/saved-state.ts', find: 'restore(entry, migration?.moves)', put: 'restore(entry, undefined)' },
   ],
   'upgrade keeps a commit that has no epoch': [
     edit('sequencer', 'awaitsEpoch(control, laneRef, head) ? head.shardsBefore : head.shards', 'head.shards'),

@@ -8,18 +8,21 @@ import {
   runUntilFrozenProjected,
   runUntilFrozenWide,
 } from './fixture.js';
+import { rewindDeployment, runUntilFrozenRewind } from './rewind-fixture.js';
 import { runUntilFrozenTables, tablesDeployment } from './tables-fixture.js';
 
 // npx tsx test/simulator/write-fixture.ts test/fixtures/cloud/v2.json
 // npx tsx test/simulator/write-fixture.ts test/fixtures/wide-merge/v2.json --wide
 // npx tsx test/simulator/write-fixture.ts test/fixtures/projected/v2.json --projected
 // npx tsx test/simulator/write-fixture.ts test/fixtures/tables/v2.json --tables
+// npx tsx test/simulator/write-fixture.ts test/fixtures/rewind/v2.json --rewind
 // Run it when a format gets a new version. It never replaces a fixture: the old ones must go on opening.
 const KINDS = {
   '': [() => fixtureDeployment(1), runUntilFrozen],
   '--wide': [() => fixtureDeployment(2), runUntilFrozenWide],
   '--projected': [projectedDeployment, runUntilFrozenProjected],
   '--tables': [tablesDeployment, runUntilFrozenTables],
+  '--rewind': [rewindDeployment, runUntilFrozenRewind],
 } as const;
 const [deploy, runUntil] = KINDS[(process.argv[3] ?? '') as keyof typeof KINDS];
 const simulation = deploy();
