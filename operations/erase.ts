@@ -5,11 +5,9 @@ import type { TableSnapshot } from '../functions/protocol/table-snapshot.js';
 import { totalCounts } from '../functions/protocol/total-counts.js';
 import { erasedBy } from '../pipeline/counts.js';
 import { erasureOf } from '../pipeline/erasure.js';
-import { purge } from './purge.js';
+import type { ErasedSteps } from './erase-stored.js';
+import { mentionsOf, purge } from './purge.js';
 import { Requester } from './requester.js';
-
-/** A hot key is stored cut short, so only the start of a value is looked for. */
-const MENTION_LENGTH = 32;
 
 export interface EraseSettings {
   /** How long each stage of the work may take. Default 300,000. */
@@ -17,11 +15,7 @@ export interface EraseSettings {
   onProgress?(message: string): void;
 }
 
-export interface Erased {
-  /** The steps whose key includes the given fields, and how many keys each forgot. */
-  steps: { step: string; keys: number }[];
-  /** The other steps that keep state. */
-  notSearched: string[];
+export interface Erased extends ErasedSteps {
   /** How many dead letters were redacted. */
   deadLetters: number;
   /** How many others have one of the key's strings under another name, and were left as they are. */
@@ -49,14 +43,12 @@ export async function erase(ports: Ports, key: Record<string, unknown>, settings
   const again = requester.newId();
   await requester.add({ id: again, kind: 'snapshot' });
   await requester.finished(again);
-  const values = Object.values(key);
-  const starts = values
-    .flatMap((value) => [String(value), toJson(value).replace(/^"|"$/g, '')])
-    .map((text) => text.slice(0, MENTION_LENGTH));
-  await purge(ports, requester, (text) => starts.some((start) => text.includes(start)));
+  await purge(ports, requester, mentionsOf(key));
 
   // The letters come last, because until now an outbox could have been published again.
-  const strings = values.filter((value) => typeof value === 'string').map((value) => toJson(value));
+  const strings = Object.values(key)
+    .filter((value) => typeof value === 'string')
+    .map((value) => toJson(value));
   let otherLetters = 0;
   const deadLetters = await redactLetters(ports.blobs, [erasure], (json) => {
     if (strings.length > 0 && strings.every((text) => json.includes(text))) otherLetters++;

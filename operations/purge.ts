@@ -1,5 +1,6 @@
 import { mapConcurrently } from '../base/concurrent.js';
 import { hasFormat, pack, unpack } from '../base/container.js';
+import { toJson } from '../formats/json/stringify.js';
 import type { Ports } from '../functions/ports.js';
 import { BlobCache, isInline, LANE_BLOBS, ownerOf } from '../functions/protocol/blobs.js';
 import { changeHead, type Head } from '../functions/protocol/head.js';
@@ -14,13 +15,24 @@ import type { Requester } from './requester.js';
 
 type Mentions = (text: string) => boolean;
 
+/** A hot key is stored cut short, so only the start of a value is looked for. */
+const MENTION_LENGTH = 32;
+
+/** Whether a note for the user may quote the key. To drop one too many does no harm. */
+export function mentionsOf(key: Readonly<Record<string, unknown>>): Mentions {
+  const starts = Object.values(key)
+    .flatMap((value) => [String(value), toJson(value).replace(/^"|"$/g, '')])
+    .map((text) => text.slice(0, MENTION_LENGTH));
+  return (text) => starts.some((start) => text.includes(start));
+}
+
 const lanesOf = ({ splits, fixed }: TableSnapshot) => [...splits.filter((it) => it.laneRef.usesSequencer), ...fixed];
 /** Such a lane has no keyed state, and may not have heard of the erasure. */
 const missesEpochs = ({ usesSequencer, every }: LaneRef) => usesSequencer || every > 1;
 const stateBlobsOf = ({ state }: Head) => state.flatMap(({ ref }) => (isInline(ref) ? [] : ref.blob));
 
 /** Undefined if no hint mentions the key. A hint quotes what a function threw. */
-function withoutHints(counts: Metrics, mentions: Mentions): Metrics | undefined {
+export function withoutHints(counts: Metrics, mentions: Mentions): Metrics | undefined {
   if (!Object.values(counts).some(({ hint }) => hint && mentions(hint))) return undefined;
   return Object.fromEntries(
     Object.entries(counts).map(([step, it]) => [step, it.hint && mentions(it.hint) ? { ...it, hint: undefined } : it]),

@@ -6,11 +6,14 @@ import { encodeValue } from '../base/values/codec.js';
 import type { NoEntrance } from '../engine/letter-input.js';
 import {
   changeQueue,
+  QUEUE_KEY,
   type Queue,
+  queueOf,
   REPLAY_BLOBS,
   type Replayed,
   type ReplayProgress,
 } from '../functions/protocol/request-queue.js';
+import { undoneBy } from '../functions/protocol/rewound-letters.js';
 import type { TableSnapshot } from '../functions/protocol/table-snapshot.js';
 import { totalCounts } from '../functions/protocol/total-counts.js';
 import { addReplayed, noCounts, type ReplayCounts, type StepMetrics } from '../pipeline/counts.js';
@@ -43,6 +46,8 @@ export interface ReplayOptions {
   /** Hears of each letter; `whyNot` is set for one that is not sent. */
   onLetter(letter: { seq: number; lane?: string }, whyNot: string | undefined): void;
   onGap(gap: Gap): void;
+  /** Hears of each letter that needs no replay, because a rewind has read its input again. */
+  onUndone?(): void;
   /** Called when all are queued, before waiting for them to run. */
   onQueued?(): void;
 }
@@ -73,13 +78,17 @@ export async function replay(found: Found, graph: Graph, options: ReplayOptions)
   const startOf = (series: string) =>
     typeof starts !== 'number' ? starts[series] : series === '' || plan.ordering === 'none' ? starts : undefined;
 
+  const isUndone = undoneBy(queueOf(before.items.get(QUEUE_KEY)).rewinds);
+
   const entered = new Set<string>();
   const objects = await storedLetters(store.blobs, before.layout, requester);
   for await (const numbered of lettersFrom(store.blobs, objects, startOf, options.onGap)) {
     const { series, seq } = numbered;
     const repeater = repeaterOf(numbered, finder);
     const isDone = from === undefined && !repeater && seq < (progress.next[series] ?? 0);
-    if (!isDone) {
+    if (series === '' && isUndone(seq)) {
+      if (!isDone) options.onUndone?.();
+    } else if (!isDone) {
       const record =
         repeater && !allowRepeats
           ? `step "${repeater}" would repeat what it did with it. --allow-repeats accepts that`

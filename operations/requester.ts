@@ -4,6 +4,7 @@ import type { Ports } from '../functions/ports.js';
 import { findHoldUp } from '../functions/protocol/hold-up.js';
 import { changeQueue, type Queue, type Receipt, type Request, readQueue } from '../functions/protocol/request-queue.js';
 import { readTableSnapshot, type TableSnapshot } from '../functions/protocol/table-snapshot.js';
+import { isCatchingUp } from '../functions/savepoints/catch-up.js';
 
 export type Store = Pick<Ports, 'table' | 'blobs' | 'clock'>;
 
@@ -64,10 +65,14 @@ export class Requester {
       if (found !== false) return found;
       if (clock.nowMs() < deadlineMs) continue;
       const snapshot = await this.snapshot();
-      const why = snapshot.control.upgradingTo
-        ? 'An upgrade has stopped the input.'
-        : (findHoldUp(snapshot, clock.nowMs())?.reason ?? 'See "shardline status", and the log of the tick function.');
+      const why = whyHeldUp(snapshot, clock.nowMs());
       throw new RunError(`waited ${this.timeoutMs / 1000} s for ${awaited}. ${why}\n${this.advice}`);
     }
   }
+}
+
+function whyHeldUp(snapshot: TableSnapshot, nowMs: number): string {
+  if (snapshot.control.upgradingTo !== null) return 'An upgrade or a restore has stopped the input.';
+  if (isCatchingUp(snapshot)) return 'The pipeline is still reading its input again after a rewind.';
+  return findHoldUp(snapshot, nowMs)?.reason ?? 'See "shardline status", and the log of the tick function.';
 }

@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { UsageError } from '../base/errors.js';
 import { type KeyId, keyValuesOf } from '../base/keys.js';
 import { toJson } from '../formats/json/stringify.js';
 import type { StateSchema } from '../state/schema.js';
@@ -19,6 +20,8 @@ export const digestOf = (values: readonly unknown[]): string => hash('sha256', t
 
 export function erasureOf(key: Readonly<Record<string, unknown>>): Erasure {
   const fields = Object.keys(key).sort();
+  // With no fields, every key of every step would match.
+  if (fields.length === 0) throw new UsageError('The key to erase must have at least one field, like {"uid":"ann"}.');
   return { fields, digest: digestOf(fields.map((field) => key[field])) };
 }
 

@@ -20,7 +20,7 @@ export async function replay(file: string, flags: ReplayFlags): Promise<void> {
   const { from, allowRepeats = false, dryRun = false, timeout } = flags;
   const graph = await loadGraph(file, flags.config);
   await withDeployment(graph, flags, async (found) => {
-    let sent = 0;
+    let [sent, undone] = [0, 0];
     /** By reason; there are a few for each step. */
     const left = new Map<string, { count: number; first: string }>();
     const outcome = await replayLetters(found, graph, {
@@ -36,7 +36,9 @@ export async function replay(file: string, flags: ReplayFlags): Promise<void> {
           left.set(whyNot, { count: count + 1, first });
         }
       },
+      onUndone: () => undone++,
       onQueued() {
+        if (undone > 0) tell(`Passed over ${counted(undone, 'dead letter')} whose input a rewind has read again.`);
         if (sent === 0 && left.size === 0) return tell('No dead letter is waiting to be replayed.');
         tell(`${dryRun ? 'Would replay' : 'Replayed'} ${counted(sent, 'dead letter')}.`);
         for (const [why, { count, first }] of left) tell(`Left out ${count}, starting with number ${first}: ${why}.`);

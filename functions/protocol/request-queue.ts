@@ -43,12 +43,21 @@ export interface ReplayProgress {
   nextRepeating: NextNumbers;
 }
 
+/** Where a pipeline with total ordering stood when it was rewound, and where it had stood at the savepoint. */
+export interface Rewind {
+  generation: number;
+  left: { epoch: number; nextLetter: number };
+  reached: { epoch: number; nextLetter: number };
+}
+
 export interface Queue {
   pending: Request[];
   /** The latest, oldest first. */
   receipts: Receipt[];
   /** It is here so that one write both asks for a replay and notes that. */
   replayed?: ReplayProgress;
+  /** Oldest first. */
+  rewinds?: Rewind[];
 }
 
 export const queueOf = (item: Item | undefined): Queue =>

@@ -1,5 +1,6 @@
 import { mapConcurrently } from '../../base/concurrent.js';
 import { RunError, UsageError } from '../../base/errors.js';
+import { LETTERS } from '../../engine/lane-state.js';
 import { checkSavepoint } from '../../engine/savepoint/check.js';
 import type { Savepoint } from '../../engine/savepoint/reader.js';
 import type { Topology } from '../../engine/topology.js';
@@ -10,6 +11,7 @@ import { readErasures } from '../protocol/erasures.js';
 import { changeHead, emptyHead, type Head, headOf, inputHeads, nextOutputOf } from '../protocol/head.js';
 import { withPin } from '../protocol/pin.js';
 import { readQueue } from '../protocol/request-queue.js';
+import { noteRewind } from '../protocol/rewound-letters.js';
 import { readTableSnapshot, type TableSnapshot } from '../protocol/table-snapshot.js';
 import { nextErasureOf } from './erase-again.js';
 import { type Positions, type Resumption, resumptionOf, shardsOf } from './positions.js';
@@ -101,6 +103,13 @@ export async function restoreSavepoint(
     }
 
     await changeWhileStopped(table, generation, () => ({ restoring: true }));
+    if (isSameInput && layout.plan.ordering === 'total') {
+      await noteRewind(table, {
+        generation,
+        left: { epoch, nextLetter: drained.fixed[drained.fixed.length - 1].head.nextLetter },
+        reached: { epoch: savepoint.manifest.epoch, nextLetter: savepoint.manifest.numbers.get(LETTERS) ?? 0 },
+      });
+    }
     const counts = new Map(
       [...drained.splits, ...drained.fixed].map(({ laneRef, head }) => [laneRef.key, head.counts]),
     );

@@ -87,9 +87,17 @@ export class CheckpointStore {
     return !this.#isInherited && this.#chain.length > 0;
   }
 
-  async write(checkpoint: Checkpoint, state: Uint8Array[], isSnapshot: boolean): Promise<void> {
-    const { epoch } = checkpoint;
-    let chain = isSnapshot ? [] : this.#chain;
+  write(checkpoint: Checkpoint, state: Uint8Array[], isSnapshot: boolean): Promise<void> {
+    return this.#write(checkpoint, state, isSnapshot ? [] : this.#chain, checkpoint.epoch);
+  }
+
+  /** Gives the checkpoint other state. Its file needs a name that neither the old chain has nor a later epoch will. */
+  replace(checkpoint: Checkpoint, state: Uint8Array[]): Promise<void> {
+    return this.#write(checkpoint, state, [], this.#chain[0]?.epoch === 0 ? 1 : 0);
+  }
+
+  async #write(checkpoint: Checkpoint, state: Uint8Array[], earlier: StateFile[], epoch: number): Promise<void> {
+    let chain = earlier;
     try {
       if (state.length > 0) {
         const write = (saves: Uint8Array[], level: number) => this.#writeLink(epoch, saves, level);

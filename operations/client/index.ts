@@ -1,5 +1,6 @@
 export { ShardlineError } from '../../base/errors.js';
 export type { Connection } from '../../connectors/aws/clients.js';
+export { type EraseOptions, type EraseResult, eraseState } from './erase.js';
 export { ProducerError } from './line-writer.js';
 export { Producer, type ProducerOptions } from './producer.js';
 export { type Output, type ReadOptions, readSink } from './reader.js';

@@ -1,8 +1,23 @@
 import { Pipeline, type Stream } from 'shardline';
 import { describe, expect, test } from 'vitest';
+import { Savepoint } from '../../dist/engine/savepoint/reader.js';
 import { DEAD_LETTERS } from '../../dist/functions/protocol/deliver.js';
+import { restoreSavepoint } from '../../dist/functions/savepoints/restore.js';
+import { blobStorage } from '../../dist/functions/savepoints/storage.js';
+import { takeSavepoint } from '../../dist/functions/savepoints/take.js';
 import { replayIn } from '../simulator/commands.js';
-import { deadLetters, type Event, ofKey, output, pipelineWith, send, simulate } from '../simulator/pipelines.js';
+import { FakeBucket } from '../simulator/fake-aws.js';
+import {
+  deadLetters,
+  type Event,
+  ofKey,
+  output,
+  pipelineWith,
+  send,
+  simulate,
+  summed,
+  sumsOf,
+} from '../simulator/pipelines.js';
 
 /** Sends the events through broken code, and then fixes it. */
 async function failed<Out>(
@@ -152,6 +167,34 @@ describe('only a step that took effect before it threw needs repeats allowed', (
     expect(leftOut).toEqual(needsFlag ? [expect.stringContaining('step "step" would repeat')] : []);
     expect((await replayIn(simulation, { allowRepeats: true })).sent).toBe(needsFlag ? 1 : 0);
   });
+});
+
+test('letters whose input a rewind has read again are not replayed, unless that rewind is undone', async () => {
+  let isFixed = false;
+  const check = (n: number) => {
+    if (n > 10 && !isFixed) throw new Error('too much');
+  };
+  const simulation = simulate(pipelineWith((input) => summed(input.map('check', checked(check)))));
+  const saveAfter = async (n: number) => {
+    send(simulation, ...ofKey('a', n));
+    await simulation.drain();
+    const storage = blobStorage(new FakeBucket(), '');
+    await simulation.operate((ports) => takeSavepoint(ports, 'test', storage));
+    return Savepoint.open(storage);
+  };
+  const restore = async (savepoint: Savepoint) => {
+    await simulation.operate((ports) => restoreSavepoint(simulation.topology, ports, savepoint));
+    await simulation.run(120_000);
+  };
+  const [first, second] = [await saveAfter(100), await saveAfter(20)];
+  isFixed = true;
+  await restore(first);
+  expect((await replayIn(simulation)).sent).toBe(1);
+  expect(sumsOf(simulation)).toEqual([20, 120]);
+
+  await restore(second);
+  expect((await replayIn(simulation, { from: 0 })).sent).toBe(2);
+  expect(sumsOf(simulation)).toEqual([20, 120, 100, 120]);
 });
 
 test('dead letters and their inputs are removed after their retention, and no sooner', async () => {

@@ -9,7 +9,7 @@ import { Random } from '../../examples/random.js';
 import { eraseIn, placesOf, replayIn } from './commands.js';
 import { delivered, linesOf } from './delivered.js';
 import { FAULTS, type Fault } from './faults.js';
-import { mappingOf, pause } from './pipelines.js';
+import { mappingOf, pause, strike } from './pipelines.js';
 import { isExpected, type Outcome, USUAL_RATES } from './scenario.js';
 import { Simulation, START_MS, topologyOf } from './simulation.js';
 
@@ -125,6 +125,8 @@ export async function runRequestSeed(seed: number): Promise<Outcome> {
     isFixed = true;
     const failed = linesOf(world.aws.blobs.text(DEAD_LETTERS)).map((line) => JSON.parse(line).record.id as number);
     send(4, USERS, false);
+    // Chance alone would seldom kill the command just as its request has been queued.
+    if (random.chance(0.3)) strike(simulation, 'crash after a call', 'operator', 'table.write', 1);
     await persist(() => replayIn(simulation));
 
     // The victim's last records may still be on their way through the lanes when the erasure sets out.
