@@ -7,6 +7,26 @@ interface Options {
   warn(message: string): void;
 }
 
+function refuseCapturedState({ steps }: Plan, holder: 'checkpoint' | 'savepoint'): void {
+  const hiding =
+    steps.find((it) => it.sharesStateWith.length > 0) ??
+    steps.find((it) => it.mutates.length > 0 && it.kind !== 'forEach');
+  if (!hiding) return;
+  throw new UsageError(
+    `Step "${hiding.name}" keeps state in a captured variable, which no ${holder} can hold. ` +
+      'Keep it in a scan, or say { stateless: true } if it is only a cache.',
+  );
+}
+
+/** A savepoint holds only declared state, so the run that starts from it would differ without a word. */
+export function checkSavable(plan: Plan, { warn }: Options): void {
+  refuseCapturedState(plan, 'savepoint');
+  for (const { step, changes } of plan.helperState ?? []) {
+    if (changes.length === 0) continue;
+    warn(`No savepoint holds \`${changes[0].variable}\` of step "${step}", so it starts afresh in the next run.`);
+  }
+}
+
 /**
  * The plan, or undefined when the run must be sequential: steps that share a changing variable see each other's
  * changes only when records go one at a time.
@@ -14,13 +34,7 @@ interface Options {
 export function planIfSafe(plan: Plan, options: Options): Plan | undefined {
   const { stateDir, warn } = options;
   const step = plan.steps.find((it) => it.sharesStateWith.length > 0);
-  const hiding = step ?? plan.steps.find((it) => it.mutates.length > 0 && it.kind !== 'forEach');
-  if (hiding && stateDir !== undefined) {
-    throw new UsageError(
-      `Step "${hiding.name}" keeps state in a captured variable, which no checkpoint can hold. ` +
-        'Keep it in a scan, or say { stateless: true } if it is only a cache.',
-    );
-  }
+  if (stateDir !== undefined) refuseCapturedState(plan, 'checkpoint');
   for (const warning of hiddenStateWarnings(plan)) warn(warning);
   if (!step) return planForHelperState(plan, options);
   warn(

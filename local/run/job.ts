@@ -17,7 +17,7 @@ import { CheckpointStore } from '../checkpoint/store.js';
 import { type Opened, type OpenedFile, openFile, openPipeline, type PlanFlags, planFor } from '../project.js';
 import { type Bindings, boundPaths, Destinations, writesStdout } from './destinations.js';
 import type { Engine } from './engine.js';
-import { planIfSafe } from './hidden-state.js';
+import { checkSavable, planIfSafe } from './hidden-state.js';
 import { LaneEngine } from './lane-engine.js';
 import { Monitor } from './monitor.js';
 import { mostEpochBytes } from './pacer.js';
@@ -103,7 +103,10 @@ export class Job {
     const { graph, config } = opened;
     const { destinations, options } = this;
     const { inputs, ...bindings } = options.bind(graph, config);
-    const plan = options.sequential ? undefined : planIfSafe(await planFor(opened, options, 'threads'), options);
+    const takesSavepoint = options.savepoint !== undefined;
+    const planned = options.sequential && !takesSavepoint ? undefined : await planFor(opened, options, 'threads');
+    if (planned && takesSavepoint) checkSavable(planned, options);
+    const plan = planned && !options.sequential ? planIfSafe(planned, options) : undefined;
     checkPaths(
       inputs.filter((input) => !input.records && !input.object).map((input) => input.path),
       [...Object.values(bindings.outputs), ...(bindings.deadLetters ? [bindings.deadLetters] : [])],
@@ -144,7 +147,7 @@ export class Job {
       reuseBuffers: true,
       keepTurns: plan !== undefined,
       follow: options.follow,
-      leaveOpen: options.savepoint !== undefined,
+      leaveOpen: takesSavepoint,
       fileNumber: numberOf,
       resumable: store !== undefined,
       resume: stored?.checkpoint.input,
@@ -207,7 +210,7 @@ export class Job {
       });
       await monitor.race(pumping);
       // Being stopped is how a followed input ends. Any other has been read only in part.
-      if (options.savepoint !== undefined && (options.follow || !this.#isCancelled)) {
+      if (takesSavepoint && (options.follow || !this.#isCancelled)) {
         await destinations.sync();
         await savepoints.take(engine, tally.counts, allFiles);
         this.tookSavepoint = true;

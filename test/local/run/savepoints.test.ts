@@ -125,6 +125,13 @@ test("a savepoint is replaced only by its own pipeline's, and only once that is 
   expect(readdirSync(savepoint).sort()).toEqual(['manifest', 'notes.txt', expect.stringMatching(/^piece/)]);
 });
 
+test.each([{}, { sequential: true }])('state in a captured variable is refused a savepoint, with %j', async (how) => {
+  let total = 0;
+  const hiding = counter({ step: (n) => [n, ++total] });
+  const result = await feed(hiding, 'a', { ...how, savepoint: join(project(), 'savepoint') });
+  expect(rowsOf(result)).toMatch(/captured variable, which no savepoint can hold/);
+});
+
 test('a run that is stopped early writes no savepoint', async () => {
   const savepoint = join(project(), 'savepoint');
   async function* records() {
