@@ -1,6 +1,7 @@
 import type { Blobs } from '../../connectors/s3/blobs.js';
 import { MANIFEST } from '../../engine/savepoint/manifest.js';
 import type { SavepointsPlan } from '../../planner/plan.js';
+import { readControl } from '../protocol/control.js';
 import { pinsAmong } from '../protocol/pin.js';
 import type { Deadline, Runtime } from '../protocol/runtime.js';
 import type { TableSnapshot } from '../protocol/table-snapshot.js';
@@ -50,7 +51,13 @@ export async function takeAutomatic({ ports, layout }: Runtime, snapshot: TableS
   if (earlier.some((ms) => periodOf(ms) >= periodOf(atMs)) || deadline.isNearlyOver) return;
 
   const storage = blobStorage(ports.blobs, prefixOf(atMs));
-  await takeSavepoint(ports, pipeline, storage, { drainTimeoutMs: deadline.totalMs / 2 });
+  try {
+    await takeSavepoint(ports, pipeline, storage, { drainTimeoutMs: deadline.totalMs / 2 });
+  } catch (error) {
+    // To meet an upgrade or a restore is no failure, and should raise no alarm.
+    if ((await readControl(ports.table))?.generation !== control.generation) return;
+    throw error;
+  }
 
   const { keep } = savepoints;
   const all = [...earlier, atMs];
