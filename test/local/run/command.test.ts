@@ -139,9 +139,13 @@ test.each([
 
 test("every command's help has an example", async () => {
   const listing = (await shardline(['--help'])).stdout;
-  const commands = [...listing.matchAll(/^ {2}(\w+) \[/gm)].map((match) => match[1]).filter((name) => name !== 'help');
+  const commands = [...listing.matchAll(/^ {2}(\w+) /gm)]
+    .map((match) => match[1])
+    .filter((name) => name !== 'help' && name !== 'shardline');
   expect(commands.sort()).toEqual(
-    'emulate init pause plan put replay resume run status tail upgrade verify'.split(' '),
+    'emulate init pause plan put replay restore resume rewind run savepoint state status tail upgrade verify'.split(
+      ' ',
+    ),
   );
   for (const name of commands) {
     expect((await shardline([name, '--help'])).stdout).toMatch(new RegExp(`Examples?:[^]*shardline ${name}`));
