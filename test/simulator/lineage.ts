@@ -71,7 +71,11 @@ export class Lineage {
  */
 export function checkErasures({ input }: Simulation, epochs: Epochs): void {
   const originsIn = (some: Epochs) =>
-    some.flat().flatMap((chunk) => (chunk.kind === 'signal' ? [] : entriesOf(chunk).map(({ origin }) => origin)));
+    some
+      .flat()
+      .flatMap((chunk) =>
+        chunk.kind === 'signal' ? [] : entriesOf(chunk).map(({ origin }) => `${origin} of ${chunk.source}`),
+      );
   const digestsOf = (epoch: Epochs[number]) =>
     epoch.flatMap((it) =>
       it.kind === 'signal' && it.signal.kind === 'erase' ? it.signal.erasures.map(({ digest }) => digest) : [],
@@ -82,7 +86,7 @@ export function checkErasures({ input }: Simulation, epochs: Epochs): void {
     assert(at >= 0, 'an erasure was not applied again');
     const first = input.epochs.findIndex(isIt);
     const before = new Set(originsIn(input.epochs.slice(0, first)));
-    const fromShards = originsIn(epochs.slice(at)).filter((origin) => String(origin).startsWith('shardId-'));
+    const fromShards = originsIn(epochs.slice(at)).filter((origin) => origin.startsWith('shardId-'));
     assert.deepEqual(
       fromShards.filter((origin) => before.has(origin)),
       [],

@@ -25,6 +25,11 @@ export const SAVEPOINT_BREAKS: Record<string, Patch[]> = {
   'erasure not applied again': [editSavepoints('restore', 'nextErasure: nextErasureOf(erasures),', '')],
   'erasure applied again too early': [
     editSavepoints('erase-again', '!(await hasReached(runtime, control, next))', 'false'),
+    editSavepoints(
+      'catch-up',
+      '= unfinishedShards(snapshot)',
+      '= snapshot.control.nextErasure ? [] : unfinishedShards(snapshot)',
+    ),
   ],
   'migrate skipped': [
     { file: 'engine/savepoint/load.ts', find: '  migrateVersions(steps);', put: '' },

@@ -30,6 +30,16 @@ import { randomWorkload, type Workload } from './workloads.js';
 
 const INPUT_MS = 20_000;
 const SAVEPOINTS = { everyMs: 5000, keep: { count: 3 } };
+/** What the operator may do next, each action straight after the one before. */
+const MOVES = [
+  ['savepoint'],
+  ['restore'],
+  ['rewind'],
+  ['upgrade'],
+  ['erase'],
+  ['erase', 'restore'],
+  ['restore', 'upgrade'],
+] as const;
 /** A tick has little time for a drain, and may meet a restore, or remove the savepoint that a rewind has chosen. */
 const EXPECTED =
   /did not drain|has stopped the pipeline|no automatic savepoint|Cannot use the savepoint s3|held up for so long/;
@@ -69,9 +79,18 @@ async function simulate(simulation: Simulation, random: Random, workload: Worklo
     await takeSavepoint(ports, simulation.topology.plan.pipeline, blobStorage(ports.blobs, prefix));
     taken.push(prefix);
   };
+  const isRereading = () => simulation.input.epochs.at(-1)?.some(({ kind }) => kind !== 'signal') ?? false;
   const restore = async (ports: Ports, savepoint: Savepoint) => {
     lineage.restoring = savepoint.manifest;
-    await restoreSavepoint(simulation.topology, ports, savepoint);
+    // A large state takes long to stage, so ticks collect meanwhile.
+    const put: Ports['blobs']['put'] = async (name, bytes) => {
+      await ports.blobs.put(name, bytes);
+      if (random.chance(0.5)) await ports.clock.sleep(world.timing.tickMs + 500);
+    };
+    await restoreSavepoint(simulation.topology, { ...ports, blobs: { ...ports.blobs, put } }, savepoint);
+    // Lambda retries no tick, so this is the worst place for one to die.
+    let deaths = random.pick([0, 1, 2]);
+    world.faults.force = (...at) => at.join() === 'crash before a call,log.put,tick' && isRereading() && deaths-- > 0;
   };
   const actions = {
     savepoint(prefix = `saved/${taken.length}/`) {
@@ -98,13 +117,14 @@ async function simulate(simulation: Simulation, random: Random, workload: Worklo
   await simulation.run(INPUT_MS, () => simulation.input.epochs.length > 0);
   await simulation.run(random.int(0, INPUT_MS / 3));
   await actions.savepoint();
-  for (let count = random.int(1, 4); count > 0; count--) {
+  for (let count = random.int(1, 3); count > 0; count--) {
     await simulation.run(random.int(0, INPUT_MS / 3));
-    await actions[random.pick(['savepoint', 'restore', 'restore', 'rewind', 'upgrade', 'erase'] as const)]();
+    for (const action of random.pick(MOVES)) await actions[action]();
   }
   await simulation.run(Math.max(0, START_MS + INPUT_MS - world.scheduler.nowMs) + random.int(0, 5000));
 
   world.faults.rates = {};
+  world.faults.force = () => false;
   simulation.stopTicks();
   await simulation.run(2 * world.timing.timeoutMs);
   await settleObjects(simulation);
@@ -165,7 +185,7 @@ function versioned(version: number): Pipeline {
         sum: state.sum * 10 ** (version - from),
       }),
       // The padding does not deflate, so the state is kept in blobs.
-      init: () => ({ sum: 0, padding: Array.from({ length: 400 }, (_, at) => Math.sin(at)).join() }),
+      init: () => ({ sum: 0, padding: Array.from({ length: 1200 }, (_, at) => Math.sin(at)).join() }),
       step: (state, { key, n }) => [
         { ...state, sum: state.sum + n * unit },
         { key, sum: state.sum / unit + n },
