@@ -163,12 +163,14 @@ describe('with default props', () => {
     expect(template.allowed('Auditor')).toContain('s3:GetObject arn:aws:s3:::pipelinestate/dead-letters/*');
   });
 
-  it('lets an operator pause only the input, and neither change code nor delete a blob', () => {
+  it('lets an operator pause only the input, and neither change code nor delete any blob but a replay request', () => {
     const allowed = template.allowed('Operator');
     expect(allowed.filter((permission) => /^lambda:|^s3:Delete/.test(permission))).toEqual([
       `lambda:GetFunctionConfiguration ${arn('lambda', 'function:shardline-shop')}`,
       'lambda:ListEventSourceMappings *',
       `lambda:UpdateEventSourceMapping ${arn('lambda', 'event-source-mapping:pipelinereadorders')}`,
+      // An erasure removes the records that an interrupted replay left behind.
+      expect.stringMatching(/^s3:DeleteObject \S+\/replay\/requests\/\*$/),
     ]);
   });
 
