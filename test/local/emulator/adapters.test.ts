@@ -99,7 +99,7 @@ describe('DynamoDB', () => {
   });
 
   it("stores a sink's record as attributes, with a long integer digit for digit", async () => {
-    const plan = { sinks: [{ name: 'rows', type: 'dynamodb', table: null, key: ['id'] }] } as Plan;
+    const plan = { sources: [], sinks: [{ name: 'rows', type: 'dynamodb', table: null, key: ['id'] }] } as Plan;
     const { clients, deployment, resources } = await startServices();
     await resources.createSinks(plan);
     const json = '{"id":"a","big":9007199254740993,"list":[true,null,{"x":1.5}]}';
@@ -121,7 +121,7 @@ it("fails when a sink's function throws, without repeating what it said", async 
   const { clients } = await serve(async () =>
     jsonResponse(200, { errorMessage: 'secret' }, { 'x-amz-function-error': 'Unhandled' }),
   );
-  const plan = { sinks: [{ name: 'alerts', type: 'lambda', function: 'notify' }] } as Plan;
+  const plan = { sources: [], sinks: [{ name: 'alerts', type: 'lambda', function: 'notify' }] } as Plan;
   const { sinks } = awsPorts(clients, { name: 'p', table: 't', bucket: 'b' }, plan);
   await expect(sinks.lambda(plan.sinks[0] as never).invoke(Buffer.from('{}'))).rejects.toThrow(
     /^sink "alerts": function notify failed. Its log has the cause.$/,
