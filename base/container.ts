@@ -2,7 +2,7 @@ import { crc32, deflateRawSync, inflateRawSync } from 'node:zlib';
 import { RunError } from './errors.js';
 
 /** Each stored format's letter, and the newest version of it that this code knows. */
-const FORMATS = {
+export const FORMATS = {
   control: { letter: 'C', version: 2 },
   layout: { letter: 'L', version: 2 },
   head: { letter: 'H', version: 2 },

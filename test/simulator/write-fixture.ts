@@ -8,6 +8,7 @@ import {
   runUntilFrozenProjected,
   runUntilFrozenWide,
 } from './fixture.js';
+import { requestsDeployment, runUntilFrozenRequests } from './requests-fixture.js';
 import { rewindDeployment, runUntilFrozenRewind } from './rewind-fixture.js';
 import { runUntilFrozenTables, tablesDeployment } from './tables-fixture.js';
 
@@ -16,6 +17,7 @@ import { runUntilFrozenTables, tablesDeployment } from './tables-fixture.js';
 // npx tsx test/simulator/write-fixture.ts test/fixtures/projected/v2.json --projected
 // npx tsx test/simulator/write-fixture.ts test/fixtures/tables/v2.json --tables
 // npx tsx test/simulator/write-fixture.ts test/fixtures/rewind/v2.json --rewind
+// npx tsx test/simulator/write-fixture.ts test/fixtures/requests/v2.json --requests
 // Run it when a format gets a new version. It never replaces a fixture: the old ones must go on opening.
 const KINDS = {
   '': [() => fixtureDeployment(1), runUntilFrozen],
@@ -23,6 +25,7 @@ const KINDS = {
   '--projected': [projectedDeployment, runUntilFrozenProjected],
   '--tables': [tablesDeployment, runUntilFrozenTables],
   '--rewind': [rewindDeployment, runUntilFrozenRewind],
+  '--requests': [() => requestsDeployment(false, 1), runUntilFrozenRequests],
 } as const;
 const [deploy, runUntil] = KINDS[(process.argv[3] ?? '') as keyof typeof KINDS];
 const simulation = deploy();
