@@ -7,8 +7,9 @@ import { blobStorage } from '../functions/savepoints/storage.js';
 /** The last automatic savepoint whose state is from no later than `toMs`. `bucket` is only for messages. */
 export async function savepointBefore(blobs: Blobs, bucket: string, toMs: number): Promise<Savepoint> {
   const all = await listAutomatic(blobs);
-  let oldestMs = all[0]?.atMs;
-  for (const { prefix } of all.filter(({ atMs }) => atMs <= toMs).reverse()) {
+  let oldestMs: number | undefined;
+  // A folder's name is a little earlier than its state. So the oldest is always opened, to name a time that works.
+  for (const { prefix } of all.filter(({ atMs }, index) => index === 0 || atMs <= toMs).reverse()) {
     const savepoint = await Savepoint.open(blobStorage(blobs, prefix, `s3://${bucket}/${prefix}`));
     if (savepoint.manifest.takenAtMs <= toMs) return savepoint;
     oldestMs = savepoint.manifest.takenAtMs;

@@ -236,6 +236,10 @@ test('the tick keeps the last savepoints, and a rewind runs the fixed code from 
   const { blobs } = simulation.world.aws;
   expect((await listAutomatic(blobs)).map(({ atMs }) => Math.floor((atMs - START_MS) / 60_000))).toEqual([6, 8, 10]);
   await expect(savepointBefore(blobs, 'state', START_MS)).rejects.toThrow('The oldest is from 2026-01-01T00:06');
+  const named = await savepointBefore(blobs, 'state', 0).catch(
+    ({ message }) => /oldest is from (.*Z)/.exec(message)?.[1],
+  );
+  await expect(savepointBefore(blobs, 'state', Date.parse(String(named)))).resolves.toBeInstanceOf(Savepoint);
 
   const bugMs = simulation.world.scheduler.nowMs;
   simulation.deploy(scaled(-1));
