@@ -33,10 +33,15 @@ export async function erase(ports: Ports, key: Record<string, unknown>, settings
   const id = requester.newId();
   await requester.add({ id, kind: 'erase', erasure });
   settings.onProgress?.('Asked the pipeline to forget the key. Its next tick begins that.');
-  const { searched = [], notSearched = [] } = (await requester.finished(id)).find((it) => it.id === id) ?? {};
+  const receipt = (await requester.finished(id)).find((it) => it.id === id);
   const after = await requester.snapshot();
   const keysIn = (snapshot: TableSnapshot, step: string) => erasedBy(totalCounts(snapshot)[step], erasure.digest);
-  const steps = searched.map((step) => ({ step, keys: Math.max(0, keysIn(after, step) - keysIn(before, step)) }));
+  // Rows go by their table's name, as in `state get`. Every step that reads the table forgets the same ones.
+  const tables = new Map(receipt?.tables);
+  const nameOf = (step: string) => tables.get(step) ?? step;
+  const erased = new Map(receipt?.searched?.map((step) => [nameOf(step), keysIn(after, step) - keysIn(before, step)]));
+  const steps = [...erased].map(([step, keys]) => ({ step, keys: Math.max(0, keys) }));
+  const notSearched = [...new Set(receipt?.notSearched?.map(nameOf))];
 
   // The commit that erased the key may also have run the epochs before, whose results share a blob with its snapshot.
   settings.onProgress?.('The steps have forgotten it. Removing its bytes from the table and the bucket.');

@@ -29,6 +29,8 @@ export interface Receipt {
   /** For an erasure: the steps that keep state, by whether their key includes its fields. */
   searched?: string[];
   notSearched?: string[];
+  /** Those of them whose state is a table's rows, and that table. */
+  tables?: [step: string, table: string][];
 }
 
 /** The next dead letter's number, by series. */

@@ -5,6 +5,7 @@ import type { Raw } from '../../formats/format.js';
 import { hasStore, matcherFor } from '../../pipeline/erasure.js';
 import type { Chunk } from '../../pipeline/input.js';
 import { erasureChunk, requestChunk } from '../../pipeline/request.js';
+import { tableOf } from '../../pipeline/step.js';
 import { storeErasure } from './erasures.js';
 import { Isolation, triesKey } from './isolation.js';
 import { REQUESTS, splitLane } from './layout.js';
@@ -89,6 +90,10 @@ async function retire({ ports, topology: { graph } }: Runtime, request: Request,
     const steps = graph.steps.filter(hasStore);
     receipt.searched = steps.filter((step) => matcherFor(step, [erasure])).map(({ name }) => name);
     receipt.notSearched = steps.filter((step) => !matcherFor(step, [erasure])).map(({ name }) => name);
+    receipt.tables = steps.flatMap((step) => {
+      const table = tableOf(step);
+      return table ? [[step.name, table.name]] : [];
+    });
   }
   await changeQueue(table, (queue) => {
     const [first, ...pending] = queue.pending;

@@ -99,8 +99,8 @@ test("a table's row goes by the table's key, from every lane that has it", async
   const simulation = simulate(pipeline, { parallelism: 2 }, { all: { parallelism: 3 } });
   for (const id of [GONE, 'kept']) simulation.put('people', JSON.stringify({ id }));
   await simulation.drain();
-  expect(await eraseIn(simulation, { key: GONE })).toMatchObject({ steps: [], notSearched: ['all', 'one'] });
-  expect((await eraseIn(simulation, { id: GONE })).steps.map(({ keys }) => keys)).toEqual([1, 1]);
+  expect(await eraseIn(simulation, { key: GONE })).toMatchObject({ steps: [], notSearched: ['people'] });
+  expect((await eraseIn(simulation, { id: GONE })).steps).toEqual([{ step: 'people', keys: 1 }]);
   expect(placesOf(simulation, GONE)).toEqual([]);
   for (const key of [GONE, 'kept', 'kept']) {
     send(simulation, { key, n: 0 });
