@@ -1,5 +1,6 @@
 import type { ItemStore } from '../ports.js';
-import { changeQueue, type Rewind } from './request-queue.js';
+import { changeQueue, QUEUE_KEY, queueOf, type Rewind } from './request-queue.js';
+import type { TableSnapshot } from './table-snapshot.js';
 
 /** Keeps the queue's item small. Letters of older rewinds have long been dealt with. */
 const MAX_REWINDS = 256;
@@ -24,3 +25,6 @@ export function undoneBy(rewinds: readonly Rewind[] = []): (seq: number) => bool
   }
   return (seq) => standing.some(({ reached, left }) => seq >= reached.nextLetter && seq < left.nextLetter);
 }
+
+/** The number of the next dead letter that `replay` would send, under total ordering. */
+export const nextReplayOf = ({ items }: TableSnapshot): number => queueOf(items.get(QUEUE_KEY)).replayed?.next[''] ?? 0;

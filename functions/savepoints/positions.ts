@@ -6,6 +6,7 @@ import type { Plan, SourcePlan } from '../../planner/plan.js';
 import type { Ports } from '../ports.js';
 import type { Reread, ShardProgress } from '../protocol/head.js';
 import { recordsAfter } from '../protocol/reread.js';
+import { nextReplayOf } from '../protocol/rewound-letters.js';
 import { sequencedShards } from '../protocol/sequencer.js';
 import { progressIn } from '../protocol/shards.js';
 import type { TableSnapshot } from '../protocol/table-snapshot.js';
@@ -16,6 +17,8 @@ export interface Positions {
   streams: SavedStream[];
   /** The state has the effect of every erasure before this time. */
   erasedBeforeMs: number;
+  /** The next dead letter that `replay` would have sent. It only feeds a note, and may be missing. */
+  nextReplay?: number;
 }
 
 interface SavedStream {
@@ -66,7 +69,12 @@ export async function positionsOf(ports: Ports, snapshot: TableSnapshot, atMs: n
     });
     return { source: name, id, unreadSinceMs: Object.fromEntries(entries) };
   });
-  return { shards, streams, erasedBeforeMs: snapshot.control.nextErasure?.atMs ?? atMs };
+  return {
+    shards,
+    streams,
+    erasedBeforeMs: snapshot.control.nextErasure?.atMs ?? atMs,
+    nextReplay: nextReplayOf(snapshot),
+  };
 }
 
 /** Decides where each source goes on. Throws if records that it must read again have left their stream. */

@@ -11,7 +11,7 @@ import { readErasures } from '../protocol/erasures.js';
 import { changeHead, emptyHead, type Head, headOf, inputHeads, nextOutputOf } from '../protocol/head.js';
 import { withPin } from '../protocol/pin.js';
 import { readQueue } from '../protocol/request-queue.js';
-import { noteRewind } from '../protocol/rewound-letters.js';
+import { nextReplayOf, noteRewind } from '../protocol/rewound-letters.js';
 import { readTableSnapshot, type TableSnapshot } from '../protocol/table-snapshot.js';
 import { nextErasureOf } from './erase-again.js';
 import { type Positions, type Resumption, resumptionOf, shardsOf } from './positions.js';
@@ -104,10 +104,13 @@ export async function restoreSavepoint(
 
     await changeWhileStopped(table, generation, () => ({ restoring: true }));
     if (isSameInput && layout.plan.ordering === 'total') {
+      const nextLetter = savepoint.manifest.numbers.get(LETTERS) ?? 0;
+      const { nextReplay = Infinity } = saved;
+      if (nextReplay < Math.min(nextLetter, nextReplayOf(drained))) options.onNote?.(replaysUndone(nextReplay));
       await noteRewind(table, {
         generation,
         left: { epoch, nextLetter: drained.fixed[drained.fixed.length - 1].head.nextLetter },
-        reached: { epoch: savepoint.manifest.epoch, nextLetter: savepoint.manifest.numbers.get(LETTERS) ?? 0 },
+        reached: { epoch: savepoint.manifest.epoch, nextLetter },
       });
     }
     const counts = new Map(
@@ -129,6 +132,11 @@ export async function restoreSavepoint(
     return { rewound: resumption.rewound, rereads: resumption.rereads.length, erasures: erasures.length };
   });
 }
+
+/** The input behind a letter from before the savepoint is not read again, so only another replay brings its record back. */
+const replaysUndone = (from: number) =>
+  'dead letters from before the savepoint were replayed after it, and their records are not in the restored state. ' +
+  `To send them again, run "shardline replay" with --from ${from} once the pipeline has caught up.`;
 
 /** Gives a new deployment its first state. For one that has already started from this savepoint, it does nothing. */
 export async function startFrom(topology: Topology, ports: Ports, savepoint: Savepoint, options: RestoreOptions = {}) {

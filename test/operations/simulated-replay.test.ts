@@ -197,6 +197,28 @@ test('letters whose input a rewind has read again are not replayed, unless that 
   expect(sumsOf(simulation)).toEqual([20, 120, 100, 120]);
 });
 
+test('a restore that undoes a replay says from which letter to replay again', async () => {
+  const simulation = await failed((input, check) => summed(input.map('check', checked(check))), ofKey('a', 13));
+  const save = async () => {
+    const storage = blobStorage(new FakeBucket(), '');
+    await simulation.operate((ports) => takeSavepoint(ports, 'test', storage));
+    return Savepoint.open(storage);
+  };
+  const notesOfRestoring = async (savepoint: Savepoint) => {
+    const notes: string[] = [];
+    const onNote = (note: string) => notes.push(note);
+    await simulation.operate((ports) => restoreSavepoint(simulation.topology, ports, savepoint, { onNote }));
+    return notes;
+  };
+  const beforeReplay = await save();
+  expect(await notesOfRestoring(beforeReplay)).toEqual([]);
+  await replayIn(simulation);
+  expect(await notesOfRestoring(await save())).toEqual([]);
+  expect(await notesOfRestoring(beforeReplay)).toEqual([expect.stringContaining('with --from 0 ')]);
+  await replayIn(simulation, { from: 0 });
+  expect(sumsOf(simulation)).toEqual([13, 13]);
+});
+
 test('dead letters and their inputs are removed after their retention, and no sooner', async () => {
   const build: Parameters<typeof failed>[0] = (input, check) => input.map('check', checked(check));
   const simulation = await failed(build, ofKey('old', 13), { dead_letter_retention: '1h' });
