@@ -1,11 +1,18 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
+/** These start whole emulators and drive them with commands, which is slow. `npm run test:emulator` runs them. */
+export const ON_THE_EMULATOR = [
+  'test/local/emulator/{failures,files,resuming,serving}.test.ts',
+  'test/operations/{commands,erase,partition-by-path,replay,savepoints,state,tables,upgrade}.test.ts',
+  'test/operations/client/send-order.test.ts',
+];
+
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     // Suites that need Python, a browser or outside data have their own scripts.
-    exclude: ['test/external/**'],
+    exclude: ['test/external/**', ...ON_THE_EMULATOR],
     // Tests load the built package as Node does, so that they share it with worker threads.
     server: { deps: { external: [/\/dist\//] } },
     // Many tests wait on a child process, so the default of one core less leaves a small machine half idle.

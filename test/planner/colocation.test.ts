@@ -12,7 +12,7 @@ import { drawCase } from '../property/draw.js';
 function tagged(seed: number): Case {
   const [drawn, random] = [drawCase(seed), new Random(seed + 1e6)];
   const nodes = drawn.nodes.map(({ config: { on_error }, ...node }) => {
-    const isTagged = node.kind !== 'source' && random.chance(0.4);
+    const isTagged = node.inputs.length > 0 && random.chance(0.4);
     return { ...node, config: { on_error, colocate: isTagged ? random.pick(['x', 'y']) : undefined } };
   });
   return { ...drawn, nodes };
