@@ -16,7 +16,7 @@ export async function savepointBefore(blobs: Blobs, bucket: string, toMs: number
   }
   const advice =
     oldestMs === undefined
-      ? 'To have them taken, set "savepoints: { every: 1h, keep: 24 }" under "pipeline" in the config, and deploy.'
+      ? 'None has been taken yet. To have them taken, set "savepoints: { every: 1h, keep: 24 }" under "pipeline" in the config, and deploy.'
       : `The oldest is from ${new Date(oldestMs).toJSON()}.`;
   throw new UsageError(
     `there is no automatic savepoint from before ${new Date(toMs).toJSON()}. ${advice} Nothing has been changed.`,

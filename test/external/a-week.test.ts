@@ -39,6 +39,11 @@ test('the guide to a week with a pipeline works as it is written', { timeout: 30
       await expect.poll(() => emulator?.stderr, PATIENCE).toContain('Ready.');
     } else if (line.startsWith('export')) {
       setUp += `\n${line.replace('4567', /Serving .* at http:\S+:(\d+)/.exec(emulator?.stderr ?? '')?.[1] ?? '')}`;
+    } else if (line.startsWith('date')) {
+      // A reader is slow enough for a savepoint to have been taken by now. A refused rewind says whether one has.
+      const refusal = () => shell('shardline rewind spend.ts --to 2001-01-01T00:00:00Z $AT 2>&1 || true');
+      await expect.poll(refusal, PATIENCE).toContain('The oldest is from');
+      await shell(`sleep 1; ${line}`);
     } else if (output === undefined) await shell(line);
     else await expect.poll(() => shell(line), { ...PATIENCE, message: line }).toBe(output);
   }
