@@ -5,6 +5,8 @@ import { BREAKS as PROTOCOL_BREAKS, SAVEPOINT_BREAKS } from './patches.js';
 import { REQUEST_BREAKS } from './request-patches.js';
 
 const BREAKS = { ...PROTOCOL_BREAKS, ...REQUEST_BREAKS };
+/** Few seeds meet the rarest mistakes, and which ones do changes with every new kind of step. So it looks further. */
+const MAX_ROUNDS = 5;
 
 // npm run breaks [-- --seeds COUNT] [NAME...]: breaks a copy of the handlers in each way, and counts the seeds that notice.
 const { values, positionals } = parseArgs({
@@ -20,11 +22,17 @@ for (const name of positionals.length > 0 ? positionals : Object.keys(BREAKS)) {
     : Object.hasOwn(SAVEPOINT_BREAKS, name)
       ? ['--savepoints']
       : [];
-  const { stdout, stderr } = spawnSync(process.execPath, [bundle, '--seeds', values.seeds, '--quiet', ...scenario], {
-    encoding: 'utf8',
-  });
-  const failed = /^(\d+) of/.exec(stdout)?.[1];
-  if (failed === undefined) throw new Error(`the simulator did not run with "${name}":\n${stderr}`);
-  console.log(`| ${name} | ${failed} | ${((100 * Number(failed)) / Number(values.seeds)).toFixed(0)}% |`);
-  if (failed === '0') process.exitCode = 1;
+  let [tried, failed] = [0, 0];
+  for (let round = 0; round < MAX_ROUNDS && failed === 0; round++) {
+    const seeds = ['--from', String(tried + 1), '--seeds', values.seeds];
+    const { stdout, stderr } = spawnSync(process.execPath, [bundle, ...seeds, '--quiet', ...scenario], {
+      encoding: 'utf8',
+    });
+    const count = /^(\d+) of/.exec(stdout)?.[1];
+    if (count === undefined) throw new Error(`the simulator did not run with "${name}":\n${stderr}`);
+    tried += Number(values.seeds);
+    failed = Number(count);
+  }
+  console.log(`| ${name} | ${failed} of ${tried} | ${Number(((100 * failed) / tried).toPrecision(2))}% |`);
+  if (failed === 0) process.exitCode = 1;
 }
