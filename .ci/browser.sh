@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Drives the live view in Chromium. Screenshots are left in .cache/browser.
+# Drives the live view in Chromium. Screenshots are left in .cache/browser. Needs a built package (npm run build).
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -13,5 +13,4 @@ if [ -z "${CHROMIUM:-}" ]; then
 fi
 export CHROMIUM
 
-npm run --silent build
 npx vitest run -c vitest.external.config.ts test/external/browser.test.ts

@@ -8,6 +8,9 @@ quakes=$repo/../shared/data/usgs-earthquakes/earthquakes.jsonl
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export npm_config_audit=false npm_config_fund=false npm_config_prefer_offline=true npm_config_loglevel=error
+# The AWS SDK is released daily as many packages, and for a while one can need another that a mirror lacks.
+npm_config_before=$(node -p 'new Date(Date.now() - 2 * 86_400_000).toJSON()')
+export npm_config_before
 # Nothing here may reach AWS.
 export AWS_EC2_METADATA_DISABLED=true AWS_ENDPOINT_URL=http://127.0.0.1:9 AWS_REGION=us-east-1
 export AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test

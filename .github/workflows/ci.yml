@@ -34,6 +34,7 @@ jobs:
       - run: npm run lint
       - run: npm run typecheck
       - run: npm test
+      - run: npm run test:emulator
       - run: npx vitest run -c vitest.external.config.ts test/external/a-week
       - run: .ci/package.sh
       - name: Say what was skipped
