@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ListShardsCommand, ListStreamsCommand, PutRecordCommand } from '@aws-sdk/client-kinesis';
 import { InvokeCommand, ListFunctionsCommand } from '@aws-sdk/client-lambda';
 import { GetObjectCommand, ListObjectsV2Command } from '@aws-sdk/client-s3';
@@ -102,6 +103,18 @@ async function stageStreams(): Promise<string[]> {
   return StreamNames.filter((name) => name !== STREAM);
 }
 
+async function tick() {
+  const { Functions = [] } = await clients.lambda.send(new ListFunctionsCommand({}));
+  const FunctionName = Functions.find(({ Description }) => Description?.endsWith('Tick'))?.FunctionName;
+  return clients.lambda.send(new InvokeCommand({ FunctionName, Payload: Buffer.from('{}') }));
+}
+
+/** Stands in for the schedule while a command waits for the tick. */
+async function withTicks(command: ReturnType<typeof shardline>) {
+  while (!(await Promise.race([command, sleep(1000)]))) await tick();
+  return command;
+}
+
 describe('a two-key pipeline on MiniStack, one step after another', { timeout: 240_000 }, () => {
   beforeAll(async () => {
     ministack = await startMiniStack(directory);
@@ -176,9 +189,6 @@ describe('a two-key pipeline on MiniStack, one step after another', { timeout: 2
     const Bucket = stackOutput('StateBucket');
     const place = `s3://${Bucket}/kept`;
     await succeeds(operate('savepoint', place));
-    const { Functions = [] } = await clients.lambda.send(new ListFunctionsCommand({}));
-    const FunctionName = Functions.find(({ Description }) => Description?.endsWith('Tick'))?.FunctionName;
-    const tick = () => clients.lambda.send(new InvokeCommand({ FunctionName, Payload: Buffer.from('{}') }));
     expect((await tick()).FunctionError).toBeUndefined();
     const [beforeMs, before] = [Date.now(), expected.length];
     await sendBySdk(nextRound());
@@ -193,5 +203,24 @@ describe('a two-key pipeline on MiniStack, one step after another', { timeout: 2
       expected += again;
       await expect.poll(sinkText, { timeout: 60_000, interval: 250 }).toBe(expected);
     }
+  });
+
+  it('shows a key, replays its dead letter, and erases it', async () => {
+    const state = (...args: string[]) =>
+      shardline(['state', args[0], entry, ...args.slice(1), '--endpoint', ministack.endpoint]);
+    const key = ['--key', '{"shop":"closing"}'];
+    const sale = { ts: START_MS + (sent.length / SALES_PER_ROUND) * 60_000, shop: 'closing', region: 'r', amount: 7 };
+    await sendBySdk([sale, { ...sale, ts: 'soon' }].map((it) => JSON.stringify(it)));
+    const letters = () => succeeds(operate('tail', '--dead-letters', '--no-follow'));
+    await expect.poll(letters, { timeout: 60_000, interval: 250 }).toContain('"closing"');
+    expect(JSON.parse(await succeeds(state('get', ...key)))).toMatchObject({ step: 'shop-totals', state: 7 });
+    expect(await succeeds(state('list'))).toContain('"closing"');
+
+    const { code, stderr } = await withTicks(operate('replay'));
+    expect([code, stderr]).toEqual([3, expect.stringContaining('1 failed at step "till"')]);
+
+    await succeeds(withTicks(state('erase', ...key)));
+    expect((await state('get', ...key)).stdout).toBe('');
+    expect(await letters()).toMatch(/^(.*"erased":true.*\n){2}$/);
   });
 });
