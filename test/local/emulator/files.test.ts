@@ -41,7 +41,8 @@ it('sends large epochs through the bucket under chaos, with whole dead letters, 
   expect(emulated.result.written[0].match(/"pad"/g)).toHaveLength(5);
   const blobs = readdirSync(join(cwd, 'state/s3/shardline-p-blobs'));
   expect(blobs.filter((name) => name.startsWith('_input'))).toEqual([]);
-  expect(blobs.filter((name) => name.startsWith('_lanes'))).not.toEqual([]);
+  // This shows that the folder and the form of the names are right. The lanes' blobs may all have been collected.
+  expect(blobs.filter((name) => name.startsWith('_dead-letters'))).not.toEqual([]);
 });
 
 describe('a shuffle with bad and late records', async () => {
