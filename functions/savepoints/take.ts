@@ -6,6 +6,7 @@ import type { ItemStore, Ports } from '../ports.js';
 import { BlobCache } from '../protocol/blobs.js';
 import { type Control, changeControl, readControl } from '../protocol/control.js';
 import { DEFAULT_DRAIN_TIMEOUT_MS, publishSplits, whyUndrained } from '../protocol/drain.js';
+import { emptyHead } from '../protocol/head.js';
 import { withPin } from '../protocol/pin.js';
 import { loadSaves } from '../protocol/state-chain.js';
 import { isDrained, readTableSnapshot, type TableSnapshot } from '../protocol/table-snapshot.js';
@@ -51,7 +52,8 @@ export async function takeSavepoint(
       await renewPin();
       for (const { bytes } of await loadSaves(blobCache, [piece])) await writer.add(bytes);
     }
-    const { nextOutput, nextLetter } = fixed[fixed.length - 1].head;
+    // A stateless plan without ordering has only split lanes.
+    const { nextOutput, nextLetter } = fixed.at(-1)?.head ?? emptyHead();
     const numbers = new Map(
       layout.plan.ordering === 'total' ? [...Object.entries(nextOutput), [LETTERS, nextLetter]] : [],
     );
