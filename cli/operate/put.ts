@@ -5,7 +5,7 @@ import { quoted } from '../../base/words.js';
 import { type Input, readInputs } from '../../connectors/file/input.js';
 import { checkPaths } from '../../connectors/file/paths.js';
 import { whyUnreadable } from '../../connectors/file/whole-input.js';
-import type { Raw } from '../../formats/format.js';
+import type { Entry, Raw } from '../../formats/format.js';
 import { valueIn } from '../../formats/json/parse.js';
 import { ProducerError } from '../../operations/client/line-writer.js';
 import { activePlan } from '../../operations/find.js';
@@ -44,8 +44,8 @@ export async function put(file: string, given: string[], flags: PutFlags): Promi
     const unseen = new Set(flags.partitionBy);
     let [read, refused] = [0, 0];
     try {
-      for await (const { chunks } of readInputs(graph, inputs, { chunkBytes: CHUNK_BYTES, warn })) {
-        for (const entry of chunks.flatMap((chunk) => (chunk.kind === 'signal' ? [] : entriesOf(chunk)))) {
+      for await (const entries of readEntries(graph, inputs)) {
+        for (const entry of entries) {
           read++;
           if (!('unreadable' in entry)) forgetFieldsOf(entry, unseen);
           const whyNot = 'unreadable' in entry ? `not sent: ${entry.unreadable}` : await writer.write(entry);
@@ -72,6 +72,12 @@ export async function put(file: string, given: string[], flags: PutFlags): Promi
   });
 }
 
+async function* readEntries(graph: Graph, inputs: Input[]): AsyncGenerator<Entry[]> {
+  for await (const { chunks } of readInputs(graph, inputs, { chunkBytes: CHUNK_BYTES, warn })) {
+    yield chunks.flatMap((chunk) => (chunk.kind === 'signal' ? [] : entriesOf(chunk)));
+  }
+}
+
 function forgetFieldsOf(raw: Raw, unseen: Set<string>): void {
   for (const field of unseen) if (fieldOf(Object(valueIn(raw)), field) !== undefined) unseen.delete(field);
 }
@@ -85,8 +91,8 @@ async function putSnapshots(graph: Graph, inputs: Input[], writer: SourceWriter)
     let rows = 0;
     writer.beginSnapshot();
     try {
-      for await (const { chunks } of readInputs(graph, [input], { chunkBytes: CHUNK_BYTES, warn })) {
-        for (const entry of chunks.flatMap((chunk) => (chunk.kind === 'signal' ? [] : entriesOf(chunk)))) {
+      for await (const entries of readEntries(graph, [input])) {
+        for (const entry of entries) {
           const whyNot = whyUnreadable(entry) ?? (await writer.write(entry as Raw));
           if (whyNot !== undefined) throw new RunError(`${file}:${entry.origin}: ${whyNot}`);
           await check.see(entry);

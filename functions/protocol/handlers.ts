@@ -42,19 +42,18 @@ export function createHandlers(
     async tick(invocation) {
       const deadline = new Deadline(invocation);
       const failures: unknown[] = [];
+      // A failure at one source must not stop the others' clocks, or the health report that shows the failure.
+      const forEachSource = async (run: typeof runTick) => {
+        for (const source of topology.graph.sources.keys()) {
+          await run(runtime, source, deadline).catch((error) => failures.push(error));
+        }
+      };
       await claimPlan(ports.table, runtime.layout, ports.clock.nowMs());
       // The clocks' epochs could take all the room that `max_in_flight` leaves, at every tick, so these go first.
-      for (const source of topology.graph.sources.keys()) {
-        await finishObject(runtime, source, deadline).catch((error) => failures.push(error));
-      }
-      // A failure at one source must not stop the others' clocks, or the health report that shows the failure.
-      for (const source of topology.graph.sources.keys()) {
-        await runTick(runtime, source, deadline).catch((error) => failures.push(error));
-      }
+      await forEachSource(finishObject);
+      await forEachSource(runTick);
       // A changed object comes after the clocks, so that one which kills the function cannot stop them.
-      for (const source of topology.graph.sources.keys()) {
-        await loadObject(runtime, source, deadline).catch((error) => failures.push(error));
-      }
+      await forEachSource(loadObject);
       const snapshot = await collect(ports);
       if (snapshot) await reportHealth(ports, snapshot);
       // These two go by the snapshot, so they cost no request while there is nothing to do.
